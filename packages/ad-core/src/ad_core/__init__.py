@@ -1,0 +1,53 @@
+"""The estimator contract and the registry that every ad detector shares."""
+
+from typing import TYPE_CHECKING
+
+from ._lazy import lazy_exports
+from ._progress import progress_to, report_progress
+from ._registry import (
+    BrokenPlugin,
+    BrokenPluginWarning,
+    DetectorSpec,
+    RegistryError,
+    broken_plugins,
+    create,
+    get_spec,
+    hookimpl,
+    list_detectors,
+)
+
+if TYPE_CHECKING:
+    from ._detector import Detector
+    from ._kinds import LabelledDetector, SeriesDetector, UnsupervisedDetector
+    from ._state import restore
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "Detector": "._detector",
+            "LabelledDetector": "._kinds",
+            "SeriesDetector": "._kinds",
+            "UnsupervisedDetector": "._kinds",
+            "restore": "._state",
+        },
+    )
+
+__all__ = [
+    "BrokenPlugin",
+    "BrokenPluginWarning",
+    "Detector",
+    "DetectorSpec",
+    "LabelledDetector",
+    "RegistryError",
+    "SeriesDetector",
+    "UnsupervisedDetector",
+    "broken_plugins",
+    "create",
+    "get_spec",
+    "hookimpl",
+    "lazy_exports",
+    "list_detectors",
+    "progress_to",
+    "report_progress",
+    "restore",
+]

@@ -1,0 +1,100 @@
+"""The three kinds of detector that an author subclasses."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import numpy as np
+
+from ._detector import Detector
+from ._validation import check_known
+from .parallel import map_threads, row_blocks
+
+
+class UnsupervisedDetector(Detector):
+    """A detector for tables without labels. A row's score depends on that row and the fit alone.
+
+    >>> class DistanceToMean(UnsupervisedDetector):
+    ...     def _fit(self, X):
+    ...         self.mean_ = X.mean(axis=0)
+    ...     def _score(self, X):
+    ...         return np.linalg.norm(X - self.mean_, axis=1)
+    >>> DistanceToMean().fit([[-1], [0], [1]]).is_anomaly([[0.5], [40]])
+    array([False,  True])
+    """
+
+    kind = "unsupervised"
+
+    def _fit(self, X: np.ndarray) -> np.ndarray | None:
+        """Learn from ``X`` without changing it. Return the training scores if they come free."""
+        raise NotImplementedError(f"{type(self).__name__} must define _fit(X)")
+
+    def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
+        return self._keep_train_scores(X, self._fit(X))
+
+
+class LabelledDetector(Detector):
+    """A detector that learns from a few known anomalies: ``y`` is 1 for those and 0 for the rest.
+
+    The threshold is set on the unlabelled rows alone, so the known ones use up none of the share.
+    """
+
+    kind = "labelled"
+
+    def _fit(self, X: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+        """Learn from ``X`` and the boolean mask of known anomalies; both groups have rows."""
+        raise NotImplementedError(f"{type(self).__name__} must define _fit(X, known)")
+
+    def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
+        known = check_known(y, len(X), type(self).__name__)
+        scores: np.ndarray = self._keep_train_scores(X, self._fit(X, known))[~known]
+        return scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+class SeriesDetector(Detector):
+    """A detector for rows in time order. Every step gets a score, the first ones included."""
+
+    kind = "series"
+    max_block_rows = 2**18
+
+    @property
+    def context(self) -> tuple[int, int] | None:
+        """How many steps (back, ahead) a score depends on; None if it needs the whole series.
+
+        A stretch scored with this overlap on each side gets the scores of the whole.
+        """
+        return None
+
+    def _fit(self, X: np.ndarray) -> np.ndarray | None:
+        """Learn from ``X`` without changing it. Return the training scores if they come free."""
+        raise NotImplementedError(f"{type(self).__name__} must define _fit(X)")
+
+    def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
+        return self._keep_train_scores(X, self._fit(X))
+
+    def _in_blocks(
+        self,
+        compute: Callable[[np.ndarray], np.ndarray],
+        X: np.ndarray,
+        out: np.ndarray,
+        stage: str,
+    ) -> np.ndarray:
+        context = self.context
+        back, ahead = context or (0, 0)
+        # Equal stretches, so that the last is never too short for the detector's window.
+        count = 1 if context is None else -(-len(X) // self.max_block_rows)
+
+        def fill(steps: slice) -> None:
+            start = max(0, steps.start - back)
+            result = self._apply(compute, X[start : steps.stop + ahead])
+            out[steps] = result[steps.start - start : steps.stop - start]
+
+        # A network runs threads of its own.
+        n_jobs = 1 if self.is_network else getattr(self, "n_jobs", -1)
+        map_threads(fill, row_blocks(len(X), -(-len(X) // count)), n_jobs, stage)
+        return out

@@ -1,0 +1,226 @@
+"""Numerical steps that several detectors share. Everything returned is a plain array."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .parallel import map_threads, row_blocks
+
+#: Eigenvalues are raised to this share of the largest: well above rounding, far below real data.
+EIGENVALUE_FLOOR = 1e-10
+#: Below this many cells, threads cost a few matrix products more than they save.
+MIN_PARALLEL_CELLS = 2**19
+#: Widest table whose covariance is decomposed: 800 MB, and minutes of work.
+MAX_COVARIANCE_COLUMNS = 10_000
+
+_BLOCK_CELLS = 2**17
+_CONSTANT_COLUMN_SCALE = 1e-3
+
+
+def block_rows(n_rows: int, n_columns: int) -> int:
+    """Rows per block, so that temporaries stay in cache and small beside the table itself."""
+    return max(min(_BLOCK_CELLS // n_columns, max(-(-n_rows // 8), 1024)), 256)
+
+
+def spread_sample(values: np.ndarray, size: int) -> np.ndarray:
+    """At most ``size`` rows, one from each equal stretch, the same ones on every call.
+
+    The place within a stretch follows the golden ratio, so a periodic pattern is not aliased.
+    """
+    if len(values) <= size:
+        return values
+    steps = np.arange(size)
+    golden = steps * 0.6180339887498949
+    edges = np.arange(size + 1) * len(values) // size
+    sample: np.ndarray = values[
+        edges[:-1] + ((golden - np.floor(golden)) * np.diff(edges)).astype(np.intp)
+    ]
+    return sample
+
+
+def typical_row(X: np.ndarray) -> np.ndarray:
+    """Each column's median over a small sample: always a value that the column holds."""
+    columns = np.array(spread_sample(X, 255).T, dtype=np.float64, order="C")
+    columns.sort(axis=1)
+    return columns[:, columns.shape[1] // 2].copy()
+
+
+def centre(X: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """``X - origin`` as a new float64 array, for ``X`` of any real type and layout."""
+    n, d = X.shape
+    group = 64
+    if d >= group or n < 4 * group or not X.flags.c_contiguous:
+        centred: np.ndarray = np.subtract(X, origin, dtype=np.float64)
+        return centred
+    # numpy starts its inner loop anew for each row, which dominates when rows are short.
+    centred = np.empty((n, d))
+    whole = n - n % group
+    np.subtract(
+        X[:whole].reshape(-1, group * d),
+        np.tile(origin, group),
+        out=centred[:whole].reshape(-1, group * d),
+    )
+    np.subtract(X[whole:], origin, out=centred[whole:])
+    return centred
+
+
+def _moments(X: np.ndarray, n_jobs: int | None, cross: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and the sums of products (or only of squares) about it, in one pass."""
+    # Sums about a typical row lose nothing to a large offset, and are exactly 0 for a constant.
+    origin = typical_row(X)
+    blocks = row_blocks(len(X), block_rows(*X.shape))
+
+    def accumulate(share: list[slice]) -> tuple[Any, Any]:
+        sums = products = 0.0
+        for rows in share:
+            block = centre(X[rows], origin)
+            sums += np.ones(len(block)) @ block
+            products += block.T @ block if cross else np.einsum("ij,ij->j", block, block)
+        return sums, products
+
+    # A fixed number of shares keeps the order of additions the same at any thread count.
+    # Each holds a d x d sum, so a wide table gets one share and BLAS's own threads.
+    count = 8 if X.size >= MIN_PARALLEL_CELLS and X.shape[1] <= 256 else 1
+    parts = map_threads(accumulate, [blocks[first::count] for first in range(count)], n_jobs)
+    shift = sum(part[0] for part in parts) / len(X)
+    products = sum(part[1] for part in parts)
+    products -= len(X) * (np.outer(shift, shift) if cross else shift**2)
+    return origin + shift, products
+
+
+def usable_scale(spread: np.ndarray, location: np.ndarray) -> np.ndarray:
+    """``spread``, with each constant column given a small positive scale.
+
+    That scale is a thousandth of the narrowest other column's. A change in such a column then
+    stands out, and the result still does not depend on the table's units or offset.
+    """
+    varies = spread > 4 * np.finfo(np.float64).eps * np.abs(location)
+    narrowest = spread[varies].min() if varies.any() else 1.0
+    # Far from zero, the last bit of a constant must not count as a change either.
+    floor = np.maximum(_CONSTANT_COLUMN_SCALE * narrowest, 1e-10 * np.abs(location))
+    return np.where(varies, spread, floor)
+
+
+def mean_and_scale(X: np.ndarray, n_jobs: int | None = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and population standard deviation (see ``usable_scale`` for constants).
+
+    >>> mean_and_scale(np.array([[1.0, 5.0], [3.0, 5.0]]))
+    (array([2., 5.]), array([1.   , 0.001]))
+    """
+    mean, squares = _moments(X, n_jobs, cross=False)
+    return mean, usable_scale(np.sqrt(np.maximum(squares, 0) / len(X)), mean)
+
+
+def standardise(X: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """``(X - mean) / scale`` as a new float64 array."""
+    Z = centre(X, mean)
+    Z /= scale
+    return Z
+
+
+class Moments(NamedTuple):
+    """A table's column means and scales, and the covariance (n - 1) of its standardised form."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    covariance: np.ndarray
+
+
+def standardised_moments(X: np.ndarray, n_jobs: int | None = 1) -> Moments:
+    """The first two moments of ``X``, in one pass and without a copy of it."""
+    if X.shape[1] > MAX_COVARIANCE_COLUMNS:
+        raise ValueError(
+            f"X has {X.shape[1]:,} columns; a covariance is limited to "
+            f"{MAX_COVARIANCE_COLUMNS:,}. Select or combine columns first."
+        )
+    mean, products = _moments(X, n_jobs, cross=True)
+    scale = usable_scale(np.sqrt(np.maximum(np.diag(products), 0) / len(X)), mean)
+    products /= scale * max(len(X) - 1, 1)
+    products /= scale[:, None]
+    return Moments(mean, scale, products)
+
+
+def floored_eigh(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues, largest first and raised to a floor, and eigenvectors as columns.
+
+    With the floor, a move along a direction that had no variance scores high but finite.
+    """
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+    floor = EIGENVALUE_FLOOR * (eigenvalues[-1] if eigenvalues[-1] > 0 else 1.0)
+    return np.maximum(eigenvalues[::-1], floor), np.ascontiguousarray(eigenvectors[:, ::-1])
+
+
+def squared_projections(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """``((X - origin) @ basis) ** 2``, transposed: a row per direction, so sums run over rows."""
+    projections: np.ndarray = basis.T @ centre(X, origin).T
+    projections *= projections
+    return projections
+
+
+def squared_distances(
+    X: np.ndarray, origin: np.ndarray, basis: np.ndarray, n_jobs: int | None = 1
+) -> np.ndarray:
+    """The squared length of each row of ``(X - origin) @ basis``, computed in blocks."""
+    distances = np.empty(len(X))
+    ones = np.ones(basis.shape[1])
+
+    def fill(rows: slice) -> None:
+        distances[rows] = ones @ squared_projections(X[rows], origin, basis)
+
+    blocks = row_blocks(len(X), block_rows(*X.shape))
+    map_threads(fill, blocks, n_jobs if X.size >= MIN_PARALLEL_CELLS else 1)
+    return distances
+
+
+def quadratic_parts(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Each column's term in ``squared_distances``; a row's terms add up to its distance."""
+    centred = centre(X, origin)
+    parts: np.ndarray = centred * ((centred @ basis) @ basis.T)
+    return parts
+
+
+def rank_reference(X: np.ndarray, size: int = 1024) -> np.ndarray:
+    """Up to ``size`` evenly spaced order statistics of each column, as a (columns, size) array.
+
+    The smallest and largest values are always among them.
+    """
+    picks = np.linspace(0, len(X) - 1, min(size, len(X))).round().astype(np.intp)
+    return np.array([np.sort(column)[picks] for column in X.T], dtype=np.float64)
+
+
+def rank_normalise(X: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Each value's place in its column's ``rank_reference``, from 0 to 1; ties share the middle.
+
+    >>> X = np.array([[1.0], [2.0], [2.0], [900.0]])
+    >>> rank_normalise(X, rank_reference(X)).ravel()
+    array([0.125, 0.5  , 0.5  , 0.875])
+    """
+    ranks = np.empty(X.shape)
+    for position, ordered in enumerate(reference):
+        column = X[:, position]
+        ranks[:, position] = ordered.searchsorted(column) + ordered.searchsorted(column, "right")
+    ranks /= 2 * reference.shape[1]
+    return ranks
+
+
+def landmarks(n_rows: int, count: int, random_state: Any) -> np.ndarray:
+    """The sorted numbers of ``count`` distinct random rows, or of all rows if there are no more."""
+    if n_rows <= count:
+        return np.arange(n_rows)
+    # RandomState.choice would shuffle all the rows to draw a few.
+    generator = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    return np.sort(generator.choice(n_rows, count, replace=False))
+
+
+def inverse_root(gram: np.ndarray) -> np.ndarray:
+    """The matrix that turns kernel values against landmarks into features (Nyström's method).
+
+    ``gram`` is the landmarks' own kernel matrix; its directions at the floor are left out.
+    """
+    eigenvalues, eigenvectors = floored_eigh(gram)
+    kept = eigenvalues > 2 * EIGENVALUE_FLOOR * eigenvalues[0]
+    root: np.ndarray = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
+    return root

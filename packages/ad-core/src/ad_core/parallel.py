@@ -1,0 +1,106 @@
+"""Run work on threads, with results that do not depend on how many there are.
+
+numpy and ``nogil`` numba kernels release the interpreter lock, so plain threads use every core,
+copy nothing, and are safe after a fork.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Callable, Iterator, Sequence, TypeVar
+
+from . import compat
+from ._progress import report_progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+
+
+@functools.lru_cache(maxsize=None)
+def _core_count() -> int:
+    return int(compat.joblib().cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """How many threads ``n_jobs`` means: -1 is every core, -2 all but one, None is joblib's."""
+    if n_jobs is None:
+        return int(compat.joblib().effective_n_jobs(None))
+    return n_jobs if n_jobs > 0 else max(1, _core_count() + 1 + n_jobs)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads of its own beside ours.
+
+    The limit is process-wide, so it is counted: the last caller to leave lifts it.
+    """
+    global _blas_users
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(compat.single_threaded_blas())
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()
+
+
+def _mark_as_worker() -> None:
+    _this_thread.is_worker = True
+
+
+def map_threads(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int | None,
+    stage: str | None = None,
+) -> list[Result]:
+    """``[function(item) for item in items]`` on ``n_jobs`` threads.
+
+    A call from inside another runs on its caller's thread, since the cores are already busy.
+    With a ``stage``, each finished item is reported as progress.
+
+    >>> map_threads(abs, [-1, 2, -3], n_jobs=-1)
+    [1, 2, 3]
+    """
+
+    def collect(outcomes: Iterator[Result]) -> list[Result]:
+        results = []
+        for outcome in outcomes:
+            results.append(outcome)
+            if stage is not None and len(items) > 1:
+                report_progress(stage, len(results), len(items))
+        return results
+
+    if len(items) <= 1 or getattr(_this_thread, "is_worker", False):
+        return collect(map(function, items))
+    threads = min(thread_count(n_jobs), len(items))
+    if threads == 1:
+        return collect(map(function, items))
+    with single_threaded_blas(), ThreadPoolExecutor(threads, initializer=_mark_as_worker) as pool:
+        futures = [pool.submit(function, item) for item in items]
+        try:
+            return collect(future.result() for future in futures)
+        finally:  # after an error or Ctrl-C, do not wait for the whole queue
+            for future in futures:
+                future.cancel()
+
+
+def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
+    """Cut ``range(n_rows)`` into slices of at most ``block_rows``.
+
+    >>> row_blocks(5, 3)
+    [slice(0, 3, None), slice(3, 5, None)]
+    """
+    return [slice(start, min(start + block_rows, n_rows)) for start in range(0, n_rows, block_rows)]

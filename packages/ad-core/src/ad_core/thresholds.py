@@ -1,0 +1,63 @@
+"""Where to cut scores into flags. A row is flagged when its score exceeds the threshold."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .numerics import spread_sample
+
+# Equal rows can differ by rounding, depending on their place in a matrix product. Scores this
+# close, relative to their size, count as tied, and no threshold falls between them.
+_TIE = 1e-9
+# The search for the bulk starts from this share of the scores, so the rest can all be anomalies.
+_SMALLEST_BULK = 0.8
+_SAMPLE_SIZE = 20_000
+
+
+def share_threshold(scores: np.ndarray, share: float) -> float:
+    """The threshold that flags the top ``ceil(share * n)`` scores.
+
+    Scores tied at the cut are flagged together or not at all, whichever is nearer the share and
+    flags something. Only when every score is the same is nothing flagged.
+
+    >>> share_threshold(np.array([0.0] * 85 + [1.0] * 15), 0.1)
+    0.5
+    """
+    n = len(scores)
+    wanted = max(1, math.ceil(round(share * n, 9)))
+    cut = float(np.partition(scores, n - wanted)[n - wanted])
+    margin = _TIE * abs(cut)
+    above, below = scores > cut + margin, scores < cut - margin
+    without_ties, with_ties = np.count_nonzero(above), n - np.count_nonzero(below)
+    if with_ties < n and (without_ties == 0 or with_ties - wanted <= wanted - without_ties):
+        return (cut + float(scores.max(where=below, initial=-np.inf))) / 2
+    if without_ties:
+        return (cut + float(scores.min(where=above, initial=np.inf))) / 2
+    return cut + margin
+
+
+def auto_threshold(scores: np.ndarray, reach: float = 3.0) -> float:
+    """The threshold that flags what stands out from the bulk of the scores.
+
+    The fence lies ``reach`` times as far above the bulk's median as the bulk's 90th percentile
+    does. Measuring only the upper side suits skewed scores: the default leaves 0.01% of Gaussian
+    scores outside, and 0.4% of exponential ones. The bulk starts as the lowest 80% and takes in
+    whatever its fence encloses, so a large group of anomalies cannot hide by moving the fence.
+
+    >>> scores = np.r_[np.linspace(0, 1, 90), np.full(10, 5.0)]
+    >>> int((scores > auto_threshold(scores)).sum())
+    10
+    """
+    ordered = np.sort(spread_sample(scores, _SAMPLE_SIZE))
+    fence = float(ordered[math.ceil(_SMALLEST_BULK * len(ordered)) - 1])
+    size = 0
+    while True:
+        fence += _TIE * abs(fence)
+        enclosed = int(np.searchsorted(ordered, fence, side="right"))
+        if enclosed == size:
+            return fence
+        size = enclosed
+        middle, high = float(ordered[(size - 1) // 2]), float(ordered[math.ceil(0.9 * size) - 1])
+        fence = max(fence, middle + reach * (high - middle))
