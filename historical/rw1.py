@@ -1,0 +1,52 @@
+"""RW-1 as first published: a sparse correction C is learned with the network, and |C| is the score.
+
+A re-creation from the method's description, not the authors' files. It is slow in the ways that RW
+is, and has RW's faults.
+
+Traps kept:
+- `activation="relu"` drops every negative gradient, so a negative correction never moves.
+- `l1_weight=1` can crush the whole correction to zero.
+"""
+
+import torch
+
+from historical.deepant import LEARNING_RATE, Network, batches_of, standardise
+from historical.rw import batch_rmse, residuals, series_optimiser
+
+ACTIVATIONS = {"linear": lambda gradient: gradient, "relu": torch.relu, "sigmoid": torch.sigmoid}
+
+
+def score(
+    X,
+    window=50,
+    horizon=1,
+    epochs=200,
+    batch_size=256,
+    l1_weight=0.001,
+    activation="linear",
+    seed=0,
+    device="cpu",
+    loss=batch_rmse,
+    after_epoch=None,
+):
+    """Return the mean |C| of each step. AutoCEGAR passes its own `loss` and `after_epoch`."""
+    torch.manual_seed(seed)
+    original = standardise(X, device)
+    correction = (-original).requires_grad_()
+    network = Network(original.shape[1], horizon).to(device)
+    optimiser = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE)
+    corrector = series_optimiser(correction)
+    batches = batches_of(original, window, horizon, batch_size, shuffle=True)
+
+    for _ in range(epochs):
+        corrector.zero_grad()
+        for starts in batches:
+            optimiser.zero_grad()
+            loss(residuals(network, original + correction, starts, window)).backward()
+            optimiser.step()
+        (l1_weight * correction.abs().sum()).backward()
+        correction.grad = ACTIVATIONS[activation](correction.grad)
+        corrector.step()
+        if after_epoch:
+            after_epoch()
+    return correction.detach().abs().mean(dim=1).cpu().numpy()

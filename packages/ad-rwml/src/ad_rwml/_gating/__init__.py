@@ -1,0 +1,1 @@
+"""AutoCEGAR's gates, its two controllers, and how a gate scales the gradient."""
