@@ -1,0 +1,56 @@
+"""Turn plain loops over arrays into machine code."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NumPy's error model drops the zero check on each division, which would stop vectorising.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` with numba at its first call. It runs without the GIL.
+
+    The machine code is cached in `NUMBA_CACHE_DIR`, else beside the source, else in the user's
+    cache folder. If none is writable, each process compiles for itself.
+
+    numba renews a cache only when the kernel's own file changes. After editing a function that a
+    kernel of another file calls, delete the `__pycache__` folders.
+
+    >>> @kernel
+    ... def double(x):
+    ...     return 2 * x
+    >>> double(21)
+    42
+    """
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # numba found nowhere to write
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that only kernels call. It is cached as a part of them."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def summing_helper(function: Function) -> Function:
+    """Mark a `helper` whose sums may be taken in any order, which lets them be vectorised."""
+    options = dict(_OPTIONS, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
+    return cast(Function, numba.njit(**options)(function))
+
+
+def read_only(X: np.ndarray) -> np.ndarray:
+    """View `X` as a read-only C array of float64, copying only if it is not laid out so.
+
+    numba compiles a kernel again for each layout, and for writable and read-only arrays alike.
+    Passing the user's rows through here keeps it to once.
+    """
+    view = np.require(X, np.float64, ["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view
