@@ -1,0 +1,1 @@
+"""The ``ad`` command. In Python, use ``ad_table.detect``."""

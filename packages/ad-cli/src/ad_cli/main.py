@@ -1,0 +1,82 @@
+"""Parse the command line, run a command, and turn its ending into an exit status."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ad_cli import terminal
+from ad_cli.commands import detect, list_detectors
+from ad_core import RegistryError
+from ad_table import InputError
+
+# Each module has add_to(commands), and imports nothing heavy until its command runs.
+_COMMANDS = (detect, list_detectors)
+_USER_MISTAKE = 2
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a later option shares it.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"ad {version('ad-cli')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="ad", description="Find the suspicious rows of a table, with reasons.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.set_defaults(run=lambda _: parser.print_help())
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in _COMMANDS:
+        command.add_to(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: terminal.tell("warning", str(message))
+            arguments = build_parser().parse_args(argv)
+            arguments.run(arguments)
+    except (InputError, RegistryError) as error:
+        terminal.tell("error", str(error))
+        return _USER_MISTAKE
+    except MemoryError:
+        terminal.tell("error", "out of memory; try fewer rows or columns, or another --detector")
+        return 1
+    except KeyboardInterrupt:
+        terminal.tell("stopped", "interrupted")
+        return 128 + signal.SIGINT
+    return 0
+
+
+def run() -> NoReturn:
+    """The entry point: ``main``, and what concerns the whole process."""
+    # Ending by an exception lets a half-written file be removed.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # it may be unable to encode the user's text
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `ad list | head -1`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    sys.exit(status)

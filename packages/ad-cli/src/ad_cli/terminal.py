@@ -1,0 +1,99 @@
+"""Everything that reaches the terminal goes through here, so a user's text stays text."""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ad_core import progress_to
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# Controls, line separators, and the marks that reverse the direction of what follows.
+_UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
+_DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+
+
+def inert(text: str) -> str:
+    r"""Spell out the characters that a terminal would act on.
+
+    >>> print(inert("\x1b[31mred\n"))
+    \x1b[31mred\n
+    """
+    return "".join(
+        ascii(c)[1:-1]
+        if c in _DIRECTION_MARKS or unicodedata.category(c) in _UNSAFE_CATEGORIES
+        else c
+        for c in text
+    )
+
+
+def tell(kind: str, message: str) -> None:
+    """One line on standard error."""
+    print(f"ad: {kind}: {inert(message)}", file=sys.stderr)
+
+
+class Page:
+    """Standard output, wrapped to the terminal's width."""
+
+    def __init__(self) -> None:
+        self._console = _console(stderr=False)
+
+    def line(self, text: str = "", *, bold: bool = False) -> None:
+        self._console.print(inert(text), style="bold" if bold else None)
+
+    def table(
+        self, rows: Iterable[Sequence[str]], align: str, header: Sequence[str] | None = None
+    ) -> None:
+        """``align`` has "<" or ">" for each column. The last column wraps."""
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=None, pad_edge=False, show_header=header is not None)
+        for position, side in enumerate(align):
+            table.add_column(
+                Text(inert(header[position])) if header else "",
+                justify="left" if side == "<" else "right",
+                no_wrap=position < len(align) - 1 and self._console.width >= 70,
+                overflow="fold",
+            )
+        for row in rows:
+            table.add_row(*(Text(inert(cell)) for cell in row))
+        with self._console.capture() as captured:
+            self._console.print(table)
+        for line in captured.get().splitlines():
+            print(line.rstrip())
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """Show the current stage on standard error, if a person is watching."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    parts = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
+    with Progress(*parts, console=_console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+        current = ("starting", 0)
+
+        def show(stage: str, done: int, total: int) -> None:
+            nonlocal task, current
+            if (stage, total) != current:
+                bar.remove_task(task)
+                # A stage of one step has no progress to show, so its bar pulses.
+                task = bar.add_task(inert(stage), total=total if total > 1 else None)
+                current = (stage, total)
+            bar.update(task, completed=done)
+
+        with progress_to(show):
+            yield
+
+
+def _console(stderr: bool) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

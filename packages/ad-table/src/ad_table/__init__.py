@@ -1,0 +1,27 @@
+"""Files and data frames in; anomaly scores and reasons out."""
+
+from typing import TYPE_CHECKING
+
+from ad_core import lazy_exports
+from ad_table.errors import InputError
+from ad_table.wording import counted
+
+if TYPE_CHECKING:
+    from ad_table.columns.survey import ColumnUse
+    from ad_table.grading import Grade
+    from ad_table.job import detect
+    from ad_table.result import Result, Suspect
+else:
+    # Lazy, so that the command can name InputError without loading polars or numpy.
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "ColumnUse": ".columns.survey",
+            "Grade": ".grading",
+            "Result": ".result",
+            "Suspect": ".result",
+            "detect": ".job",
+        },
+    )
+
+__all__ = ["ColumnUse", "Grade", "InputError", "Result", "Suspect", "counted", "detect"]

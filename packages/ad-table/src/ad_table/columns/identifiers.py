@@ -1,0 +1,64 @@
+"""Tell numbers that name a row from numbers that measure something."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|#")
+_ID_ENDINGS = re.compile(
+    r"(acc(oun)?t|client|cust(omer)?|invoice|item|order|product|row|transaction|txn?|user)?id"
+    r"|#|code|ean|iban|idx|key|no|nr|number|phone|postcode|ref|sku|ssn|uid|uuid|zip|zipcode"
+)
+_DATE_ENDINGS = ("date", "datetime", "timestamp")
+
+
+def why_not_a_measurement(name: str, sample: pl.Series, values: np.ndarray) -> str | None:
+    """Why a column is no quantity, or None. ``values`` has no gaps; ``sample`` is as given."""
+    words = [word.lower() for word in _WORDS.findall(name)] or [""]
+    if words[-1] in _DATE_ENDINGS:
+        return "dates or times"
+    # The first cells settle most columns without a pass over all of them.
+    if not _all_whole(values[:100]) or not _all_whole(values):
+        return None
+    # A column called "error_code" that holds only 0 and 1 is a flag, and so a measurement.
+    if (words[0] == "id" or _ID_ENDINGS.fullmatch(words[-1])) and np.ptp(values) > 1:
+        return "ids or codes, by the name"
+    steps = np.diff(values)
+    if len(steps) >= 2 and steps[0] != 0 and (steps == steps[0]).all():
+        return "a row counter"
+    if sample.dtype == pl.String and _has_leading_zeros(sample):
+        return "codes with leading zeros"
+    if _repeats_too_little(values):
+        return "ids: whole numbers that hardly ever repeat"
+    return None
+
+
+def _all_whole(values: np.ndarray) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
+def _has_leading_zeros(sample: pl.Series) -> bool:
+    # Months, hours and days are often padded to two digits, and are quantities all the same.
+    padded = sample.str.contains(r"^\s*0[0-9]{2,}\s*$")
+    return 20 * int(padded.sum()) > len(sample)
+
+
+def _repeats_too_little(values: np.ndarray) -> bool:
+    """Measured whole numbers that lie close together must often coincide; ids never do.
+
+    This finds counters that were shuffled, filtered or stepped by ten, whatever their name, and
+    spares a sorted column of amounts.
+    """
+    distinct = np.unique(values)
+    if len(distinct) < max(10, 0.9 * len(values)):
+        return False
+    low, high = distinct[0], distinct[-1]
+    if low >= 1e8 and len(f"{low:.0f}") == len(f"{high:.0f}"):
+        return True  # nine digits or more, all of one length: accounts, cards, epoch times
+    if high - low >= 2**53:
+        return False
+    steps = np.diff(distinct).astype(np.int64)
+    # Scattered at random, a value meets another with odds of about 0.35 / the median step.
+    expected_repeats = 0.35 * len(values) * np.gcd.reduce(steps) / np.median(steps)
+    return bool(expected_repeats >= 7 and len(values) - len(distinct) <= expected_repeats / 10)

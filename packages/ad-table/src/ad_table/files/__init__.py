@@ -1,0 +1,1 @@
+"""Readers and writers. A new format is one entry in ``reading`` or ``writing``."""

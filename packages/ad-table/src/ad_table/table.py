@@ -1,0 +1,82 @@
+"""What every reader returns: the user's values, untouched, and how they were spelt."""
+
+import difflib
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from ad_table.errors import InputError
+from ad_table.wording import listed, quoted
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file was written. Output follows it, so it opens where the input did."""
+
+    separator: str = ","
+    byte_order_mark: bool = False
+
+
+@dataclass
+class Table:
+    """Rows as given. Columns of a text file are text; other sources keep their types.
+
+    ``frame`` has unique, trimmed names. ``header`` has the names as given, which may repeat or
+    be empty. ``notes`` tells of anything that the reader passed over or mended.
+    """
+
+    frame: pl.DataFrame
+    header: list[str]
+    dialect: Dialect = field(default_factory=Dialect)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_columns(cls, header: Sequence[str], columns: Sequence[pl.Series]) -> "Table":
+        names = unique_names(header)
+        frame = pl.DataFrame([c.alias(name) for c, name in zip(columns, names, strict=True)])
+        notes = [
+            f"the name {quoted(given)} is used again: that column is called {quoted(name)} here"
+            for given, name in zip(header, names, strict=True)
+            if given.strip() not in ("", name)
+        ]
+        return cls(frame, list(header), notes=notes)
+
+    def matches(self, name: str) -> list[str]:
+        """The columns that a user means by ``name``: several, if the header repeats it."""
+        pairs = list(zip(self.frame.columns, self.header, strict=True))
+        exact = [column for column, given in pairs if name.strip() in (column, given.strip())]
+        return exact or [
+            column for column, given in pairs if _folded(name) in (_folded(column), _folded(given))
+        ]
+
+    def find(self, name: str, option: str) -> list[str]:
+        """Like ``matches``, but a name that matches nothing is an error about ``option``."""
+        if found := self.matches(name):
+            return found
+        columns = self.frame.columns
+        close = difflib.get_close_matches(name, columns, n=1)
+        hint = f"did you mean {quoted(close[0])}?" if close else f"choose from {listed(columns)}"
+        raise InputError(f"{option}: there is no column {quoted(name)}; {hint}")
+
+
+def unique_names(header: Sequence[str]) -> list[str]:
+    """
+    >>> unique_names(["a", " a", "", "a (2)"])
+    ['a', 'a (3)', 'column 3', 'a (2)']
+    """
+    given = {name.strip() for name in header}
+    names: dict[str, None] = {}
+    for position, text in enumerate(header, start=1):
+        name = base = text.strip() or f"column {position}"
+        copy = 1
+        while name in names or (name != text.strip() and name in given):
+            copy += 1
+            name = f"{base} ({copy})"
+        names[name] = None
+    return list(names)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
