@@ -67,16 +67,25 @@ def centre(X: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return centred
 
 
-def _moments(X: np.ndarray, n_jobs: int | None, cross: bool) -> tuple[np.ndarray, np.ndarray]:
+def _moments(
+    X: np.ndarray, n_jobs: int | None, cross: bool, kept: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and the sums of products (or only of squares) about it, in one pass."""
+    if cross and X.shape[1] > MAX_COVARIANCE_COLUMNS:
+        raise ValueError(
+            f"X has {X.shape[1]:,} columns; a covariance is limited to "
+            f"{MAX_COVARIANCE_COLUMNS:,}. Select or combine columns first."
+        )
     # Sums about a typical row lose nothing to a large offset, and are exactly 0 for a constant.
-    origin = typical_row(X)
+    origin = typical_row(X if kept is None else X[spread_sample(np.flatnonzero(kept), 255)])
     blocks = row_blocks(len(X), block_rows(*X.shape))
 
     def accumulate(share: list[slice]) -> tuple[Any, Any]:
         sums = products = 0.0
         for rows in share:
             block = centre(X[rows], origin)
+            if kept is not None:
+                block[np.flatnonzero(~kept[rows])] = 0
             sums += np.ones(len(block)) @ block
             products += block.T @ block if cross else np.einsum("ij,ij->j", block, block)
         return sums, products
@@ -85,9 +94,10 @@ def _moments(X: np.ndarray, n_jobs: int | None, cross: bool) -> tuple[np.ndarray
     # Each holds a d x d sum, so a wide table gets one share and BLAS's own threads.
     count = 8 if X.size >= MIN_PARALLEL_CELLS and X.shape[1] <= 256 else 1
     parts = map_threads(accumulate, [blocks[first::count] for first in range(count)], n_jobs)
-    shift = sum(part[0] for part in parts) / len(X)
+    n = len(X) if kept is None else np.count_nonzero(kept)
+    shift = sum(part[0] for part in parts) / n
     products = sum(part[1] for part in parts)
-    products -= len(X) * (np.outer(shift, shift) if cross else shift**2)
+    products -= n * (np.outer(shift, shift) if cross else shift**2)
     return origin + shift, products
 
 
@@ -131,26 +141,47 @@ class Moments(NamedTuple):
 
 def standardised_moments(X: np.ndarray, n_jobs: int | None = 1) -> Moments:
     """The first two moments of ``X``, in one pass and without a copy of it."""
-    if X.shape[1] > MAX_COVARIANCE_COLUMNS:
-        raise ValueError(
-            f"X has {X.shape[1]:,} columns; a covariance is limited to "
-            f"{MAX_COVARIANCE_COLUMNS:,}. Select or combine columns first."
-        )
     mean, products = _moments(X, n_jobs, cross=True)
     scale = usable_scale(np.sqrt(np.maximum(np.diag(products), 0) / len(X)), mean)
-    products /= scale * max(len(X) - 1, 1)
+    return Moments(mean, scale, _covariance(products, scale, len(X)))
+
+
+def moments_in_units(
+    X: np.ndarray, scale: np.ndarray, kept: np.ndarray | None = None, n_jobs: int | None = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the rows in the mask ``kept``, and their covariance in units of ``scale``."""
+    mean, products = _moments(X, n_jobs, cross=True, kept=kept)
+    n = len(X) if kept is None else int(np.count_nonzero(kept))
+    return mean, _covariance(products, scale, n)
+
+
+def _covariance(products: np.ndarray, scale: np.ndarray, n_rows: int) -> np.ndarray:
+    products /= scale * max(n_rows - 1, 1)
     products /= scale[:, None]
-    return Moments(mean, scale, products)
+    return products
 
 
-def floored_eigh(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def floored_eigh(covariance: np.ndarray, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues, largest first and raised to a floor, and eigenvectors as columns.
 
     With the floor, a move along a direction that had no variance scores high but finite.
+
+    Pass the covariance's ``n_rows`` if the eigenvalues will be divided by. With no more rows than
+    columns, a direction without variance shows only that rows were lacking, and every row would
+    be at the same distance. The floor is then the mean eigenvalue of the directions seen.
     """
     eigenvalues, eigenvectors = np.linalg.eigh(covariance)
     floor = EIGENVALUE_FLOOR * (eigenvalues[-1] if eigenvalues[-1] > 0 else 1.0)
+    if n_rows is not None and 1 < n_rows <= len(covariance):
+        floor = max(floor, eigenvalues.sum() / (n_rows - 1))
     return np.maximum(eigenvalues[::-1], floor), np.ascontiguousarray(eigenvectors[:, ::-1])
+
+
+def whitening(covariance: np.ndarray, n_rows: int) -> np.ndarray:
+    """The matrix that turns centred rows into ones whose length is the Mahalanobis distance."""
+    eigenvalues, eigenvectors = floored_eigh(covariance, n_rows)
+    matrix: np.ndarray = eigenvectors / np.sqrt(eigenvalues)
+    return matrix
 
 
 def squared_projections(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:

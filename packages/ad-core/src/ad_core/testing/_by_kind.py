@@ -12,7 +12,7 @@ def distant_rows(subject: Subject) -> None:
     X = subject.table()
     labels = subject.labels(len(X))
     if labels is None:
-        X[:4] = 9 * np.array([[1, -1, 1, -1], [-1, 1, 1, -1], [1, 1, -1, -1], [-1, -1, -1, 1]])
+        X[:4] = [[12, 14, -9, 13], [-13, -9, -14, 10], [9, -12, 13, 14], [10, -14, -13, -12]]
     else:  # beyond the known anomalies, so that a plain classifier can find them too
         X[:4] = X[labels == 1].mean(axis=0) + 1 + 0.3 * subject.random.standard_normal((4, 4))
     scores = subject.fit(X).train_scores_

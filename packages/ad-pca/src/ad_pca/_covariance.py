@@ -1,0 +1,71 @@
+"""The centre and shape of a cloud of rows, as (location, whitening matrix)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.special import chdtr, chdtri
+
+from ad_core import numerics
+
+# A covariance from this many rows is good to 1%, so a larger table is sampled.
+_SAMPLE_ROWS = 10_000
+_MAX_STEPS = 20
+_ROWS_PER_COLUMN = 5
+# The steps stop once no more than this share of the rows changes sides.
+_SETTLED = 1e-3
+# Values are clipped this many typical deviations from the median before any sum is taken, so
+# that one absurd value cannot hide the other anomalies in its column.
+_CLIP = 8.0
+# The trusted rows often agree exactly in some column (a flag, a mostly zero amount). Mixing in
+# this share of the overall covariance keeps a common second value from scoring as impossible.
+_OVERALL_SHARE = 0.01
+
+
+def plain_ellipsoid(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    mean, scale, covariance = numerics.standardised_moments(X, n_jobs)
+    return mean, numerics.whitening(covariance, len(X)) / scale[:, None]
+
+
+def _clipped_deviations(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The medians, and a sample's clipped deviations from them."""
+    sample = numerics.spread_sample(X, max(_SAMPLE_ROWS, 20 * X.shape[1]))
+    deviations = sample.astype(np.float64, order="F")
+    medians = np.empty(X.shape[1])
+    for position, column in enumerate(deviations.T):
+        medians[position] = np.partition(column, len(column) // 2)[len(column) // 2]
+        column -= medians[position]
+        sizes = np.sort(np.abs(column[column != 0]))
+        if len(sizes):
+            limit = _CLIP * sizes[(3 * (len(sizes) - 1)) // 4]
+            np.clip(column, -limit, limit, out=column)
+    return medians, deviations
+
+
+def robust_ellipsoid(X: np.ndarray, support_fraction: float) -> tuple[np.ndarray, np.ndarray]:
+    """Concentration steps: fit to the nearest rows, find the nearest rows again, and repeat."""
+    medians, deviations = _clipped_deviations(X)
+    n, d = deviations.shape
+    mean, scale, overall = numerics.standardised_moments(deviations)
+    scale = numerics.usable_scale(scale * (overall.diagonal() > 0), medians)
+    # With few rows per column, those left out would look far away just for being left out.
+    support = min(n, max(math.ceil(support_fraction * n), _ROWS_PER_COLUMN * d))
+    # A Gaussian's central rows spread less than the whole, by this factor.
+    share = support / n
+    shrinkage = chdtr(d + 2, chdtri(d, 1 - share)) / share
+
+    # Starting from the medians, not the mean, keeps a tight group of anomalies out.
+    distances = numerics.squared_distances(deviations, np.zeros(d), np.diag(1 / scale))
+    trusted = np.zeros(n, dtype=bool)
+    for _ in range(_MAX_STEPS):
+        # Equal rows stay together, whatever rounding does to their distances.
+        nearest = distances <= np.partition(distances, support - 1)[support - 1] * (1 + 1e-9)
+        if np.count_nonzero(nearest != trusted) <= _SETTLED * n:
+            break
+        trusted = nearest
+        mean, covariance = numerics.moments_in_units(deviations, scale, trusted)
+        covariance = (1 - _OVERALL_SHARE) * covariance / shrinkage + _OVERALL_SHARE * overall
+        whitening = numerics.whitening(covariance, n) / scale[:, None]
+        distances = numerics.squared_distances(deviations, mean, whitening)
+    return medians + mean, whitening

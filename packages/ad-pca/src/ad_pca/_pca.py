@@ -1,0 +1,81 @@
+"""PCA reconstruction error."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ad_core import UnsupervisedDetector, numerics
+
+# Summing tails by a triangular matrix product beats a running sum up to about this width.
+_NARROW = 48
+
+
+class PCAReconstruction(UnsupervisedDetector):
+    """How badly a row is rebuilt from its leading principal components.
+
+    Works when columns are linearly related and anomalies break those relations. Fails on curved
+    structure, and misses a row that is extreme along the first component only, which every
+    reconstruction includes.
+
+    With z the standardised row, R_k its reconstruction from k components and ev(k) their share of
+    the variance, the score is the sum over k of ev(k) * |z - R_k| (Veeramachaneni et al., 2016).
+    That sum is zero for a single column, which scores ``|z|`` instead. ``explain`` is exact: it
+    splits each of the norms by the columns' squared residuals, and its rows add up to the scores.
+
+    Parameters
+    ----------
+    contamination : the share of rows to flag, or "auto" for those that stand out.
+    n_jobs : threads; every core by default.
+
+    Attributes
+    ----------
+    mean_, scale_ : what standardises each column.
+    eigenvalues_, eigenvectors_ : of the standardised covariance, largest first, one per column.
+
+    Examples
+    --------
+    >>> X = [[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9], [4, 4.1]]
+    >>> PCAReconstruction().fit(X).anomaly_score([[3, 3], [3, 1]]).round(2)
+    array([0.01, 1.01])
+    """
+
+    accepts_any_array = True
+    max_block_rows = 2**15
+    min_parallel_cells = numerics.MIN_PARALLEL_CELLS
+
+    def _fit(self, X: np.ndarray) -> None:
+        self.mean_, self.scale_, covariance = numerics.standardised_moments(X, self.n_jobs)
+        self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance)
+
+    def _prepare(self) -> None:
+        # The residual after k components is the part along components k+1..d, so the first
+        # component is never needed, and the last term of the sum is zero.
+        shares = np.cumsum(self.eigenvalues_) / self.eigenvalues_.sum()
+        single = len(shares) == 1
+        self._weights = shares if single else shares[:-1]
+        self._directions = self.eigenvectors_ if single else self.eigenvectors_[:, 1:]
+        self._basis = self._directions / self.scale_[:, None]
+        count = len(self._weights)
+        self._tails = np.triu(np.ones((count, count))) if count <= _NARROW else None
+
+    def _score(self, X: np.ndarray) -> np.ndarray:
+        squares = numerics.squared_projections(X, self.mean_, self._basis)
+        if self._tails is not None:
+            squares = self._tails @ squares
+        elif len(X) < 128:
+            squares = np.cumsum(squares[::-1], axis=0)[::-1]
+        else:  # cumsum walks down one column at a time; this adds whole rows
+            for k in range(len(squares) - 2, -1, -1):
+                squares[k] += squares[k + 1]
+        scores: np.ndarray = self._weights @ np.sqrt(squares, out=squares)
+        return scores
+
+    def _explain(self, X: np.ndarray) -> np.ndarray:
+        projections = numerics.centre(X, self.mean_) @ self._basis
+        norms = np.sqrt(np.cumsum(projections[:, ::-1] ** 2, axis=1)[:, ::-1])
+        factors = np.divide(self._weights, norms, out=np.zeros_like(norms), where=norms > 0)
+        residual, parts = np.zeros(X.shape), np.zeros(X.shape)
+        for k in reversed(range(len(self._weights))):
+            residual += projections[:, k, None] * self._directions[:, k]
+            parts += factors[:, k, None] * residual**2
+        return parts

@@ -1,0 +1,168 @@
+"""The principal component classifier of Shyu et al. (2003)."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ad_core import UnsupervisedDetector, numerics, params
+
+# A threshold of zero (nearly all kept rows are equal) would turn rounding into anomalies.
+_SMALLEST_THRESHOLD = 1e-6
+
+
+class Deviations(NamedTuple):
+    """For each row: ``major`` grows with extreme values, ``minor`` with broken correlations."""
+
+    major: np.ndarray
+    minor: np.ndarray
+
+
+class RobustPCC(UnsupervisedDetector):
+    """Two tests on principal components: one for extreme values, one for broken correlations.
+
+    Works on correlated columns with few anomalies. Fails on a move along the middle components,
+    which neither test looks at, and when anomalies far outnumber the trimmed share.
+
+    A row's deviation in a group of components is the sum of its squared projections, each over its
+    eigenvalue. The score is the larger of deviation / threshold over the two groups, so "auto"
+    flags scores above 1. ``explain`` is exact: it splits the deciding deviation among the columns,
+    and its rows add up to the scores.
+
+    Parameters
+    ----------
+    trim_fraction : the share of rows, farthest by Mahalanobis distance, left out of the fit.
+    major_variance : the major components are the fewest that hold this share of the variance.
+    minor_eigenvalue : components below it are minor. If there are none, there is no minor test.
+    false_alarm_rate : the share of ordinary rows that the two tests together should flag. None
+        puts each threshold at the published 98.99th percentile, which aims at 2%.
+    contamination : a share of rows to flag instead, or "auto" for the two tests.
+    n_jobs : threads; every core by default.
+
+    Attributes
+    ----------
+    trimmed_rows_ : the training rows left out, in row order.
+    eigenvalues_, eigenvectors_ : of the kept rows, standardised by the whole table's scales.
+    n_major_, n_minor_ : the number of components in each group.
+    deviation_thresholds_ : the major threshold, then the minor one if there is a minor test.
+
+    Examples
+    --------
+    >>> x = np.linspace(-1, 1, 200)
+    >>> detector = RobustPCC().fit(np.c_[x, x + 0.1 * np.cos(40 * x)])
+    >>> major, minor = detector.deviations([[3, 3], [0.5, -0.5]])
+    >>> major.round(), minor.round()
+    (array([27.,  0.]), array([  0., 199.]))
+    """
+
+    waived_checks = {  # noqa: RUF012
+        "gaussian_noise": "its thresholds are percentiles, so 1% of any table fails each test, "
+        "and the trimmed rows come on top",
+    }
+    accepts_any_array = True
+    max_block_rows = 2**15
+    min_parallel_cells = numerics.MIN_PARALLEL_CELLS
+
+    def __init__(
+        self,
+        trim_fraction: float = 0.005,
+        major_variance: float = 0.5,
+        minor_eigenvalue: float = 0.2,
+        false_alarm_rate: float | None = None,
+        contamination: float | str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.trim_fraction = trim_fraction
+        self.major_variance = major_variance
+        self.minor_eigenvalue = minor_eigenvalue
+        self.false_alarm_rate = false_alarm_rate
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+
+    def deviations(self, X: Any) -> Deviations:
+        """Each row's major and minor deviation; the minor is 0 when there is no minor test."""
+        return Deviations(*self._deviations(self._check_new_rows(X)))
+
+    def _check_parameters(self) -> None:
+        params.check_number("trim_fraction", self.trim_fraction, at_least=0, below=0.5)
+        params.check_number("major_variance", self.major_variance, above=0, at_most=1)
+        params.check_number("minor_eigenvalue", self.minor_eigenvalue, at_least=0)
+        if self.false_alarm_rate is not None:
+            params.check_number("false_alarm_rate", self.false_alarm_rate, above=0, below=1)
+
+    def _fit(self, X: np.ndarray) -> np.ndarray:
+        mean, self.scale_, covariance = numerics.standardised_moments(X, self.n_jobs)
+        whitening = numerics.whitening(covariance, len(X)) / self.scale_[:, None]
+        self.trimmed_rows_ = self._farthest(
+            numerics.squared_distances(X, mean, whitening, self.n_jobs)
+        )
+        kept = np.ones(len(X), dtype=bool)
+        kept[self.trimmed_rows_] = False
+
+        # A second pass, since subtracting the trimmed rows' sums would cancel away the rest.
+        self.location_, covariance = numerics.moments_in_units(X, self.scale_, kept, self.n_jobs)
+        self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance, int(kept.sum()))
+        variance = np.cumsum(self.eigenvalues_)
+        self.n_major_ = int(np.searchsorted(variance, self.major_variance * variance[-1])) + 1
+        self.n_minor_ = int(np.sum(self.eigenvalues_ < self.minor_eigenvalue))
+        self._prepare()
+
+        deviations = [self._deviation(X, basis) for basis in self._bases]
+        self.deviation_thresholds_ = np.array([self._threshold_of(group[kept]) for group in deviations])
+        for group, threshold in zip(deviations, self.deviation_thresholds_):
+            group /= threshold
+        return np.maximum(deviations[0], deviations[-1], out=deviations[0])
+
+    def _farthest(self, distances: np.ndarray) -> np.ndarray:
+        n = len(distances)
+        count = min(math.ceil(round(self.trim_fraction * n, 9)), n - 2)
+        if count <= 0:
+            return np.empty(0, dtype=np.intp)
+        candidates = np.flatnonzero(distances >= np.partition(distances, n - count)[n - count])
+        return np.sort(candidates[np.argsort(-distances[candidates], kind="stable")[:count]])
+
+    def _threshold_of(self, deviations: np.ndarray) -> float:
+        rate = self.false_alarm_rate
+        # Independent tests that each pass a share q of ordinary rows together pass q ** tests.
+        quantile = 0.9899 if rate is None else (1 - rate) ** (1 / len(self._bases))
+        value = float(np.quantile(deviations, quantile, overwrite_input=True))
+        return max(value, _SMALLEST_THRESHOLD)
+
+    def _prepare(self) -> None:
+        basis = self.eigenvectors_ / np.sqrt(self.eigenvalues_) / self.scale_[:, None]
+        self._bases = [np.ascontiguousarray(basis[:, : self.n_major_])]
+        if self.n_minor_:
+            self._bases.append(np.ascontiguousarray(basis[:, -self.n_minor_ :]))
+
+    def _deviation(self, X: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        return numerics.squared_distances(X, self.location_, basis, self.n_jobs)
+
+    def _deviations(self, X: np.ndarray) -> list[np.ndarray]:
+        found = [self._deviation(X, basis) for basis in self._bases]
+        return found if self.n_minor_ else [*found, np.zeros(len(X))]
+
+    def _ratios(self, X: np.ndarray) -> np.ndarray:
+        """Deviation over threshold, a row for each test."""
+        found = [
+            numerics.squared_projections(X, self.location_, basis).sum(axis=0)
+            for basis in self._bases
+        ]
+        ratios: np.ndarray = np.array(found) / self.deviation_thresholds_[:, None]
+        return ratios
+
+    def _score(self, X: np.ndarray) -> np.ndarray:
+        scores: np.ndarray = self._ratios(X).max(axis=0)
+        return scores
+
+    def _explain(self, X: np.ndarray) -> np.ndarray:
+        deciding = self._ratios(X).argmax(axis=0)
+        parts = np.empty(X.shape)
+        for test, (basis, threshold) in enumerate(zip(self._bases, self.deviation_thresholds_)):
+            rows = deciding == test
+            parts[rows] = numerics.quadratic_parts(X[rows], self.location_, basis) / threshold
+        return parts
+
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        return 1.0
