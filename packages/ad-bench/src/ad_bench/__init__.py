@@ -1,0 +1,31 @@
+"""Benchmarks of ad's detectors against their peers."""
+
+from .charts import Charts
+from .data import CORPORA, DataFolder, Series, Table
+from .markdown import format_ratio, format_seconds, markdown_table
+from .protocols import auroc_and_ap, detector_from_spec, grade
+from .study import Job, Result, Results, Setup, Study
+from .timing import geometric_mean, measure, race, race_on
+
+__all__ = [
+    "CORPORA",
+    "Charts",
+    "DataFolder",
+    "Job",
+    "Result",
+    "Results",
+    "Series",
+    "Setup",
+    "Study",
+    "Table",
+    "auroc_and_ap",
+    "detector_from_spec",
+    "format_ratio",
+    "format_seconds",
+    "geometric_mean",
+    "grade",
+    "markdown_table",
+    "measure",
+    "race",
+    "race_on",
+]
