@@ -85,11 +85,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(str(error))
     sys.path.append(str(Path.cwd()))  # historical/ is in the checkout, not in any package
     try:
-        return (
-            0
-            if all([_run_study(name, options) for name in options.studies or study_names()])
-            else 1
-        )  # noqa: C419
+        succeeded = [_run_study(name, options) for name in options.studies or study_names()]
     except KeyboardInterrupt:
         print("\nStopped. The same command, without --fresh, resumes.", file=sys.stderr)
         return 130
+    return 0 if all(succeeded) else 1

@@ -161,7 +161,7 @@ class Detector(OutlierMixin, BaseEstimator):
     def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
         """Call the kind's ``_fit``, and return the scores that the threshold is set on."""
         raise NotImplementedError(
-            "Subclass UnsupervisedDetector, LabelledDetector or SeriesDetector"
+            "Subclass one of the three kinds, not Detector itself."
         )
 
     def _keep_train_scores(self, X: np.ndarray, scores: np.ndarray | None) -> np.ndarray:

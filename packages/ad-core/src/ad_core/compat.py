@@ -6,6 +6,7 @@ The registry imports this module, so scikit-learn is imported only inside the fu
 from __future__ import annotations
 
 import functools
+import math
 import re
 import sys
 from contextlib import ExitStack
@@ -100,3 +101,21 @@ def estimator_checks(estimator: Any) -> Iterator[tuple[str, Callable[[], None]]]
         while isinstance(function, functools.partial):
             function = function.func
         yield function.__name__, functools.partial(check, instance)
+
+
+def is_unmeetable_share(check: str, error: Exception, estimator: Any) -> bool:
+    """Whether a check failed only by demanding an exact share from scores that tie at the cut.
+
+    scikit-learn allows for such ties since 0.21. The share is these checks' last assertion.
+    """
+    if sklearn_version() >= (0, 21) or "DESIRED: 0.1" not in str(error):
+        return False
+    if check not in ("check_outliers_train", "check_outliers_fit_predict"):
+        return False
+    from sklearn.base import clone
+    from sklearn.datasets import make_blobs
+    from sklearn.utils import shuffle
+
+    X = shuffle(make_blobs(n_samples=300, random_state=0)[0], random_state=7)
+    scores = sorted(clone(estimator).fit(X).anomaly_score(X))
+    return math.isclose(scores[-30], scores[-31], rel_tol=1e-9)

@@ -19,8 +19,8 @@ _SAMPLE_SIZE = 20_000
 def share_threshold(scores: np.ndarray, share: float) -> float:
     """The threshold that flags the top ``ceil(share * n)`` scores.
 
-    Scores tied at the cut are flagged together or not at all, whichever is nearer the share and
-    flags something. Only when every score is the same is nothing flagged.
+    A tie across the cut is left unflagged, as in scikit-learn, unless that would flag nothing.
+    Only when every score is the same is nothing flagged.
 
     >>> share_threshold(np.array([0.0] * 85 + [1.0] * 15), 0.1)
     0.5
@@ -31,7 +31,7 @@ def share_threshold(scores: np.ndarray, share: float) -> float:
     margin = _TIE * abs(cut)
     above, below = scores > cut + margin, scores < cut - margin
     without_ties, with_ties = np.count_nonzero(above), n - np.count_nonzero(below)
-    if with_ties < n and (without_ties == 0 or with_ties - wanted <= wanted - without_ties):
+    if with_ties < n and (without_ties == 0 or with_ties == wanted):
         return (cut + float(scores.max(where=below, initial=-np.inf))) / 2
     if without_ties:
         return (cut + float(scores.min(where=above, initial=np.inf))) / 2

@@ -66,5 +66,7 @@ def scikit_learn(subject: Subject) -> None:
         except SkipTest:  # scikit-learn's own verdict that a check does not apply here
             continue
         except Exception as error:
+            if compat.is_unmeetable_share(name, error, detector):
+                continue
             failures.append(f"{name}: {type(error).__name__}: {str(error).strip()[:300]}")
     expect(not failures, "\n    ".join(["these fail:", *failures]))
