@@ -8,6 +8,14 @@ from ad_core import DetectorSpec, hookimpl
 
 _DETECTORS = {
     "iforest": ("IsolationForest", "Isolation Forest: rows that few random cuts set apart"),
+    "lof": ("LocalOutlierFactor", "Local outlier factor: rows sparser than their neighbours"),
+    "knn": ("KNN", "Distance to the k-th nearest neighbour"),
+    "ocsvm": ("OneClassSVM", "One-class SVM: rows outside a smooth boundary round the data"),
+    "ecod": ("ECOD", "Tail probabilities of each column"),
+    "copod": ("COPOD", "Tail probabilities of each column, favouring its skewed side"),
+    "hbos": ("HBOS", "Rare values in each column's histogram"),
+    "loda": ("LODA", "Rare values in histograms of random projections"),
+    "cblof": ("CBLOF", "Distance to the nearest large k-means cluster"),
 }
 
 

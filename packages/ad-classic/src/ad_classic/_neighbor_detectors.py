@@ -1,0 +1,182 @@
+"""The two detectors that look at a row's nearest neighbours."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import numpy as np
+
+from ad_classic._blocks import over_blocks
+from ad_classic._domain import DomainDetector
+from ad_classic.duplicates import distinct_rows
+from ad_classic.neighbors import METRICS, NeighborIndex
+from ad_core import params, thresholds
+
+_SUMMARIES = {
+    "largest": lambda distances: distances[:, -1],
+    "mean": lambda distances: distances.mean(axis=1),
+    "median": lambda distances: np.median(distances, axis=1),
+}
+
+
+class _NeighborDetector(DomainDetector):
+    """Keeps the distinct training rows, and searches them once for each.
+
+    A pile is a row with more than k copies. Its k-th distance would be 0 however far out it lay,
+    and its density infinite. It is taken instead as k / copies of the way to the nearest different
+    row, which continues the rule for exactly k copies.
+    """
+
+    _sees_distance = True
+    n_neighbors: int
+    metric: str
+
+    def _check_parameters(self) -> None:
+        params.check_integer("n_neighbors", self.n_neighbors)
+        params.check_choice("metric", self.metric, METRICS)
+
+    def _fit_neighborhoods(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """Learn from the neighbours of the distinct training rows, and return their scores."""
+        raise NotImplementedError
+
+    def _fit_method(self, X: np.ndarray) -> np.ndarray:
+        if len(X) < 2:
+            raise ValueError("Neighbours need at least 2 rows, but X has only 1 sample.")
+        first, self.counts_, inverse = distinct_rows(X)
+        self.rows_ = X.take(first, axis=0)
+        self.n_neighbors_ = min(int(self.n_neighbors), len(X) - 1)
+        self.pile_radii_ = np.zeros(len(first))
+        self._prepare_method()
+        piles = np.flatnonzero(self.counts_ > self.n_neighbors_)
+        if len(piles) and len(first) > 1:
+            gaps, _ = self._index.query(
+                self.rows_[piles], 1, skip_match=True, count_copies=False, n_jobs=self.n_jobs
+            )
+            self.pile_radii_[piles] = gaps[:, 0] * self.n_neighbors_ / self.counts_[piles]
+        found = self._index.query_own_rows(self.n_neighbors_, self.n_jobs)
+        return self._fit_neighborhoods(*self._spread_piles(*found)).take(inverse)
+
+    def _prepare_method(self) -> None:
+        self._index = NeighborIndex(self.rows_, self.counts_, self.metric)
+
+    def _spread_piles(
+        self, distances: np.ndarray, indices: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        in_pile = np.flatnonzero(distances[:, -1] == 0)
+        distances[in_pile, -1] = self.pile_radii_[indices[in_pile, -1]]
+        return distances, indices
+
+    def _neighbors_of(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = self._index.query(X, self.n_neighbors_, skip_match=True, n_jobs=self.n_jobs)
+        return self._spread_piles(*found)
+
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        # Distances go as density ** (-1 / columns), so on narrow tables even noise has a long tail.
+        return thresholds.auto_threshold(scores, reach=3 + 16 / self.n_features_in_)
+
+
+class KNN(_NeighborDetector):
+    """Distance to the k-th nearest training row (Ramaswamy, Rastogi and Shim, 2000).
+
+    It works when the columns share a scale, and is among the best methods when the training rows
+    are all normal. It fails when one column's units dwarf the others', when more than k anomalies
+    lie together, and when normal clusters differ much in density.
+
+    One training row at distance 0 is skipped, so a row is never its own neighbour.
+
+    Parameters
+    ----------
+    n_neighbors : k. A table with too few rows uses all the others.
+    method : "largest", "mean" or "median" of the k distances.
+    metric : "euclidean" or "manhattan".
+    contamination, n_jobs : as for every detector.
+
+    Examples
+    --------
+    >>> KNN(n_neighbors=2).fit([[0], [1], [2], [10]]).train_scores_.tolist()
+    [2.0, 1.0, 2.0, 9.0]
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        method: str = "largest",
+        metric: str = "euclidean",
+        contamination: float | str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.method = method
+        self.metric = metric
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        params.check_choice("method", self.method, _SUMMARIES)
+
+    def _fit_neighborhoods(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        return _SUMMARIES[self.method](distances)
+
+    def _method_score(self, X: np.ndarray) -> np.ndarray:
+        return _SUMMARIES[self.method](self._neighbors_of(X)[0])
+
+
+class LocalOutlierFactor(_NeighborDetector):
+    """Local outlier factor (Breunig, Kriegel, Ng and Sander, 2000).
+
+    It works when normal clusters differ in density, since a row is judged against its neighbours
+    alone. It fails when anomalies lie together in groups of about k or more, and when one column's
+    units dwarf the others'.
+
+    The score is the neighbours' mean density over the row's own: about 1 inside a cluster.
+
+    Parameters
+    ----------
+    n_neighbors : k. A table with too few rows uses all the others.
+    metric : "euclidean" or "manhattan".
+    contamination, n_jobs : as for every detector.
+
+    Examples
+    --------
+    >>> lof = LocalOutlierFactor(n_neighbors=2).fit([[0], [1], [2], [3], [10]])
+    >>> lof.train_scores_.round(1).tolist()
+    [1.0, 1.0, 1.0, 1.0, 5.0]
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        metric: str = "euclidean",
+        contamination: float | str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+
+    def _fit_neighborhoods(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        self.radii_ = distances[:, -1].copy()
+        self.radii_[self.radii_ == 0] = 1.0  # all rows are the same, so there is no scale to use
+
+        def in_blocks(work: Callable[[slice], np.ndarray]) -> np.ndarray:
+            return np.concatenate(
+                over_blocks(work, indices.shape, 4 * indices.shape[1], self.n_jobs)
+            )
+
+        reach = in_blocks(lambda rows: self._mean_reach(distances[rows], indices[rows]))
+        self.densities_ = 1 / reach
+        return reach * in_blocks(lambda rows: _row_means(self.densities_.take(indices[rows])))
+
+    def _mean_reach(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        radii = self.radii_.take(indices)
+        return _row_means(np.maximum(radii, distances, out=radii))
+
+    def _method_score(self, X: np.ndarray) -> np.ndarray:
+        distances, indices = self._neighbors_of(X)
+        return self._mean_reach(distances, indices) * _row_means(self.densities_.take(indices))
+
+
+def _row_means(values: np.ndarray) -> np.ndarray:
+    return np.einsum("ij->i", values) / values.shape[1]  # faster than mean() over short rows
