@@ -67,8 +67,14 @@ def _show_suspects(page: Page, result: Result) -> None:
         ]
         for suspect in result.suspects
     ]
-    header = ["rank", "row", *([_cut(result.id_column or "")] if has_id else []), "score", "reason"]
-    page.table(rows, ">><<<" if has_id else ">><<", header)
+    header = [
+        "rank",
+        "row",
+        *([_cut(result.id_column or "")] if has_id else []),
+        "score ",
+        "reason",
+    ]
+    page.table(rows, ">><><" if has_id else ">>><", header)
     page.line(f"* flagged: the score is above {_score(result.threshold)}")
 
 

@@ -22,7 +22,7 @@ def choose_detector(
     try:
         params.check_contamination(settings.get("contamination", "auto"))
         detector = ad_core.create(name, **settings)
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise InputError(str(error)) from error
     if detector.kind == "series":
         raise InputError(f"{name} is for time series; choose a table detector from `ad list`")

@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 
 from ad_core import report_progress
-from ad_table.columns.labels import Labels, read_labels
-from ad_table.columns.survey import ColumnUse, Survey, survey
+from ad_table.columns import roles
+from ad_table.columns.labels import read_labels
+from ad_table.columns.survey import survey
 from ad_table.detectors import choose_detector
 from ad_table.errors import InputError
 from ad_table.files.delimited import TextOptions
-from ad_table.files.frames import is_pandas
 from ad_table.files.reading import read_table, source_path
 from ad_table.files.writing import check_destination
 from ad_table.grading import check_gradable, grade
 from ad_table.model import fit_model
-from ad_table.result import VERDICT_COLUMNS, Result, names_to_free
+from ad_table.result import Result
 from ad_table.rows import rows_not_to_judge
-from ad_table.table import Table
 from ad_table.verdicts import Ranking, build_verdicts, list_suspects
-from ad_table.wording import counted, listed, quoted
+from ad_table.wording import counted
 
 _TOP_ROWS = 10
 _FEWEST_ROWS = 5
@@ -85,12 +84,14 @@ def detect(
     table = read_table(frame_or_path, options)
     known_labels = None if known is None else read_labels(table, known, "--known")
     truth_labels = None if truth is None else read_labels(table, truth, "--truth")
-    reserved = _reserve(table, _find_all(table, ignore, "--ignore"), known_labels, truth_labels)
-    columns = survey(table, reserved, _find_all(table, use, "--use"), _DECIMAL_MARKS[decimal])
-    _check_some_column_is_used(columns)
+    reserved = roles.reserve(
+        table, roles.find_all(table, ignore, "--ignore"), known_labels, truth_labels
+    )
+    columns = survey(table, reserved, roles.find_all(table, use, "--use"), _DECIMAL_MARKS[decimal])
+    roles.check_some_column_is_used(columns)
 
-    notes = [*table.notes, *_column_notes(table, columns)]
-    skipped = rows_not_to_judge(columns.values, notes)
+    notes = [*table.notes, *roles.column_notes(table, columns)]
+    skipped = rows_not_to_judge(table.frame, columns.values, notes)
     judged = np.ones(table.frame.height, dtype=bool)
     for rows in skipped.values():
         judged[rows] = False
@@ -112,13 +113,14 @@ def detect(
     ranking = Ranking.of(scores, judged, model.threshold)
     top_rows = ranking.order[~is_known[ranking.order]][:_TOP_ROWS]
     verdicts = build_verdicts(ranking, top_rows, skipped, model, columns, table.frame)
+    marks = None
+    if truth_labels is not None:
+        marks = grade(truth_labels.anomalous[graded], ranking.scores[graded], ranking.flags[graded])
     id_column = next((column.name for column in columns.uses if column.role == "id"), None)
     result = Result(
         detector_name=name,
         settings=settings,
-        grade=None
-        if truth_labels is None
-        else grade(truth_labels.anomalous[graded], ranking.scores[graded], ranking.flags[graded]),
+        grade=marks,
         verdicts=verdicts,
         known=is_known,
         suspects=list_suspects(verdicts, top_rows, table.frame[id_column] if id_column else None),
@@ -128,53 +130,11 @@ def detect(
         _model=model,
         _table=table,
         _decimal=columns.decimal,
-        _source=path.absolute()
-        if path
-        else frame_or_path.copy(deep=False)
-        if is_pandas(frame_or_path)
-        else None,
     )
     if output is not None:
         report_progress("writing", 0, 1)
         result.write(output)
     return result
-
-
-def _find_all(table: Table, names: str | Iterable[str], option: str) -> list[str]:
-    names = [names] if isinstance(names, str) else names
-    return [column for name in names for column in table.find(str(name), option)]
-
-
-def _reserve(
-    table: Table, ignored: list[str], known: Labels | None, truth: Labels | None
-) -> dict[str, ColumnUse]:
-    """The columns that must not become features, whatever they hold."""
-    earlier = [
-        name for name in table.frame.columns if name.replace("input_", "") in VERDICT_COLUMNS
-    ]
-    if not all(name in earlier for name in VERDICT_COLUMNS):
-        earlier = []
-    groups = [
-        (earlier, "other", "results of an earlier run"),
-        (ignored, "ignored", "--ignore"),
-        (truth.columns if truth else [], "truth", "--truth"),
-        (known.columns if known else [], "known", "--known"),
-    ]
-    return {name: ColumnUse(name, role, why) for names, role, why in groups for name in names}
-
-
-def _check_some_column_is_used(columns: Survey) -> None:
-    if columns.features:
-        return
-    by_reason: dict[str, list[str]] = {}
-    for column in columns.uses:
-        by_reason.setdefault(column.why, []).append(column.name)
-    account = "; ".join(f"{listed(names, 3)}: {why}" for why, names in by_reason.items())
-    fix = "--separator" if len(columns.uses) == 1 else "--header-line"
-    raise InputError(
-        f"there is no number column to judge the rows by ({account}); "
-        f"--use COL overrules that, and {fix} changes how a file is read"
-    )
 
 
 def _check_rows(judged: np.ndarray, known: np.ndarray) -> None:
@@ -188,18 +148,3 @@ def _check_rows(judged: np.ndarray, known: np.ndarray) -> None:
         raise InputError("--known marks every row, which leaves none to judge")
     if known.any() and not known[judged].any():
         raise InputError("none of the --known rows has a number in any column used")
-
-
-def _column_notes(table: Table, columns: Survey) -> list[str]:
-    notes = []
-    for name, rows in columns.strays.items():
-        first = quoted(str(table.frame.get_column(name)[int(rows[0])]))
-        notes.append(
-            f"column {quoted(name)} has {counted(len(rows), 'cell')} with no usable number, "
-            f"first {first} in row {rows[0] + 1}; such cells count as gaps"
-        )
-    notes += [
-        f"the input's column {quoted(old)} is called {quoted(new)} in the output"
-        for old, new in names_to_free(table).items()
-    ]
-    return notes

@@ -8,6 +8,7 @@ import ad_core
 from ad_core.thresholds import share_threshold
 from ad_table.columns.features import NumberFeature
 from ad_table.columns.gaps import GapFiller
+from ad_table.columns.relations import Relation, learn_relations
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Model:
     """Its methods take one column per feature, with NaN for gaps."""
 
     features: list[NumberFeature]
+    relations: list[Relation | None]
     gap_filler: GapFiller | None
     detector: ad_core.Detector
     threshold: float
@@ -45,4 +47,5 @@ def fit_model(
     threshold = detector.threshold_
     if not isinstance(share, str):
         threshold = share_threshold(scores[~known], share)
-    return Model(features, gap_filler, detector, threshold), scores
+    relations = learn_relations(features, values)
+    return Model(features, relations, gap_filler, detector, threshold), scores

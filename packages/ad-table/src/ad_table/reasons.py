@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from ad_core import progress_to, report_progress
-from ad_table.columns.features import NumberFeature
 from ad_table.model import Model
 from ad_table.wording import quoted
 
@@ -25,29 +24,44 @@ def explain_rows(model: Model, values: np.ndarray, rows: np.ndarray) -> list[str
         # A filled gap is our guess, not the user's value, so it is never a reason.
         parts = np.where(np.isnan(block), -np.inf, parts)
         order = np.argsort(-parts, axis=1, kind="stable")[:, :_MOST_COLUMNS]
-        leading = (np.take_along_axis(a, order, axis=1).tolist() for a in (block, parts))
-        for columns, cells, weights in zip(order.tolist(), *leading, strict=True):
-            features = [model.features[column] for column in columns]
-            reasons.append(phrase(features, cells, weights))
+        leading = np.take_along_axis(parts, order, axis=1)
+        worthy = (leading[:, 1:] > 0) & (leading[:, 1:] >= _WORTH_NAMING * leading[:, :1])
+        counts = 1 + worthy.sum(axis=1)
+        for row, columns, count in zip(block.tolist(), order.tolist(), counts, strict=True):
+            reasons.append(_phrase(model, row, columns[:count]))
         report_progress("explaining", len(reasons), len(rows))
     return reasons
 
 
-def phrase(features: list[NumberFeature], values: list[float], parts: list[float]) -> str:
-    """Word one row's leading columns, given with the largest part first."""
-    cells = [(f, v) for f, v, part in zip(features, values, parts, strict=True) if part > -np.inf]
-    named = cells[: 1 + sum(part > 0 and part >= _WORTH_NAMING * parts[0] for part in parts[1:])]
-    feature, value = named[0]
-    if not feature.is_typical(value):
-        return "; ".join(f.describe(v) for f, v in named if not f.is_typical(v))
-    # An ordinary value can only be at odds with other values, so those are named with it.
-    partners = named[1:] or cells[1:2]
-    if not partners:
-        return f"{feature.cite(value)} is the row's most unusual value"
-    others = " and ".join(f.cite(v) if f.is_typical(v) else f.describe(v) for f, v in partners)
-    if all(f.is_typical(v) for f, v in partners):
-        return f"{feature.cite(value)} is unusual together with {others}"
-    return f"{feature.cite(value)} is unusual given that {others}"
+def _phrase(model: Model, row: list[float], columns: list[int]) -> str:
+    """Word the columns that the detector blames, given with the largest part first."""
+    features = model.features
+    clauses: list[str] = []
+    covered: set[int] = set()
+    for column in columns:
+        feature, value, relation = features[column], row[column], model.relations[column]
+        if feature.is_extreme(value):
+            clauses.append(feature.describe(value))
+        elif column in covered:
+            continue
+        elif (
+            relation and abs(value - relation.expected(row[relation.partner])) > relation.tolerance
+        ):
+            partner, given = relation.partner, row[relation.partner]
+            # Beside an extreme value that is named anyway, its partner is no second finding.
+            if not (partner in columns and features[partner].is_extreme(given)):
+                context = features[partner].cite(given)
+                clauses.append(feature.describe_beside(value, relation.expected(given), context))
+                covered.add(partner)
+        elif not feature.is_typical(value):
+            clauses.append(feature.describe(value))
+        elif column == columns[0]:
+            others = [other for other in columns[1:] if not features[other].is_extreme(row[other])]
+            company = " and ".join(features[other].cite(row[other]) for other in others)
+            ending = f"together with {company}" if others else "for this row"
+            clauses.append(f"{feature.cite(value)} is unusual {ending}")
+            covered.update(others)
+    return "; ".join(clauses)
 
 
 def stray_reasons(frame: pl.DataFrame, strays: dict[str, np.ndarray]) -> dict[int, list[str]]:

@@ -52,7 +52,6 @@ class Result:
     _model: Model = field(repr=False)
     _table: Table = field(repr=False)
     _decimal: str = field(repr=False)
-    _source: Any = field(repr=False)  # the input's absolute path, or the user's pandas frame
 
     @property
     def detector(self) -> ad_core.Detector:
@@ -74,15 +73,15 @@ class Result:
     @property
     def frame(self) -> Any:
         """The input's rows, then the verdicts: pandas for a pandas input, otherwise polars."""
-        table = self._joined()
-        if self._source is None or isinstance(self._source, Path):
-            return table.frame.rename(exact_names(table))
-        return extend_pandas(self._source, table.header[: -self.verdicts.width], self.verdicts)
+        joined, theirs = self._joined(), self._table.pandas_frame
+        if theirs is None:
+            return joined.frame.rename(exact_names(joined))
+        return extend_pandas(theirs, joined.header[: -self.verdicts.width], self.verdicts)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write the rows and verdicts as .csv, .tsv or .parquet: atomically, never on the input."""
         path = Path(path).expanduser()
-        check_destination(path, self._source if isinstance(self._source, Path) else None)
+        check_destination(path, self._table.path)
         all_numbers = {use.name for use in self.columns if use.used and not use.strays}
         write_table(self._joined(), path, self._decimal, all_numbers)
 

@@ -1,42 +1,48 @@
 """Rows that are not records to judge. They stay in the output, last in rank, and say why."""
 
+import re
+
 import numpy as np
+import polars as pl
 
 from ad_table.wording import counted
 
 NO_NUMBERS = "not judged: no number in any column used"
 TOTALS = "not judged: the total of the rows above"
 
+_TOTAL_LABEL = re.compile(r"\b(total[es]?|totaal|sum|summ[ae]|gesamt)\b", re.IGNORECASE)
+# Without such a label, fewer terms than this may add up by chance.
+_FEWEST_TERMS = 5
 
-def rows_not_to_judge(values: np.ndarray, notes: list[str]) -> dict[str, np.ndarray]:
+
+def rows_not_to_judge(
+    frame: pl.DataFrame, values: np.ndarray, notes: list[str]
+) -> dict[str, np.ndarray]:
     """The positions of such rows, by reason."""
-    suspects = np.flatnonzero(np.isnan(values[:, 0]))
-    empty = suspects[np.isnan(values[suspects]).all(axis=1)]
+    candidates = np.flatnonzero(np.isnan(values[:, 0]))
+    empty = candidates[np.isnan(values[candidates]).all(axis=1)]
     skipped = {}
     if len(empty):
         skipped[NO_NUMBERS] = empty
         notes.append(
             f"did not judge {counted(len(empty), 'row')} with no number in any column used, "
-            f"first row {empty[0] + 1}"
+            f"first row {empty[0] + 1:,}"
         )
-    if _ends_with_totals(values):
+    if _ends_with_totals(frame, values):
         skipped[TOTALS] = np.array([len(values) - 1])
-        notes.append(f"did not judge row {len(values)}, which is the total of the rows above")
+        notes.append(f"did not judge row {len(values):,}, which is the total of the rows above")
     return skipped
 
 
-def _ends_with_totals(values: np.ndarray) -> bool:
+def _ends_with_totals(frame: pl.DataFrame, values: np.ndarray) -> bool:
     """Whether at least half of the last row's numbers are the sums of their columns."""
-    last = values[-1]
-    # A total outgrows its terms, which settles most tables from their first rows.
-    could_be = np.flatnonzero(
-        np.abs(last) > np.nan_to_num(np.abs(values[:-1][:100])).max(0, initial=0)
-    )
-    present = np.count_nonzero(~np.isnan(last))
-    if len(could_be) == 0 or 2 * len(could_be) < present:
-        return False
-    above = np.nan_to_num(values[:-1, could_be])
-    is_sum = np.isclose(above.sum(axis=0), last[could_be], rtol=1e-5, atol=0)
-    # Small counts add up by chance.
-    is_sum &= np.count_nonzero(above, axis=0) >= 5
-    return bool(2 * is_sum.sum() >= present)
+    words = frame.select(pl.col(pl.String)).tail(1)
+    labelled = any(_TOTAL_LABEL.search(column[0] or "") for column in words)
+    last = np.nan_to_num(values[-1])
+    sums = values[:-1].sum(axis=0, where=~np.isnan(values[:-1]))
+    matching = np.flatnonzero((last != 0) & np.isclose(sums, last, rtol=1e-5, atol=0))
+    if not labelled:
+        terms = np.count_nonzero(np.nan_to_num(values[:-1, matching]), axis=0)
+        largest = np.nan_to_num(np.abs(values[:-1, matching])).max(axis=0, initial=0)
+        matching = matching[(terms >= _FEWEST_TERMS) & (np.abs(last[matching]) > largest)]
+    return len(matching) > 0 and 2 * len(matching) >= np.count_nonzero(last)

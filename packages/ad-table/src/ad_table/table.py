@@ -4,6 +4,8 @@ import difflib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -31,6 +33,8 @@ class Table:
     header: list[str]
     dialect: Dialect = field(default_factory=Dialect)
     notes: list[str] = field(default_factory=list)
+    path: Path | None = None  # absolute, so that no later write can land on it
+    pandas_frame: Any = None  # the user's own, to hand back with its index and types
 
     @classmethod
     def from_columns(cls, header: Sequence[str], columns: Sequence[pl.Series]) -> "Table":

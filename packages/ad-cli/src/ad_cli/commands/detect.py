@@ -10,6 +10,15 @@ from ad_cli import terminal
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
+class _Once(argparse.Action):
+    """argparse would keep the last one, and the other label column would become a feature."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option_string: Any = None) -> None:
+        if hasattr(namespace, self.dest):
+            parser.error(f"{option_string} can be given only once")
+        setattr(namespace, self.dest, value)
+
+
 def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "detect",
@@ -53,8 +62,18 @@ def add_to(commands: Any) -> None:
     add = parser.add_argument_group("columns").add_argument
     add("--ignore", metavar="COL", action="append", help="leave a column out; repeat for more")
     add("--use", metavar="COL", action="append", help="use a number column that was left out")
-    add("--known", metavar="COL[=VALUE]", help="marks confirmed anomalies to learn from")
-    add("--truth", metavar="COL[=VALUE]", help="marks the true anomalies, only to grade the result")
+    add(
+        "--known",
+        metavar="COL[=VALUE]",
+        action=_Once,
+        help="marks confirmed anomalies to learn from",
+    )
+    add(
+        "--truth",
+        metavar="COL[=VALUE]",
+        action=_Once,
+        help="marks the true anomalies, only to grade the result",
+    )
 
     add = parser.add_argument_group("reading a text file").add_argument
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")

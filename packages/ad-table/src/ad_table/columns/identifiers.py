@@ -23,7 +23,7 @@ def why_not_a_measurement(name: str, sample: pl.Series, values: np.ndarray) -> s
         return None
     # A column called "error_code" that holds only 0 and 1 is a flag, and so a measurement.
     if (words[0] == "id" or _ID_ENDINGS.fullmatch(words[-1])) and np.ptp(values) > 1:
-        return "ids or codes, by the name"
+        return "named like an id or a code"
     steps = np.diff(values)
     if len(steps) >= 2 and steps[0] != 0 and (steps == steps[0]).all():
         return "a row counter"

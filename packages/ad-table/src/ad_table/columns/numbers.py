@@ -59,7 +59,7 @@ class NumberFormat:
             text = text.str.replace(rf" ?{re.escape(self.suffix.strip())}([-)]?)$", "${1}")
         return text.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
 
-    def spell(self, value: float, decimals: int) -> str:
+    def spell(self, value: float, decimals: int, grouped: bool = True) -> str:
         """
         >>> NumberFormat(",", suffix=" €").spell(-48200.5, 2)
         '-48.200,50 €'
@@ -68,8 +68,7 @@ class NumberFormat:
         if size >= 1e15 or decimals > 10:
             digits = f"{size:.6g}"
         else:
-            # Four digits stay ungrouped, since they may be a year.
-            digits = f"{size:{',' if size >= 1e4 else ''}.{decimals}f}"
+            digits = f"{size:{',' if grouped else ''}.{decimals}f}"
         if self.decimal == ",":
             digits = digits.translate({ord(","): ".", ord("."): ","})
         sign = "-" if value < 0 and digits.strip("0.,") else ""

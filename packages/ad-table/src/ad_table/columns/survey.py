@@ -51,9 +51,9 @@ class Survey:
 @dataclass(frozen=True)
 class _Reading:
     use: ColumnUse
-    feature: NumberFeature
-    values: pl.Series
-    strays: np.ndarray
+    strays: np.ndarray | tuple[()] = ()
+    feature: NumberFeature | None = None
+    values: pl.Series | None = None
 
 
 def survey(
@@ -69,23 +69,21 @@ def survey(
         marks = {c.evidence.mark for c in candidates} - {None}
         shared_mark = decimal or (marks.pop() if len(marks) == 1 else None)
 
-        def read(candidate: _Candidate) -> _Reading | ColumnUse:
+        def read(candidate: _Candidate) -> _Reading:
             format = candidate.settle(shared_mark, table.dialect.separator)
             return _read(candidate, format, candidate.column.name in forced)
 
-        outcomes = list(pool.map(read, candidates))
+        readings = list(pool.map(read, candidates))
 
-    readings = [outcome for outcome in outcomes if isinstance(outcome, _Reading)]
-    uses |= {outcome.name: outcome for outcome in outcomes if isinstance(outcome, ColumnUse)}
     uses |= {reading.use.name: reading.use for reading in readings}
     for name in forced:
         if not uses[name].used:
             raise InputError(f"--use: column {quoted(name)} cannot be used ({uses[name].why})")
     return Survey(
         uses=[uses[name] for name in table.frame.columns],
-        features=[reading.feature for reading in readings],
-        values=pl.DataFrame([r.values for r in readings]).to_numpy(order="c", writable=True),
-        strays={r.use.name: r.strays for r in readings if len(r.strays)},
+        features=[r.feature for r in readings if r.feature],
+        values=pl.DataFrame([r.values for r in readings if r.feature]).to_numpy(order="c"),
+        strays={r.use.name: np.asarray(r.strays) for r in readings if len(r.strays)},
         decimal=shared_mark or ".",
     )
 
@@ -168,17 +166,18 @@ def _kind_of_text(sample: pl.Series) -> tuple[str, str]:
     return "other", "text"
 
 
-def _read(candidate: _Candidate, format: NumberFormat, forced: bool) -> _Reading | ColumnUse:
+def _read(candidate: _Candidate, format: NumberFormat, forced: bool) -> _Reading:
     column, name = candidate.column, candidate.column.name
     values = format.parse(column)
     strays = stray_rows(column, values)
     present = values.drop_nulls().to_numpy()
     if len(present) == 0:
-        return ColumnUse(name, "other", "no readable numbers" if len(strays) else "empty")
+        return _Reading(ColumnUse(name, "other", "no readable numbers" if len(strays) else "empty"))
     if not forced:
-        if present.min() == present.max() and not len(strays):
-            return ColumnUse(name, "other", "one value throughout")
+        if present.min() == present.max():
+            use = ColumnUse(name, "other", "one value throughout", strays=len(strays))
+            return _Reading(use, strays)
         if why := why_not_a_measurement(name, candidate.sample, present):
-            return ColumnUse(name, "other" if why.startswith("dates") else "id", why)
+            return _Reading(ColumnUse(name, "other" if why.startswith("dates") else "id", why))
     use = ColumnUse(name, "number", gaps=values.null_count() - len(strays), strays=len(strays))
-    return _Reading(use, NumberFeature.learn(name, format, present), values, strays)
+    return _Reading(use, strays, NumberFeature.learn(name, format, present), values)

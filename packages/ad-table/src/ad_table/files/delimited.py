@@ -92,7 +92,11 @@ def _read(path: Path, stream: TextIO, options: TextOptions) -> Table:
         frame = _read_irregular(stream, layout, notes)
 
     frame = _without_blank_rows(frame, notes)
-    table = Table.from_columns(layout.header, frame.get_columns())
+    header, columns = list(layout.header), frame.get_columns()
+    # A separator at the end of every line makes no column.
+    while len(header) > 1 and not header[-1].strip() and _is_blank(columns[-1].to_frame()).all():
+        del header[-1], columns[-1]
+    table = Table.from_columns(header, columns)
     # Output is always UTF-8, which a spreadsheet on Windows recognises only by its mark.
     table.dialect = Dialect(layout.separator, byte_order_mark=has_bom or not options.is_utf8)
     table.notes[:0] = notes
@@ -123,23 +127,37 @@ def _scan(source: Path | bytes, layout: Layout, **options: object) -> pl.LazyFra
 
 
 def _read_regular(source: Path | bytes, layout: Layout) -> pl.DataFrame | None:
-    """The rows, or None unless every one of them has just the header's cells."""
-    schema = _schema(layout)
+    """The rows, or None unless each is one well-quoted line with just the header's cells.
+
+    polars raises no error for a short row, which it pads, or for an odd quote, which it may drop.
+    """
+    schema, separator = _schema(layout), layout.separator
+    lines = _scan(source, layout, separator="\0", quote_char=None, schema={"line": pl.String})
+    line = pl.col("line")
     try:
-        frame = _scan(
-            source, layout, separator=layout.separator, schema=schema, missing_columns="insert"
-        ).collect()
-        # polars pads a short row without a word, and then its last cell is null.
-        padded = frame.filter(pl.last().is_null())
-        if _is_blank(padded).all():
+        if _has_quotes(source):
+            mark = f"\\x{ord(separator):02x}"
+            cell = f'("([^"]|"")*"|[^"{mark}]*)'
+            well_quoted = line.str.contains(f"^{cell}({mark}{cell})*$")
+            if not lines.select(well_quoted.all()).collect().item():
+                return None
+        rows = _scan(source, layout, separator=separator, schema=schema, missing_columns="insert")
+        frame = rows.collect()
+        if _is_blank(frame.filter(pl.last().is_null())).all():  # nothing can have been padded
             return frame
-        lines = _scan(source, layout, separator="\0", quote_char=None, schema={"": pl.String})
-        bare = pl.first().str.replace_all('"[^"]*"', "x")
-        cells = bare.str.count_matches(layout.separator, literal=True) + 1
+        bare = line.str.replace_all('"[^"]*"', "x")
+        cells = bare.str.count_matches(separator, literal=True) + 1
         short = (cells < len(schema)) & (bare.str.strip_chars() != "")
         return None if lines.select(short.any()).collect().item() else frame
     except pl.exceptions.PolarsError:
         return None
+
+
+def _has_quotes(source: Path | bytes) -> bool:
+    if isinstance(source, bytes):
+        return b'"' in source
+    with source.open("rb") as file:
+        return any(b'"' in block for block in iter(lambda: file.read(1 << 20), b""))
 
 
 def _read_irregular(stream: TextIO, layout: Layout, notes: list[str]) -> pl.DataFrame:

@@ -20,7 +20,9 @@ def from_polars(frame: pl.DataFrame) -> Table:
 
 def from_pandas(frame: Any) -> Table:
     columns = [_from_pandas_column(column) for _, column in frame.items()]
-    return Table.from_columns([str(name) for name in frame.columns], columns)
+    table = Table.from_columns([str(name) for name in frame.columns], columns)
+    table.pandas_frame = frame.copy(deep=False)
+    return table
 
 
 def extend_pandas(frame: Any, header: list[str], verdicts: pl.DataFrame) -> Any:

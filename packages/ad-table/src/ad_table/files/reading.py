@@ -25,6 +25,7 @@ def read_table(source: Any, options: TextOptions) -> Table:
     path = source_path(source)
     if path is not None:
         table = _read_file(path, options)
+        table.path = path.absolute()
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
         table = from_polars(source.lazy().collect())
     elif is_pandas(source):

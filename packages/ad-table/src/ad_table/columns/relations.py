@@ -1,0 +1,66 @@
+"""Which column usually moves with which, to word a reason: "tax 50 is low for amount 726".
+
+The detector alone decides which columns a reason is about. It cannot always name the other
+side of a broken relation, because a value in the middle of its range has no part in a score.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ad_table.columns.features import NumberFeature
+
+_SAMPLE_ROWS = 2_000
+_FEWEST_ROWS = 20
+_WEAKEST_CORRELATION = 0.6
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A column is usually within ``tolerance`` of a line through column number ``partner``."""
+
+    partner: int
+    slope: float
+    intercept: float
+    tolerance: float
+
+    def expected(self, partner_value: float) -> float:
+        return self.intercept + self.slope * partner_value
+
+
+def learn_relations(features: list[NumberFeature], values: np.ndarray) -> list[Relation | None]:
+    """For each column, its line on the column most correlated with it, if there is one."""
+    if len(values) > _SAMPLE_ROWS:
+        values = values[np.random.default_rng(0).choice(len(values), _SAMPLE_ROWS, replace=False)]
+    low, high = np.array([(feature.low, feature.high) for feature in features]).T
+    middle = (low + high) / 2
+    clipped = np.clip(values, low, high) - middle  # so that no anomaly makes a correlation
+    counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    centred = np.nan_to_num(clipped - np.nansum(clipped, axis=0) / counts)
+    norms = np.linalg.norm(centred, axis=0)
+    unit = np.divide(centred, norms, out=np.zeros_like(centred), where=norms > 0)
+    strength = np.abs(unit.T @ unit)
+    np.fill_diagonal(strength, 0)
+    return [
+        _fit_line(values, column, partner, features)
+        if strength[column, partner] >= _WEAKEST_CORRELATION
+        else None
+        for column, partner in enumerate(strength.argmax(axis=1).tolist())
+    ]
+
+
+def _fit_line(
+    values: np.ndarray, column: int, partner: int, features: list[NumberFeature]
+) -> Relation | None:
+    pairs = values[:, [partner, column]]
+    x, y = pairs[~np.isnan(pairs).any(axis=1)].T
+    # The median slope between rows half a table apart: Theil and Sen's, on n pairs, not n².
+    run, rise = x - np.roll(x, len(x) // 2), y - np.roll(y, len(y) // 2)
+    if len(x) < _FEWEST_ROWS or not run.any():
+        return None
+    slope = float(np.median(rise[run != 0] / run[run != 0]))
+    intercept = float(np.median(y - slope * x))
+    scatter = float(np.quantile(np.abs(y - intercept - slope * x), 0.9))
+    # An exact relation still differs by rounding, which the reason could not even show.
+    tolerance = max(2 * scatter, 10.0 ** -features[column].decimals)
+    return Relation(partner, slope, intercept, tolerance)

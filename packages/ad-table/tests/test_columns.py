@@ -1,0 +1,121 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ad_table import InputError, detect
+from ad_table.columns.gaps import GapFiller
+
+N = 300
+rng = np.random.default_rng(1)
+BASE = pl.DataFrame(rng.normal(size=(N, 2)), schema=["a", "b"])
+
+NOT_MEASUREMENTS = {
+    "counter": np.arange(N),
+    "countdown": 9000 - 10 * np.arange(N),
+    "shuffled": rng.permutation(N),
+    "filtered": np.sort(rng.choice(3 * N, N, replace=False)) + 50_000,
+    "card": rng.integers(4 * 10**15, 5 * 10**15, N),
+    "padded": [f"{i:05d}" for i in rng.integers(0, 3000, N)],
+    "customerID": rng.integers(0, 40, N),
+    "Invoice No.": rng.integers(0, 10**6, N),
+    "zip_code": rng.integers(10_000, 99_999, N),
+    "order date": rng.integers(45_000, 45_300, N),
+    "tag": [f"T{i}" for i in range(N)],
+    "product": [f"p{i % 9}" for i in range(N)],
+    "day": [f"{i % 28 + 1}.01.2024" for i in range(N)],
+    "same": np.ones(N),
+    "nothing": [None] * N,
+    "lists": [[1, 2]] * N,
+}
+MEASUREMENTS = {
+    "sorted amounts": np.sort(rng.choice(10**6, N, replace=False)),
+    "round prices": rng.integers(100, 999, N) * 1000,
+    "age": rng.integers(18, 90, N),
+    "paid": rng.integers(0, 500, N),
+    "number_of_claims": rng.poisson(2, N),
+    "mach number": rng.uniform(size=N),
+    "error_code": rng.integers(0, 2, N),
+    "month": [f"{i:02d}" for i in rng.integers(1, 13, N)],
+    "rare fee": [None] * (N - 20) + rng.uniform(size=20).tolist(),
+    "often unknown": ["unknown" if i % 3 == 0 else str(i % 17) for i in range(N)],
+}
+
+
+@pytest.mark.parametrize("name", NOT_MEASUREMENTS)
+def test_a_column_that_measures_nothing_changes_no_score(name):
+    result = detect(BASE.with_columns(pl.Series(name, NOT_MEASUREMENTS[name])))
+    assert_array_equal(result.scores, detect(BASE).scores)
+    assert not result.columns[2].used
+    assert result.columns[2].why
+
+
+@pytest.mark.parametrize("name", MEASUREMENTS)
+def test_measurements_that_resemble_ids_are_used(name):
+    assert detect(BASE.with_columns(pl.Series(name, MEASUREMENTS[name]))).columns[2].used
+
+
+def test_the_user_overrules():
+    frame = BASE.with_columns(n=np.arange(N), word=pl.lit("x"))
+    result = detect(frame, use="n", ignore=[" A "])
+    assert [column.name for column in result.columns if column.used] == ["b", "n"]
+    with pytest.raises(InputError, match='--use: column "word" cannot be used'):
+        detect(frame, use="word")
+    with pytest.raises(InputError, match='--ignore: there is no column "wrd"; did you mean "word"'):
+        detect(frame, ignore="wrd")
+
+
+def test_fills_are_the_gaussian_conditional_mean():
+    rng = np.random.default_rng(2)
+    values = rng.normal(size=(2000, 5)) @ rng.normal(size=(5, 5)) + 1e6
+    values[rng.uniform(size=values.shape) < 0.2] = np.nan
+    filler = GapFiller.learn(values)
+    covariance = filler.axes * filler.variances @ filler.axes.T * np.outer(*[filler.scale] * 2)
+    for row, filled in zip(values[:100], filler.fill(values[:100]), strict=True):
+        gap = np.isnan(row)
+        weights = np.linalg.solve(covariance[~gap][:, ~gap], (row - filler.centre)[~gap])
+        expected = filler.centre[gap] + covariance[gap][:, ~gap] @ weights
+        assert_allclose(filled[gap], expected, atol=1e-5, rtol=0)
+        assert_array_equal(filled[~gap], row[~gap])
+
+
+@pytest.mark.parametrize("share", [0.05, 0.4, 0.85])
+def test_gaps_flag_neither_their_own_rows_nor_the_others(share):
+    rng = np.random.default_rng(3)
+    net, tax = rng.normal(100, 20, 2000), rng.normal(20, 2, 2000)
+    whole = {"net": net, "tax": tax, "gross": net + tax, "noisy": net + rng.normal(0, 2, 2000)}
+    whole["noisy"][0] += 40
+    gaps = rng.uniform(size=2000) < share
+    gaps[0] = False
+    for name in ("gross", "noisy"):
+        result = detect(pl.DataFrame({**whole, name: np.where(gaps, np.nan, whole[name])}))
+        assert result.suspects[0].row == 1
+        assert result.flags[gaps].mean() <= 0.02
+        assert result.flags[~gaps].mean() <= 0.02
+
+
+def test_a_gap_in_a_mostly_zero_column_is_zero():
+    fee = np.where(BASE["a"].to_numpy() > 0.8, 5.0, 0.0)
+    fee[:10] = np.nan
+    values = np.c_[BASE.to_numpy(), fee]
+    assert_array_equal(GapFiller.learn(values).fill(values)[:10, 2], 0)
+
+
+@pytest.mark.parametrize("label", ["Total", ""])
+def test_units_and_totals_rows_are_kept_but_not_judged(rows, save, clean, label):
+    totals = ["", label, *(f"{sum(float(row[i]) for row in rows[1:]):.2f}" for i in (2, 3)), ""]
+    result = detect(save([rows[0], ["", "", "pcs", "EUR", "d"], *rows[1:], totals]))
+    assert_array_equal(result.scores[1:-1], clean.scores)
+    for row, rank in ((0, 61), (61, 62)):
+        assert result.verdicts.row(row)[:3] == (clean.scores.min(), rank, False)
+        assert result.frame["reason"][row].startswith("not judged")
+    assert sum("did not judge" in note for note in result.notes) == 2
+
+
+def test_a_sum_of_few_terms_is_a_total_only_if_labelled():
+    def last_reason(label):
+        frame = pl.DataFrame({"what": ["x"] * 20 + [label], "cost": [0] * 18 + [3, 4, 7]})
+        return detect(frame).frame["reason"][-1]
+
+    assert last_reason("Grand total").startswith("not judged")
+    assert last_reason("x").startswith("cost 7 is high")

@@ -1,0 +1,178 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import ad_core
+from ad_table import InputError, detect
+
+
+def numbers(rows):
+    return np.array([row[2:5] for row in rows[1:]], dtype=float)
+
+
+def with_column(rows, name, cells):
+    return [[*row, cell] for row, cell in zip(rows, [name, *cells], strict=True)]
+
+
+def test_the_default_is_robust_mahalanobis_on_the_numbers(rows, clean):
+    detector = ad_core.create("mahalanobis", robust=True).fit(numbers(rows))
+    assert_allclose(clean.scores, detector.train_scores_)
+    assert_array_equal(clean.flags, detector.is_anomaly(numbers(rows)))
+    order = np.argsort(clean.frame["anomaly_rank"].to_numpy())
+    assert_array_equal(order, np.argsort(-clean.scores, kind="stable"))
+
+
+def test_detector_and_settings_reach_the_detector(rows, save):
+    result = detect(save(rows), set={"robust": False})
+    assert_allclose(result.scores, ad_core.create("mahalanobis").fit(numbers(rows)).train_scores_)
+    result = detect(save(rows), detector="pca")
+    assert_allclose(result.scores, ad_core.create("pca").fit(numbers(rows)).train_scores_)
+
+
+def test_a_random_detector_repeats_unless_told_otherwise(rows, save):
+    first, again, other = (
+        detect(save(rows), detector="iforest", set=settings).scores
+        for settings in ({}, {}, {"random_state": 1})
+    )
+    assert_array_equal(first, again)
+    assert (first != other).any()
+
+
+def test_a_share_is_met_also_with_gaps(rows, save):
+    for row in rows[30:50]:
+        row[4] = ""
+    assert detect(save(rows), contamination=0.25).flags.sum() == 15
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"detector": "mahalanobs"}, "did you mean 'mahalanobis'"),
+        ({"set": {"depth": 3}}, "no parameter 'depth'"),
+        ({"set": {"robust": "very"}}, "robust must be"),
+        ({"contamination": 5}, "contamination must be"),
+        ({"detector": "auto-labelled"}, "--known"),
+        ({"decimal": "dot"}, "--decimal"),
+        ({"truth": "shop"}, r'holds "Café", .*--truth shop=VALUE'),
+        ({"truth": "shop=Pub"}, 'no row has "Pub"'),
+        ({"known": "shp=Café"}, 'did you mean "shop"'),
+        ({"known": "shop=Café", "truth": "shop=Café"}, "no anomaly outside the --known rows"),
+    ],
+)
+def test_mistakes_name_their_cause(rows, save, options, message):
+    with pytest.raises(InputError, match=message):
+        detect(save(rows), **options)
+
+
+def test_reasons_speak_of_the_users_columns(rows, clean):
+    low, high = np.quantile(numbers(rows)[:, 1], [0.05, 0.95], method="nearest")
+    first, second = clean.suspects[:2]
+    assert (first.row, first.id, second.row) == (8, "007", 21)
+    assert first.reason == f"amount 48,200.25 is high (typically {low:,.2f} to {high:,.2f})"
+    assert "amount 4,000.50" in second.reason
+    assert "items 60" in second.reason
+
+
+def test_a_broken_relation_names_a_partner_that_sits_at_its_centre():
+    rng = np.random.default_rng(0)
+    amount = rng.uniform(0, 1000, 500)
+    frame = {"days": rng.normal(size=500), "amount": amount, "tax": rng.normal(amount / 5, 1)}
+    frame["amount"][0], frame["tax"][0], frame["days"][0] = 500, 40, 1.5
+    reason = detect(pl.DataFrame(frame)).suspects[0].reason
+    assert reason == "tax 40 is low for amount 500 (typically about 100)"
+
+
+def test_a_reason_never_rounds_away_its_point():
+    values = np.r_[np.zeros(97), 0.0004, 50, 100]
+    reasons = [suspect.reason for suspect in detect(pl.DataFrame({"x": values})).suspects]
+    assert "x 0.0004 is high (typically 0)" in reasons
+
+
+def test_only_flagged_and_top_rows_are_explained(rows, save):
+    for share, explained in ((0.05, 10), (0.25, 15)):
+        frame = detect(save(rows), contamination=share).frame
+        assert frame["reason"].is_not_null().equals(frame["anomaly_rank"] <= explained)
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "spec"),
+    [
+        ("1", "0", "y"),
+        ("1.0", "0.0", "y=1"),
+        ("TRUE", "FALSE", "Y"),
+        ("x", "", "y"),
+        (" Bad", "good", "y=bad"),
+        ("a=b", "None", "y=a=b"),
+    ],
+)
+def test_truth_grades_and_is_no_feature(rows, save, clean, yes, no, spec):
+    truth = np.isin(np.arange(60), [7, 20, 33])
+    result = detect(save(with_column(rows, "y", np.where(truth, yes, no))), truth=spec)
+    assert_array_equal(result.scores, clean.scores)
+    assert result.grade.auroc == roc_auc_score(truth, clean.scores)
+    assert result.grade.average_precision == average_precision_score(truth, clean.scores)
+    assert (result.grade.rows, result.grade.anomalies, result.grade.caught) == (60, 3, 2)
+
+
+def test_rows_without_a_label_are_not_graded(rows, save):
+    labels = ["0"] * 7 + ["1"] + [""] * 52
+    assert detect(save(with_column(rows, "y", labels)), truth="y").grade.rows == 8
+
+
+def test_a_second_column_of_the_labels_name_does_not_leak(rows, save, clean):
+    labels = ["1" if i == 7 else "0" for i in range(60)]
+    twice = with_column(with_column(rows, "y", labels), "y", labels)
+    assert_array_equal(detect(save(twice), truth="y").scores, clean.scores)
+
+
+def test_known_rows_teach_but_are_neither_listed_nor_graded(rows, save):
+    known, truth = np.arange(60) == 7, np.isin(np.arange(60), [7, 20])
+    path = save(with_column(with_column(rows, "k", known.astype(int)), "y", truth.astype(int)))
+    result = detect(path, known="k", truth="y")
+    detector = ad_core.create("auto-labelled", random_state=0).fit(numbers(rows), known.astype(int))
+    assert_allclose(result.scores, detector.train_scores_)
+    assert len(result.suspects) == 10
+    assert 8 not in [suspect.row for suspect in result.suspects]
+    assert (result.grade.rows, result.grade.anomalies) == (59, 1)
+    assert result.grade.auroc == roc_auc_score(truth[~known], result.scores[~known])
+
+
+def test_known_with_a_detector_that_cannot_learn_says_so(rows, save):
+    result = detect(save(rows), known="ref=007", detector="pca")
+    assert "does not learn" in result.notes[0]
+    assert 8 not in [suspect.row for suspect in result.suspects]
+
+
+def test_frames_give_the_files_result_and_come_back_in_kind(rows, save):
+    rows[5][3] = ""
+    path = save(rows)
+    expected = detect(path).verdicts
+    polars_frame = pl.read_csv(path, schema_overrides={"ref": pl.String})
+    for frame in (polars_frame, polars_frame.lazy()):
+        assert detect(frame).frame.equals(polars_frame.hstack(expected))
+
+    pandas_frame = pd.read_csv(path, dtype={"ref": str}).set_axis([5] * 60)
+    pandas_frame["when"] = pd.Timestamp("2024-01-01", tz="UTC")
+    for frame in (pandas_frame, pandas_frame.convert_dtypes(), pandas_frame.astype(object)):
+        before = frame.copy()
+        result = detect(frame)
+        assert result.verdicts.equals(expected)
+        pd.testing.assert_frame_equal(frame, before)
+        pd.testing.assert_frame_equal(result.frame.iloc[:, :-4], before)
+        assert_array_equal(result.frame["anomaly_score"], result.scores)
+
+
+def test_pandas_columns_named_by_numbers_or_like_ours(rows):
+    frame = pd.DataFrame(numbers(rows)).assign(reason="mine", bad=np.arange(60) == 7)
+    result = detect(frame, ignore=[2], truth="bad=1")
+    assert list(result.frame.columns[:5]) == [0, 1, 2, "input_reason", "bad"]
+    assert [column.used for column in result.columns] == [True, True, False, False, False]
+    assert result.grade.auroc == 1
+
+
+def test_an_array_is_refused(rows):
+    with pytest.raises(TypeError, match="not ndarray"):
+        detect(numbers(rows))

@@ -1,0 +1,152 @@
+"""The installed ``ad`` command, end to end, with the real plugins."""
+
+import csv
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import ad_core
+from ad_cli.main import main
+
+AD = str(Path(sys.executable).with_name("ad"))
+EXAMPLE = Path(__file__).parents[1] / "docs" / "example" / "synthetic_payments.csv"
+
+
+def ad(*arguments, **environment):
+    return subprocess.run(
+        [AD, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "COLUMNS": "80", **environment},
+        timeout=300,
+    )
+
+
+def imported(run):
+    lines = [line for line in run.stderr.splitlines() if line.startswith("import time:")]
+    return {line.split("|")[-1].strip().split(".")[0] for line in lines}
+
+
+def records(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("arguments", ["--help", "--version", "list", "detect --help"])
+def test_light_commands_import_nothing_heavy(arguments):
+    run = ad(*arguments.split(), PYTHONPROFILEIMPORTTIME="1")
+    assert run.returncode == 0
+    assert "ad_cli" in imported(run)
+    assert not imported(run) & {"numpy", "sklearn", "torch", "scipy", "numba", "polars"}
+
+
+def test_the_example_is_what_its_script_writes(tmp_path):
+    runpy.run_path(str(EXAMPLE.with_name("make_synthetic_payments.py")))["main"](tmp_path / "a.csv")
+    assert records(tmp_path / "a.csv") == records(EXAMPLE)
+
+
+def test_the_first_run_finds_and_explains_what_was_planted(tmp_path):
+    run = ad(
+        "detect",
+        EXAMPLE,
+        "--truth",
+        "truth",
+        "-o",
+        tmp_path / "out.csv",
+        PYTHONPROFILEIMPORTTIME="1",
+    )
+    assert run.returncode == 0
+    assert "12 of 12" in run.stdout
+    assert "torch" not in imported(run)
+
+    given, written = records(EXAMPLE), records(tmp_path / "out.csv")
+    assert [{name: row[name] for name in given[0]} for row in written] == given
+    blamed = {
+        "extra zero": ["amount"],
+        "wrong tax": ["tax", "amount"],
+        "padded invoice": ["items"],
+        "paid very late": ["days_to_pay"],
+    }
+    for row in written:
+        assert (row["is_anomaly"] == "true") == bool(row["planted"])
+        assert all(name in row["reason"] for name in blamed.get(row["planted"], []))
+
+
+def test_known_cases_lead_to_new_ones_and_a_run_repeats(tmp_path):
+    first, again = (
+        ad("detect", EXAMPLE, "--known", "confirmed", "--truth", "truth", "-o", tmp_path / name)
+        for name in ("first.csv", "again.csv")
+    )
+    assert (first.returncode, first.stdout) == (0, again.stdout)
+    assert (tmp_path / "first.csv").read_bytes() == (tmp_path / "again.csv").read_bytes()
+    assert "auto-labelled" in first.stdout
+    assert "Grade on 397 labelled rows, without the 3 known" in first.stdout
+    listed = [row for row in records(EXAMPLE) if row["payment_id"] in first.stdout]
+    assert not any(row["confirmed"] for row in listed)
+    assert sum(bool(row["planted"]) for row in listed) >= 5
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [s for s in ad_core.list_detectors() if s.kind != "series" and s.distribution != "ad-pyod"],
+    ids=lambda spec: spec.name,
+)
+def test_every_table_detector_runs(spec, tmp_path):
+    known = ["--known", "confirmed"] if spec.kind == "labelled" else []
+    out = tmp_path / "out.parquet"
+    assert main(["detect", str(EXAMPLE), "--detector", spec.name, "-o", str(out), *known]) == 0
+    frame = pl.read_parquet(out)
+    assert sorted(frame["anomaly_rank"]) == list(range(1, 401))
+    assert frame.filter("is_anomaly")["reason"].str.len_chars().fill_null(0).gt(0).all()
+    planted = frame.filter(pl.col("truth") == "yes")
+    assert planted["anomaly_rank"].mean() < 200
+
+
+def test_a_mistake_ends_with_one_line_and_status_2():
+    run = ad("detect", EXAMPLE, "--ignore", "amont")
+    assert (run.returncode, run.stdout) == (2, "")
+    assert run.stderr == 'ad: error: --ignore: there is no column "amont"; did you mean "amount"?\n'
+
+
+def test_an_ascii_terminal_is_no_obstacle(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text(EXAMPLE.read_text().replace("amount", "金額"), encoding="utf-8")
+    run = ad("detect", path, PYTHONIOENCODING="ascii")
+    assert run.returncode == 0
+    assert "\\u91d1\\u984d" in run.stdout
+
+
+def test_a_closed_pipe_is_no_error():
+    with subprocess.Popen([AD, "list"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_in_mid_write_leaves_no_partial_file(tmp_path, stop):
+    source, folder = tmp_path / "in.parquet", tmp_path / "results"
+    values = np.random.default_rng(0).normal(size=(500_000, 10))
+    pl.DataFrame(values).write_parquet(source, compression="uncompressed")
+    folder.mkdir()
+    (folder / "out.csv").write_text("old")
+    with subprocess.Popen(
+        [AD, "detect", source, "-o", folder / "out.csv"],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts its background jobs with SIGINT ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while len(os.listdir(folder)) == 1 and process.poll() is None:
+            time.sleep(0.001)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 128 + stop
+    assert {path.name: path.read_text()[:10] for path in folder.iterdir()} == {"out.csv": "old"}
