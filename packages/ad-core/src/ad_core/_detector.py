@@ -160,9 +160,7 @@ class Detector(OutlierMixin, BaseEstimator):
 
     def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
         """Call the kind's ``_fit``, and return the scores that the threshold is set on."""
-        raise NotImplementedError(
-            "Subclass one of the three kinds, not Detector itself."
-        )
+        raise NotImplementedError("Subclass one of the three kinds, not Detector itself.")
 
     def _keep_train_scores(self, X: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
         if scores is None or scores is self:  # `return self` is a scikit-learn habit
@@ -228,7 +226,7 @@ class Detector(OutlierMixin, BaseEstimator):
         result = np.asarray(compute(block))
         if result.shape[:1] != (len(block),):  # assigning it would broadcast without complaint
             raise ValueError(
-                f"{type(self).__name__} gave a result of shape {result.shape} for {len(block)} rows."
+                f"{type(self).__name__} gave shape {result.shape} for {len(block)} rows."
             )
         return result
 

@@ -81,7 +81,7 @@ def _moments(
     blocks = row_blocks(len(X), block_rows(*X.shape))
 
     def accumulate(share: list[slice]) -> tuple[Any, Any]:
-        sums = products = 0.0
+        sums = products = 0.0  # arrays after the first block
         for rows in share:
             block = centre(X[rows], origin)
             if kept is not None:
@@ -96,7 +96,7 @@ def _moments(
     parts = map_threads(accumulate, [blocks[first::count] for first in range(count)], n_jobs)
     n = len(X) if kept is None else np.count_nonzero(kept)
     shift = sum(part[0] for part in parts) / n
-    products = sum(part[1] for part in parts)
+    products: Any = sum(part[1] for part in parts)
     products -= n * (np.outer(shift, shift) if cross else shift**2)
     return origin + shift, products
 
@@ -161,7 +161,9 @@ def _covariance(products: np.ndarray, scale: np.ndarray, n_rows: int) -> np.ndar
     return products
 
 
-def floored_eigh(covariance: np.ndarray, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def floored_eigh(
+    covariance: np.ndarray, n_rows: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues, largest first and raised to a floor, and eigenvectors as columns.
 
     With the floor, a move along a direction that had no variance scores high but finite.

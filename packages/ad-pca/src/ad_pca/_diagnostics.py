@@ -42,7 +42,9 @@ def eigenvalue_decrease(X: Any, is_anomaly: Any) -> EigenvalueDecrease:
     whole = PCAReconstruction().fit(X)
     flags = np.asarray(is_anomaly)
     if flags.shape != whole.train_scores_.shape or not np.isin(flags, (0, 1)).all():
-        raise ValueError("is_anomaly must hold True or False for each row of X, as is_anomaly gives.")
+        raise ValueError(
+            "is_anomaly must hold True or False for each row of X, as is_anomaly gives."
+        )
     kept = np.asarray(X, dtype=np.float64)[flags == 0]
     if len(kept) < 2:
         raise ValueError("is_anomaly must leave at least two rows unflagged.")

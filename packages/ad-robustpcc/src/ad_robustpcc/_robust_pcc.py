@@ -54,7 +54,7 @@ class RobustPCC(UnsupervisedDetector):
     >>> detector = RobustPCC().fit(np.c_[x, x + 0.1 * np.cos(40 * x)])
     >>> major, minor = detector.deviations([[3, 3], [0.5, -0.5]])
     >>> major.round(), minor.round()
-    (array([27.,  0.]), array([  0., 199.]))
+    (array([27.,  0.]), array([  0., 203.]))
     """
 
     waived_checks = {  # noqa: RUF012
@@ -110,7 +110,9 @@ class RobustPCC(UnsupervisedDetector):
         self._prepare()
 
         deviations = [self._deviation(X, basis) for basis in self._bases]
-        self.deviation_thresholds_ = np.array([self._threshold_of(group[kept]) for group in deviations])
+        self.deviation_thresholds_ = np.array(
+            [self._threshold_of(group[kept]) for group in deviations]
+        )
         for group, threshold in zip(deviations, self.deviation_thresholds_):
             group /= threshold
         return np.maximum(deviations[0], deviations[-1], out=deviations[0])

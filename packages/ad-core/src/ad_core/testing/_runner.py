@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from .._detector import Detector
 from .._registry import KINDS, create
@@ -95,17 +95,16 @@ def check_detector(detector: Detector | type[Detector] | str) -> None:
     The detector's parameters are kept, except ``random_state`` and ``contamination``, so a slow
     one can be checked with lighter settings.
     """
-    if isinstance(detector, str):
-        detector = create(detector)
-    elif isinstance(detector, type):
-        detector = detector()
-    _check_waivers(detector)
+    subject: Any = create(detector) if isinstance(detector, str) else detector
+    if isinstance(subject, type):
+        subject = subject()
+    _check_waivers(subject)
     failures = []
-    for name in check_names(detector.kind):
+    for name in check_names(subject.kind):
         try:
-            run_check(detector, name)
+            run_check(subject, name)
         except ConformanceError as failure:
             failures.append(failure)
     if failures:
         lines = "".join(f"\n  {failure}" for failure in failures)
-        raise ConformanceError(f"{detector!r} breaks the contract:{lines}") from failures[0]
+        raise ConformanceError(f"{subject!r} breaks the contract:{lines}") from failures[0]

@@ -1,0 +1,185 @@
+"""For labelled detectors that end in a weighted classifier.
+
+Class 0 is the normal class, and every other class is a kind of anomaly. The classifiers named
+"logistic" and "svm" are fitted by scikit-learn and kept as plain arrays. Any other is the user's
+own estimator, and is kept as it is.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Sequence
+
+import numpy as np
+from scipy.special import expit, logit, logsumexp
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+from sklearn.utils.validation import has_fit_parameter
+
+from . import numerics, thresholds
+from ._kinds import LabelledDetector
+
+NAMES = ("logistic", "svm")
+
+# Keeps the log-odds of a classifier that is certain finite.
+_LEAST_PROBABILITY = 1e-15
+# However spread out the bulk's probabilities are, a row above this one is flagged.
+_NEAR_CERTAIN = 0.99
+
+
+def check_classifier(
+    classifier: Any, names: Sequence[str] = NAMES, weighted: bool = True, probable: bool = False
+) -> None:
+    """Require one of ``names``, or an estimator that scores rows in the way that is needed."""
+    if isinstance(classifier, str) and classifier in names:
+        return
+    if isinstance(classifier, type) or not hasattr(classifier, "get_params"):
+        raise ValueError(
+            f"classifier must be {', '.join(map(repr, names))} or an instance of a scikit-learn "
+            f"classifier, not {classifier!r}"
+        )
+    name = type(classifier).__name__
+    methods = ["predict_proba"] if probable else ["predict_proba", "decision_function"]
+    if not any(hasattr(classifier, method) for method in methods):
+        raise ValueError(f"classifier must have {' or '.join(methods)}, which this {name} lacks")
+    if weighted and not has_fit_parameter(classifier, "sample_weight"):
+        raise ValueError(f"classifier must take sample_weight in fit, which {name} does not")
+
+
+def thin(
+    groups: Sequence[np.ndarray], most: int | None, random: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keep up to ``most`` row numbers of each group. Return them, and how many each stands for.
+
+    >>> thin([np.arange(2), np.arange(2, 11)], 3, np.random.RandomState(0))[1].tolist()
+    [1.0, 1.0, 3.0, 3.0, 3.0]
+    """
+    kept = [rows[numerics.landmarks(len(rows), most or len(rows), random)] for rows in groups]
+    factors = [np.full(len(few), len(rows) / max(len(few), 1)) for few, rows in zip(kept, groups)]
+    return np.concatenate(kept), np.concatenate(factors)
+
+
+def fit_classifier(
+    classifier: Any,
+    Z: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    random: np.random.RandomState,
+    gamma: float | None = None,
+) -> Any:
+    """Fit a model for ``margins``. A named classifier takes the weights as the costs of errors.
+
+    ``gamma`` is the coefficient of the "svm"'s rbf kernel; None is 1 / columns.
+    """
+    labels = labels.astype(np.intp)
+    if not isinstance(classifier, str):
+        model = clone(classifier)
+        for name, value in model.get_params().items():
+            if name.endswith("random_state") and value is None:
+                model.set_params(**{name: random.randint(2**31 - 1)})
+            elif name.endswith("decision_function_shape"):  # `margins` needs a column per class
+                model.set_params(**{name: "ovr"})
+        model.fit(Z, labels, **({} if weights is None else {"sample_weight": weights}))
+        return model
+
+    gamma = gamma or 1 / Z.shape[1]
+    kinds = np.unique(labels[labels > 0])
+    coefficients = np.zeros((Z.shape[1] if classifier == "logistic" else len(Z), len(kinds)))
+    intercepts = np.zeros(len(kinds))
+    for column, kind in enumerate(kinds):  # each kind of anomaly against the normal class
+        rows = np.flatnonzero((labels == 0) | (labels == kind))
+        pair = Z if len(rows) == len(Z) else Z[rows]
+        task = pair, labels[rows] > 0, None if weights is None else weights[rows]
+        if classifier == "logistic":
+            model = LogisticRegression(C=1.0, solver="lbfgs", tol=1e-8, max_iter=2000).fit(*task)
+            coefficients[:, column] = model.coef_[0]
+        else:
+            # libsvm drops rows of weight 0 and then misnumbers its support vectors.
+            if weights is not None:
+                rows = rows[weights[rows] > 0]
+                task = Z[rows], labels[rows] > 0, weights[rows]
+            model = SVC(C=1.0, kernel="rbf", gamma=gamma, tol=1e-5).fit(*task)
+            coefficients[rows[model.support_], column] = model.dual_coef_[0]
+        intercepts[column] = model.intercept_[0]
+    if classifier == "logistic":
+        return {"coefficients": coefficients, "intercepts": intercepts}
+    support = coefficients.any(axis=1)
+    return {
+        "coefficients": coefficients[support],
+        "intercepts": intercepts,
+        "support_vectors": Z[support],
+        "gamma": gamma,
+    }
+
+
+def gives_probabilities(model: Any) -> bool:
+    """Whether the ``margins`` of a fitted model are log-odds."""
+    return "gamma" not in model if isinstance(model, dict) else hasattr(model, "predict_proba")
+
+
+def margins(model: Any, Z: np.ndarray) -> np.ndarray:
+    """How far each row lies on the anomalous side: log-odds, if the model has probabilities."""
+    result: np.ndarray
+    if isinstance(model, dict):
+        if gives_probabilities(model):
+            each = Z @ model["coefficients"] + model["intercepts"]
+            result = each[:, 0] if each.shape[1] == 1 else logsumexp(each, axis=1)
+        else:
+            kernel = rbf_kernel(Z, model["support_vectors"], gamma=model["gamma"])
+            result = (kernel @ model["coefficients"] + model["intercepts"]).max(axis=1)
+    elif gives_probabilities(model):
+        chances = np.asarray(model.predict_proba(Z), dtype=np.float64)
+        normal, anomalous = chances[:, 0], chances[:, 1:].sum(axis=1)
+        result = np.log(anomalous.clip(_LEAST_PROBABILITY) / normal.clip(_LEAST_PROBABILITY))
+    else:
+        each = model.decision_function(Z)
+        result = each if each.ndim == 1 else each[:, 1:].max(axis=1) - each[:, 0]
+    return result
+
+
+class ClassifierDetector(LabelledDetector):
+    """A labelled detector whose score is a classifier's margin on standardised columns.
+
+    Its ``_fit`` sets ``mean_``, ``scale_`` and ``classifier_``. With ``contamination="auto"``, a
+    row is flagged if the classifier calls it anomalous and it also stands out from the bulk.
+    """
+
+    mean_: np.ndarray
+    scale_: np.ndarray
+    classifier_: Any
+
+    def _standardise(self, X: np.ndarray) -> np.ndarray:
+        return numerics.standardise(X, self.mean_, self.scale_)
+
+    def _score(self, X: np.ndarray) -> np.ndarray:
+        return margins(self.classifier_, self._standardise(X))
+
+    def _probability(self, scores: np.ndarray) -> np.ndarray:
+        """The probability of being an anomaly that goes with each score."""
+        chances: np.ndarray = expit(scores)
+        return chances
+
+    def _score_at(self, probability: float) -> float:
+        """The inverse of ``_probability``."""
+        return float(logit(probability))
+
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        # Among log-odds, the gaps between rows that are all plainly normal would set the fence.
+        fence = thresholds.auto_threshold(self._probability(scores))
+        # Slightly above even odds, so that rounding cannot flag a table of undecided rows.
+        return self._score_at(min(max(fence, 0.5 + 1e-6), _NEAR_CERTAIN))
+
+    @property
+    def predict_proba(self) -> Callable[[Any], np.ndarray]:
+        """The probabilities (normal, anomalous) of each row, if the classifier gives any."""
+        classifier = getattr(self, "classifier", "logistic")
+        named = isinstance(classifier, str)
+        if classifier == "svm" if named else not hasattr(classifier, "predict_proba"):
+            raise AttributeError("This detector's classifier gives no probabilities.")
+
+        def predict_proba(X: Any) -> np.ndarray:
+            chances = self._probability(self.anomaly_score(X))
+            return np.column_stack([1 - chances, chances])
+
+        return predict_proba

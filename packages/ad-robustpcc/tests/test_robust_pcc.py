@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ad_core.testing import check_detector
+from ad_robustpcc import RobustPCC
+from historical.robust_pcc import RobustPCC as Published
+
+
+def correlated(n, seed=0):
+    random = np.random.RandomState(seed)
+    factors = random.standard_normal((n, 2)) @ [[1, 1, 0.5, 0, 2], [0, 0.3, 1, 1, -1]]
+    return (factors + 0.2 * random.standard_normal((n, 5))) * [1, 50, 0.1, 3, 9] + 20
+
+
+def test_conformance():
+    check_detector("robust-pcc")
+
+
+@settings(derandomize=True, deadline=None, max_examples=10)
+@given(st.integers(50, 700), st.integers(0, 1000))
+def test_equals_the_published_form_once_that_is_centred_again(n, seed):
+    X, new = correlated(n, seed), correlated(30, seed + 1)
+    ours, published = RobustPCC().fit(X), Published(X)
+    assert_array_equal(ours.trimmed_rows_, np.sort(published.trimmed_rows))
+    assert_allclose(ours.eigenvalues_, published.eigenvalues, rtol=0, atol=1e-8)
+    assert (ours.n_major_, ours.n_minor_) == (published.n_major, published.n_minor)
+
+    kept = np.delete(X, published.trimmed_rows, axis=0)
+    shift = X.mean(axis=0) - kept.mean(axis=0)
+    assert_allclose(ours.deviations(new), published.deviations(new + shift), rtol=0, atol=1e-8)
+    thresholds = np.percentile(published.deviations(kept + shift), 98.99, axis=1)
+    assert_allclose(ours.deviation_thresholds_, thresholds, rtol=0, atol=1e-8)
+
+
+def test_without_trimming_it_flags_what_the_published_form_does():
+    X, new = correlated(500), 20 + 1.5 * (correlated(300, 1) - 20)
+    flags = RobustPCC(trim_fraction=0).fit(X).is_anomaly(new)
+    assert 0 < flags.sum() < len(new)
+    assert_array_equal(flags, Published(X, gamma=0).predict(new))
+
+
+def test_no_small_eigenvalue_means_no_minor_test():
+    X = np.random.RandomState(0).standard_normal((500, 4))
+    detector = RobustPCC().fit(X)
+    major, minor = detector.deviations(X)
+    assert not minor.any()
+    assert_allclose(detector.train_scores_, major / detector.deviation_thresholds_[0])
+
+
+@pytest.mark.parametrize(
+    "X",
+    [correlated(40_000), np.random.RandomState(0).standard_normal((40_000, 3))],
+    ids=["two", "one"],
+)
+def test_the_false_alarm_rate_holds_with_two_tests_or_one(X):
+    detector = RobustPCC(false_alarm_rate=0.05, trim_fraction=0).fit(X[:20_000])
+    assert detector.is_anomaly(X[20_000:]).mean() == pytest.approx(0.05, abs=0.006)
+
+
+def test_explanations_add_up_and_name_the_changed_column():
+    X = correlated(500)
+    detector = RobustPCC().fit(X)
+    assert_allclose(detector.explain(X).sum(axis=1), detector.train_scores_)
+    changed = X.mean(axis=0) + 5 * np.diag(X.std(axis=0))
+    assert detector.explain(changed).argmax(axis=1).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_one_absurd_value_is_trimmed_and_flagged():
+    X = correlated(1000)
+    X[0, 0] = 1e12
+    detector = RobustPCC().fit(X)
+    assert detector.is_anomaly(X[:1]).all()
+    assert detector.is_anomaly(X[1:]).mean() < 0.04
