@@ -12,7 +12,7 @@ from ad_core.parallel import map_threads, row_blocks
 Result = TypeVar("Result")
 
 # Work is counted in steps of about a nanosecond. A task this long outweighs handing it to a thread.
-_SHORTEST_TASK = 500_000
+_SHORTEST_TASK = 1_500_000
 _LONGEST_TASK = 100_000_000
 _TASKS = 32
 _MOST_CELLS = 2**20
@@ -32,7 +32,7 @@ def over_blocks(
     n_rows, n_columns = shape
     size = max(n_rows / _TASKS, _SHORTEST_TASK / row_cost)
     size = max(min(size, _LONGEST_TASK / row_cost, _MOST_CELLS / n_columns), 256)
-    n_blocks = max(1, int(n_rows / size))
+    n_blocks = max(1, round(n_rows / size))
     return map_threads(work, row_blocks(n_rows, -(-n_rows // n_blocks)), n_jobs, stage)
 
 

@@ -39,7 +39,7 @@ class CBLOF(DomainDetector):
     """
 
     waived_checks = {  # noqa: RUF012
-        "broken_correlation": "Clusters are round, so the line's own ends lie further from a centre.",
+        "broken_correlation": "Clusters are round, so the line's own ends lie further out.",
     }
     min_parallel_cells = MIN_PARALLEL_CELLS // 2
     _sees_distance = True

@@ -129,9 +129,8 @@ def _scan(
         mixed = uint64(r) * uint64(0x9E3779B97F4A7C15)
         weight = np.int32((mixed ^ (mixed >> uint64(29))) * mixed >> uint64(34)) * 2.0**-60
         for j in range(X.shape[1]):
-            x = X[r, j]
-            low[j] = x if x < low[j] else low[j]
-            high[j] = x if x > high[j] else high[j]
+            x = X[uint64(r), j]
+            low[j], high[j] = min(x, low[j]), max(x, high[j])
             checksums[j] += weight * (x - X[0, j])
 
 

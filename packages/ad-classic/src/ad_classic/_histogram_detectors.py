@@ -33,7 +33,7 @@ class HBOS(DomainDetector):
     ----------
     n_bins : equal-width bins for each column.
     alpha : added to each density, so that an empty bin has a finite score.
-    tol : a value this many bin widths outside the range joins the end bin, and beyond it the rarest.
+    tol : up to this many bin widths out of range, a value joins the end bin; beyond, the rarest.
     contamination, n_jobs : as for every detector.
 
     Examples

@@ -16,7 +16,7 @@ from ad_core import params, thresholds
 from ad_core.parallel import map_threads, row_blocks
 
 # Sampled rows that one thread's task grows trees from.
-_TASK_ROWS = 2**14
+_TASK_ROWS = 2**15
 
 
 class IsolationForest(DomainDetector):

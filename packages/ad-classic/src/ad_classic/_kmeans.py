@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ad_classic._scaling import FARTHEST
+from ad_classic._scaling import clipped
 from ad_classic._simd import TILE_POINTS, measure_tile
 from ad_classic.compiling import kernel
 
@@ -71,9 +71,7 @@ def _pack(X: np.ndarray, origin: np.ndarray, scale: float, tiles: np.ndarray) ->
         rows = X[tile * TILE_POINTS : (tile + 1) * TILE_POINTS]
         for j in range(len(origin)):
             for i in range(len(rows)):
-                value = (rows[i, j] - origin[j]) * scale
-                value = value if value < FARTHEST else FARTHEST
-                tiles[tile, j, i] = value if value > -FARTHEST else -FARTHEST
+                tiles[tile, j, i] = clipped((rows[i, j] - origin[j]) * scale)
 
 
 @kernel

@@ -105,7 +105,7 @@ def measure_boxes(
 
 @intrinsic
 def not_above(_: Any, values: Any, offset: Any, limit: Any) -> Any:
-    """Return a bit for each of `values.flat[offset:][:TILE_POINTS]` not above `limit`.
+    """Return a bit for each of `values[offset:][:TILE_POINTS]` not above `limit`.
 
     The values are float32. NaN is not above anything.
     """

@@ -75,7 +75,8 @@ class _TailDetector(DomainDetector):
         return parts
 
     def _method_score(self, X: np.ndarray) -> np.ndarray:
-        return self._parts(X, 1)[:, 0]
+        # Equal products of counts are common, and should tie whatever their logs' last bits.
+        return self._parts(X, 1)[:, 0].round(10)
 
     def _explain(self, X: np.ndarray) -> np.ndarray:
         X = read_only(X)

@@ -42,12 +42,15 @@ def _group(
     n_rows, n_columns = X.shape
     # Hashing apart from probing leaves a short second loop, whose cache misses overlap.
     for r in range(n_rows):
-        state = uint64(0)
+        state = salt = uint64(0)
         for j in range(n_columns):
             bits = np.float64(X[r, j] + 0.0).view(np.uint64)  # adding 0 makes -0.0 into 0.0
-            state = (state ^ bits ^ (bits >> uint64(32))) * uint64(0x9E3779B97F4A7C15)
-            state ^= state >> uint64(29)
-        hashes[r] = state
+            # A sum of terms that do not wait for one another.
+            salt += uint64(0x9E3779B97F4A7C15)
+            bits = (bits ^ (bits >> uint64(32)) ^ salt) * uint64(0xBF58476D1CE4E5B9)
+            state += bits ^ (bits >> uint64(29))
+        state *= uint64(0x94D049BB133111EB)
+        hashes[r] = state ^ (state >> uint64(32))
 
     mask = uint64(len(slots) - 1)
     n_distinct = 0

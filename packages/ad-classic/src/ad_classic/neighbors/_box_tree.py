@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ad_classic._scaling import clipped
+from ad_classic._simd import SET_BOXES, TILE_POINTS, lowest_bit, measure_boxes, measure_tile
 from ad_classic.compiling import helper, kernel
 from ad_classic.neighbors._shortlist import offer
-from ad_classic._simd import SET_BOXES, TILE_POINTS, lowest_bit, measure_boxes, measure_tile
 
 # About what one node of leaves holds. Larger nodes are not cut finer, or the lowest nodes would be
 # nearly empty.
@@ -27,7 +28,7 @@ class BoxTree:
 
     def __init__(self, rows: np.ndarray, scale: float, manhattan: bool) -> None:
         n_rows, n_columns = rows.shape
-        self._manhattan = manhattan
+        self._scale, self._manhattan = scale, manhattan
         #: The rows in an order that keeps near ones together.
         self.order = np.arange(n_rows)
         pieces = np.empty((2 * n_rows + 1, 5), np.int64)  # mostly never touched
@@ -52,9 +53,14 @@ class BoxTree:
         _pack(rows, scale, self.order, pieces, numbers, self._boxes, self._tiles, self._members)
 
     def search(
-        self, queries: np.ndarray, counts: np.ndarray, distances: np.ndarray, indices: np.ndarray
+        self,
+        X: np.ndarray,
+        places: np.ndarray,
+        counts: np.ndarray,
+        distances: np.ndarray,
+        indices: np.ndarray,
     ) -> int:
-        """Fill each query's shortlist, and return how many nodes and leaves that visited."""
+        """Fill a shortlist for each row of `X[places]`. Return the nodes and leaves visited."""
         return _search(
             self._boxes,
             self._children,
@@ -62,12 +68,15 @@ class BoxTree:
             self._members,
             counts,
             self._manhattan,
-            queries,
+            self._scale,
+            X,
+            places,
             distances,
             indices,
             np.empty(self._stack_size, np.int64),
             np.empty(self._stack_size),
             np.empty(TILE_POINTS),
+            np.empty(X.shape[1]),
         )
 
 
@@ -207,16 +216,21 @@ def _search(
     members: np.ndarray,
     counts: np.ndarray,
     manhattan: bool,
-    queries: np.ndarray,
+    scale: float,
+    X: np.ndarray,
+    places: np.ndarray,
     distances: np.ndarray,
     indices: np.ndarray,
     stack: np.ndarray,
     stack_distances: np.ndarray,
     measured: np.ndarray,
+    query: np.ndarray,
 ) -> int:
     visits = 0
-    for q in range(len(queries)):
-        query, best, best_indices = queries[q], distances[q], indices[q]
+    for q in range(len(places)):
+        for j in range(len(query)):
+            query[j] = clipped(X[places[q], j] * scale)
+        best, best_indices = distances[q], indices[q]
         bound = np.inf
         stack[0], stack_distances[0] = 0, 0.0
         top = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ad_classic._blocks import over_blocks
-from ad_classic._scaling import FARTHEST, working_scale
+from ad_classic._scaling import working_scale
 from ad_classic.compiling import read_only
 from ad_classic.neighbors._box_tree import BoxTree
 from ad_classic.neighbors._products import ProductSearch
@@ -17,16 +17,16 @@ METRICS = ("euclidean", "manhattan")
 # Up to this width the tree always wins.
 _NARROW = 16
 # A table this short and wide is searched by products in about the time that a tree takes to build.
-_SHORT, _WIDE = 2048, 48
+_SHORT, _WIDE = 2048, 32
 _TRIAL_QUERIES, _TRIAL_NEIGHBORS = 24, 12
 
 
 class NeighborIndex:
     """Finds the exact nearest of `rows` for any query.
 
-    Rows with structure (few columns, clusters, one-hot codes) are searched in a tree, at a cost that
-    grows slowly with their number. Where a trial shows that the tree cannot prune, blocked matrix
-    products take over, and each query costs time in proportion to the size of `rows`.
+    Rows with structure (few columns, clusters, one-hot codes) are searched in a tree, at a cost
+    that grows slowly with their number. Where a trial shows that the tree cannot prune, blocked
+    matrix products take over, and each query costs time in proportion to the size of `rows`.
 
     A query's result does not depend on the other queries. The index is safe to share among threads.
 
@@ -74,7 +74,7 @@ class NeighborIndex:
     def _choose_search(self, algorithm: str) -> BoxTree | ProductSearch:
         n_rows, n_columns = self._rows.shape
         # Rough nanoseconds for a query. They are counted, not timed, so that the choice repeats.
-        self._query_cost = by_products = n_rows * (0.2 + n_columns / 40) + 8 * n_columns + 3000
+        self._query_cost = by_products = n_rows * (0.2 + n_columns / 40) + 4 * n_columns + 500
         free = algorithm == "auto" and not self._manhattan
         if algorithm == "products" or (free and n_rows <= _SHORT and n_columns >= _WIDE):
             return ProductSearch(self._rows, self._scale)
@@ -82,8 +82,9 @@ class NeighborIndex:
         if n_columns <= _NARROW and n_rows <= _SHORT:
             self._query_cost = 1000 + 100 * n_columns
             return tree
-        trial = spread_sample(self._rows, _TRIAL_QUERIES) * self._scale
-        visits = tree.search(trial, self._counts, *_empty_shortlists(len(trial), _TRIAL_NEIGHBORS))
+        trial = spread_sample(tree.order, _TRIAL_QUERIES)
+        shortlists = _empty_shortlists(len(trial), _TRIAL_NEIGHBORS)
+        visits = tree.search(self._rows, trial, self._counts, *shortlists)
         by_tree = visits / len(trial) * (20 + 3.5 * n_columns) + 1000
         if free and by_products < by_tree:
             return ProductSearch(self._rows, self._scale)
@@ -110,7 +111,7 @@ class NeighborIndex:
         return self._query(X, np.arange(len(X)), k, skip_match, count_copies, n_jobs)
 
     def query_own_rows(self, k: int, n_jobs: int | None = 1) -> tuple[np.ndarray, np.ndarray]:
-        """As `query(rows, k, skip_match=True)`, but faster: near rows share what is in the cache."""
+        """As `query(rows, k, skip_match=True)`, but faster, by taking near rows together."""
         return self._query(self._rows, self._search.order, k, True, True, n_jobs)
 
     def _query(
@@ -129,12 +130,8 @@ class NeighborIndex:
 
         def search(block: slice) -> None:
             places = order[block]
-            queries = X.take(places, axis=0)
-            with np.errstate(over="ignore"):
-                queries *= self._scale
-            np.minimum(np.maximum(queries, -FARTHEST, out=queries), FARTHEST, out=queries)
-            found, found_at = _empty_shortlists(len(queries), k + skip_match)
-            self._search.search(queries, counts, found, found_at)
+            found, found_at = _empty_shortlists(len(places), k + skip_match)
+            self._search.search(X, places, counts, found, found_at)
             if skip_match:
                 matched = found[:, :1] == 0
                 if matched.all():

@@ -7,72 +7,79 @@ Each row that might be a neighbour is measured again in double precision, so the
 from __future__ import annotations
 
 import numpy as np
+from numba import uint64
 
-from ad_classic.compiling import kernel, summing_helper
-from ad_classic.neighbors._shortlist import offer
+from ad_classic._scaling import WORKING_EXPONENT, clipped
 from ad_classic._simd import TILE_POINTS, lowest_bit, not_above
+from ad_classic.compiling import helper, kernel, summing_helper
+from ad_classic.neighbors._shortlist import offer
 
-_QUERY_BLOCK = 256
+_QUERY_BLOCK = 512
 _ROW_BLOCK = 2048
-# Covers products that underflow in single precision, in units where the largest value is 1.
+# In this unit the largest value is about 1e13, so sums of squares fit in single precision.
+_UNIT = 2.0 ** (WORKING_EXPONENT - 44)
+# Covers the products that underflow there.
 _UNDERFLOW = 1e-30
 
 
 class ProductSearch:
-    """A search over `rows * scale`. Its distances are squared Euclidean."""
+    """A search over `rows * scale`, a `working_scale`. Its distances are squared Euclidean."""
 
     def __init__(self, rows: np.ndarray, scale: float) -> None:
         n_rows, n_columns = rows.shape
         self._rows, self._scale = rows, scale
         self.order = np.arange(n_rows)
-        # Single precision needs the bulk of the rows near the origin, and values of about 1.
-        sample = np.sort(rows[:: 1 + n_rows // 32], axis=0)
+        # Single precision needs the bulk of the rows near the origin.
+        sample = np.sort(rows[:: 1 + n_rows // 8], axis=0)
         self._centre = sample[len(sample) // 2] * scale
-        low, high = rows.min(axis=0) * scale, rows.max(axis=0) * scale
-        reach = np.maximum(high - self._centre, self._centre - low).max()
-        self._unit = max(float(reach), 1e-100)
+        self._single, self._norms = self._to_single(rows, self.order)
         # A bound on the error of a squared distance, as a share of the two squared norms.
         self._margin = 2 * (n_columns + 4) * float(np.finfo(np.float32).eps)
+        self._low_norms = ((1 - self._margin) * self._norms).astype(np.float32)
+        self._slacks = (2 * self._margin * self._norms).astype(np.float32)
 
-        # With a last column of norms, one product gives |y|^2 - 2 x.y, less the margin.
-        n_padded = -(-n_rows // TILE_POINTS) * TILE_POINTS
-        self._single = np.zeros((n_padded, n_columns + 1), np.float32)
-        self._norms = np.empty(n_rows)
-        _to_single(rows, scale, self._centre, 1 / self._unit, self._single, self._norms)
-        self._single[:, :-1] *= -2
-        self._single[:n_rows, -1] = self._norms * (1 - self._margin)
+    def _to_single(self, X: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        single, norms = np.empty((len(places), X.shape[1]), np.float32), np.empty(len(places))
+        _centre_rows(X, places, self._scale, self._centre, single, norms)
+        return single, norms
 
     def search(
-        self, queries: np.ndarray, counts: np.ndarray, distances: np.ndarray, indices: np.ndarray
+        self,
+        X: np.ndarray,
+        places: np.ndarray,
+        counts: np.ndarray,
+        distances: np.ndarray,
+        indices: np.ndarray,
     ) -> None:
-        """Fill each query's shortlist."""
-        k = distances.shape[1]
-        scratch = np.empty(k), np.empty(k, np.int32), np.empty(_ROW_BLOCK, np.int64)
-        for start in range(0, len(queries), _QUERY_BLOCK):
+        """Fill a shortlist for each row of `X[places]`, where the places are consecutive."""
+        n_groups = (1 + 2 * distances.shape[1] // TILE_POINTS) * TILE_POINTS
+        floors, least = np.zeros(_ROW_BLOCK, np.float32), np.empty(n_groups, np.float32)
+        for start in range(0, len(places), _QUERY_BLOCK):
             part = slice(start, start + _QUERY_BLOCK)
-            block = queries[part]
-            single = np.ones((len(block), self._single.shape[1]), np.float32)
-            norms = np.empty(len(block))
-            block.flags.writeable = False  # as the rows are, to share their compiled kernel
-            _to_single(block, 1.0, self._centre, 1 / self._unit, single, norms)
+            span = slice(places[start], places[part][-1] + 1)
+            if X is self._rows:
+                single, norms = self._single[span], self._norms[span]
+            else:
+                single, norms = self._to_single(X, places[part])
             for first in range(0, len(self._rows), _ROW_BLOCK):
-                # A query too far for single precision rules nothing out, and is still exact.
+                # A query too far for single precision rules nothing out.
                 with np.errstate(over="ignore", invalid="ignore"):
                     products = single @ self._single[first : first + _ROW_BLOCK].T
                 _sift(
                     products,
                     first,
+                    self._low_norms[first:],
+                    self._slacks[first:],
                     self._rows,
-                    self._norms,
                     counts,
                     self._scale,
-                    self._unit**2,
                     self._margin,
-                    block,
+                    X[span],
                     norms,
                     distances[part],
                     indices[part],
-                    *scratch,
+                    floors,
+                    least,
                 )
 
 
@@ -85,72 +92,91 @@ def _squared_norm(row: np.ndarray) -> float:
 
 
 @kernel
-def _to_single(
-    rows: np.ndarray,
+def _centre_rows(
+    X: np.ndarray,
+    places: np.ndarray,
     scale: float,
     centre: np.ndarray,
-    shrink: float,
     single: np.ndarray,
     norms: np.ndarray,
 ) -> None:
-    for r in range(len(rows)):
+    for q in range(len(places)):
+        r = uint64(places[q])
         for j in range(len(centre)):
-            single[r, j] = (rows[r, j] * scale - centre[j]) * shrink
-        norms[r] = _squared_norm(single[r, : len(centre)])
+            single[q, j] = (X[r, j] * scale - centre[j]) * (1 / _UNIT)
+        norms[q] = _squared_norm(single[q])
+
+
+@helper
+def _gap(query_value: float, row_value: float, scale: float) -> float:
+    return clipped(query_value * scale) - row_value * scale
 
 
 @summing_helper
 def _squared_distance(query: np.ndarray, row: np.ndarray, scale: float) -> float:
     total = 0.0
     for j in range(len(query)):
-        gap = query[j] - row[j] * scale
+        gap = _gap(query[j], row[j], scale)
         total += gap * gap
     return total
+
+
+@helper
+def _kth_ceiling(
+    floors: np.ndarray, slacks: np.ndarray, width: int, k: int, least: np.ndarray
+) -> float:
+    """A value that at least k of `floors + slacks` do not exceed, and seldom many more.
+
+    It is the k-th of the minima of interleaved groups, which takes no branches to find.
+    """
+    for i in range(len(least)):
+        least[i] = np.inf
+    for start in range(0, width, len(least)):
+        for i in range(min(len(least), width - start)):
+            least[i] = min(least[i], floors[uint64(start + i)] + slacks[uint64(start + i)])
+    ceiling = np.inf
+    for i in range(len(least)):
+        if least[i] < ceiling:
+            rank = np.int32(0)
+            for other in range(len(least)):
+                rank = np.int32(rank + (least[other] <= least[i]))
+            ceiling = least[i] if rank >= k else ceiling
+    return ceiling
 
 
 @kernel
 def _sift(
     products: np.ndarray,
     first: int,
+    low_norms: np.ndarray,
+    slacks: np.ndarray,
     rows: np.ndarray,
-    row_norms: np.ndarray,
     counts: np.ndarray,
     scale: float,
-    squared_unit: float,
     margin: float,
     queries: np.ndarray,
     query_norms: np.ndarray,
     distances: np.ndarray,
     indices: np.ndarray,
-    ceilings: np.ndarray,
-    ceiling_indices: np.ndarray,
-    candidates: np.ndarray,
+    floors: np.ndarray,
+    least: np.ndarray,
 ) -> None:
+    """Offer each query the rows from `first` on that its products cannot rule out."""
     width = products.shape[1]
     for q in range(len(queries)):
-        best, best_indices = distances[q], indices[q]
-        # A product plus this is a floor under the squared distance.
-        base = query_norms[q] * (1 - margin) - _UNDERFLOW
-        # First narrow the field by the ceilings over the distances, which cost nothing to work out.
-        for i in range(len(best)):
-            ceilings[i] = best[i] / squared_unit
-        bound = ceilings[-1]
-        n_candidates = 0
+        query, best, best_indices = queries[q], distances[q], indices[q]
+        for i in range(width):
+            floors[i] = low_norms[i] - (products[q, i] + products[q, i])
+        # A squared distance lies between floor + norm - error and floor + slack + norm + error.
+        norm = query_norms[q]
+        error = margin * norm + _UNDERFLOW
+        ceiling = _kth_ceiling(floors, slacks, width, len(best), least) + 2 * error
+        limit = min(ceiling, best[-1] / _UNIT**2 - norm + error) if norm < 1e37 else np.inf
         for start in range(0, width, TILE_POINTS):
-            near = not_above(products, q * width + start, bound - base)
+            near = not_above(floors, start, limit)
             while near:
-                i = start + lowest_bit(near)
+                r = first + start + lowest_bit(near)
                 near &= near - 1
-                r = first + i
-                if r < len(rows):
-                    candidates[n_candidates] = i
-                    n_candidates += 1
-                    slack = 2 * (margin * (query_norms[q] + row_norms[r]) + _UNDERFLOW)
-                    ceiling = products[q, i] + base + slack
-                    bound = offer(ceilings, ceiling_indices, ceiling, r, counts[r])
-        for c in range(n_candidates):
-            i = candidates[c]
-            if not products[q, i] + base > bound:
-                r = first + i
-                distance = _squared_distance(queries[q], rows[r], scale)
-                offer(best, best_indices, distance, r, counts[r])
+                if r < first + width:
+                    distance = _squared_distance(query, rows[r], scale)
+                    offer(best, best_indices, distance, r, counts[r])
