@@ -12,18 +12,23 @@ Faults kept:
   cap or decay.
 """
 
+from __future__ import annotations
+
+from typing import Any
+
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
+from torch import Tensor
 
 from historical import rw1
 
 
-def moving_average(old, new):
+def moving_average(old: Any, new: Any) -> Any:
     return new if old is None else 0.9 * old + 0.1 * new
 
 
-def window_rmse(residual):
+def window_rmse(residual: Tensor) -> Tensor:
     return residual.square().mean(dim=1).sqrt()
 
 
@@ -31,16 +36,16 @@ class ScaleGradient(torch.autograd.Function):
     """The identity going forward, a product with `scale` going backward."""
 
     @staticmethod
-    def forward(ctx, values, scale):
+    def forward(ctx: Any, values: Tensor, scale: Tensor) -> Tensor:
         ctx.save_for_backward(scale)
         return values.clone()
 
     @staticmethod
-    def backward(ctx, gradient):
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return gradient * ctx.saved_tensors[0], None
 
 
-def quantile_target(confidences):
+def quantile_target(confidences: np.ndarray) -> float | None:
     """Return what auto tau's quantile should move to, or None if there is no valley."""
     counts, edges = np.histogram(confidences, bins=50, range=(0, 1))
     centres = (edges[:-1] + edges[1:]) / 2
@@ -54,15 +59,26 @@ def quantile_target(confidences):
 
 
 class GatedLoss:
-    def __init__(self, lam=1.0, k=10.0, tau=0.5, warmup=0, auto_lambda=False, auto_tau=False):
+    def __init__(
+        self,
+        lam: float = 1.0,
+        k: float = 10.0,
+        tau: float = 0.5,
+        warmup: int = 0,
+        auto_lambda: bool = False,
+        auto_tau: bool = False,
+    ) -> None:
         self.lam, self.k, self.tau, self.warmup = lam, k, tau, warmup
         self.auto_lambda, self.auto_tau = auto_lambda, auto_tau
         self.epoch = 0
         self.quantile = 0.5
-        self.recent = self.level = self.gate_p99 = self.gate_mean = None
-        self.seen = []
+        self.recent: Tensor | None = None
+        self.level: Any = None
+        self.gate_p99: Any = None
+        self.gate_mean: Any = None
+        self.seen: list[Tensor] = []
 
-    def gate(self, residual):
+    def gate(self, residual: Tensor) -> Tensor:
         r = residual.detach().abs().mean(dim=1)
         self.recent = r if self.recent is None else torch.cat([self.recent, r])[-5000:]
         wrongness = (r / torch.quantile(self.recent, 0.95)).clamp(max=1)
@@ -72,12 +88,12 @@ class GatedLoss:
         self.seen.append(torch.stack([r, confidence, gate]))
         return gate
 
-    def __call__(self, residual):
+    def __call__(self, residual: Tensor) -> Tensor:
         gate = self.gate(residual)
         lam = self.lam if self.epoch >= self.warmup else 0.0
         return ScaleGradient.apply(window_rmse(residual), 1 + lam * gate).mean()
 
-    def after_epoch(self):
+    def after_epoch(self) -> None:
         r, confidences, gates = torch.cat(self.seen, dim=1).cpu().numpy()
         self.seen = []
         if self.epoch >= self.warmup:
@@ -87,21 +103,30 @@ class GatedLoss:
                 self.update_tau(r, confidences)
         self.epoch += 1
 
-    def update_lambda(self, gates, ratio=3.0):
+    def update_lambda(self, gates: np.ndarray, ratio: float = 3.0) -> None:
         self.gate_p99 = moving_average(self.gate_p99, np.percentile(gates, 99))
         self.gate_mean = moving_average(self.gate_mean, gates.mean())
         denominator = self.gate_p99 - ratio * self.gate_mean
         target = (ratio - 1) / denominator if denominator > 0 else 0.95 * self.lam
         self.lam = float(moving_average(self.lam, np.clip(target, 0, 1.5)))
 
-    def update_tau(self, r, confidences):
+    def update_tau(self, r: np.ndarray, confidences: np.ndarray) -> None:
         target = quantile_target(confidences)
         if target is not None:
             self.quantile = np.clip(moving_average(self.quantile, target), 0.1, 0.99)
             self.tau = float(np.quantile(r, self.quantile))
 
 
-def score(X, lam=1.0, k=10.0, tau=0.5, warmup=0, auto_lambda=False, auto_tau=False, **settings):
+def score(
+    X: np.ndarray,
+    lam: float = 1.0,
+    k: float = 10.0,
+    tau: float = 0.5,
+    warmup: int = 0,
+    auto_lambda: bool = False,
+    auto_tau: bool = False,
+    **settings: Any,
+) -> np.ndarray:
     """Return the mean |C| of each step. `settings` are RW-1's."""
     loss = GatedLoss(lam, k, tau, warmup, auto_lambda, auto_tau)
     return rw1.score(X, loss=loss, after_epoch=loss.after_epoch, **settings)

@@ -9,15 +9,17 @@ Faults kept:
 - For a horizon above 1, one forecast is repeated.
 """
 
+from __future__ import annotations
+
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 LEARNING_RATE = 8e-4
 
 
 class Network(nn.Module):
-    def __init__(self, channels, horizon=1):
+    def __init__(self, channels: int, horizon: int = 1) -> None:
         super().__init__()
         self.horizon = horizon
         self.conv1 = nn.Conv1d(channels, 32, kernel_size=3)
@@ -26,7 +28,7 @@ class Network(nn.Module):
         self.dropout = nn.Dropout(0.25)
         self.output = nn.Linear(40, channels)
 
-    def forward(self, windows):
+    def forward(self, windows: Tensor) -> Tensor:
         """Map (batch, channels, time) to (batch, horizon, channels)."""
         x = nn.functional.max_pool1d(torch.relu(self.conv1(windows)), 2)
         x = nn.functional.max_pool1d(torch.relu(self.conv2(x)), 2)
@@ -35,39 +37,50 @@ class Network(nn.Module):
         return self.output(x).unsqueeze(1).expand(-1, self.horizon, -1)
 
 
-def standardise(X, device="cpu"):
+def standardise(X: np.ndarray, device: str | torch.device = "cpu") -> Tensor:
     X = np.asarray(X, dtype=float)
     spread = X.std(axis=0)
     Z = (X - X.mean(axis=0)) / np.where(spread == 0, 1e-8, spread)
     return torch.tensor(Z, dtype=torch.float32, device=device)
 
 
-def cut_windows(series, starts, window, horizon):
+def cut_windows(series: Tensor, starts: Tensor, window: int, horizon: int) -> tuple[Tensor, Tensor]:
     """Return the windows that begin at `starts` and their targets, as (batch, time, channels)."""
     steps = starts[:, None] + torch.arange(window + horizon, device=series.device)
     return series[steps[:, :window]], series[steps[:, window:]]
 
 
-def batches_of(series, window, horizon, batch_size, shuffle):
+def batches_of(
+    series: Tensor, window: int, horizon: int, batch_size: int, shuffle: bool
+) -> tuple[Tensor, ...]:
     count = len(series) - window - horizon + 1
     starts = torch.randperm(count) if shuffle else torch.arange(count)
     return starts.to(series.device).split(batch_size)
 
 
-def _squared_errors(network, series, starts, window):
+def _squared_errors(network: Network, series: Tensor, starts: Tensor, window: int) -> Tensor:
     inputs, targets = cut_windows(series, starts, window, network.horizon)
     reshaped = inputs.reshape(len(starts), -1, window)  # fault: not transposed
     return (network(reshaped) - targets).square().mean(dim=(1, 2))
 
 
-def _errors_in_order(network, series, window, batch_size):
+def _errors_in_order(network: Network, series: Tensor, window: int, batch_size: int) -> Tensor:
     network.eval()
     with torch.no_grad():
         batches = batches_of(series, window, network.horizon, batch_size, shuffle=False)
         return torch.cat([_squared_errors(network, series, starts, window) for starts in batches])
 
 
-def fit(X, window=50, horizon=1, epochs=50, batch_size=128, patience=3, seed=0, device="cpu"):
+def fit(
+    X: np.ndarray,
+    window: int = 50,
+    horizon: int = 1,
+    epochs: int = 50,
+    batch_size: int = 128,
+    patience: int = 3,
+    seed: int = 0,
+    device: str = "cpu",
+) -> Network:
     """Train on X, which is taken as normal, and return the network."""
     torch.manual_seed(seed)
     split = int(0.8 * len(X))
@@ -91,7 +104,7 @@ def fit(X, window=50, horizon=1, epochs=50, batch_size=128, patience=3, seed=0, 
     return network
 
 
-def score(network, X, window=50, batch_size=128):
+def score(network: Network, X: np.ndarray, window: int = 50, batch_size: int = 128) -> np.ndarray:
     """Return the mean squared error of each step; the first steps take the first score."""
     series = standardise(X, network.output.weight.device)  # fault: not by the training data
     errors = _errors_in_order(network, series, window, batch_size).cpu().numpy()

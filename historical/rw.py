@@ -8,26 +8,38 @@ Faults kept:
 - For a horizon above 1, one forecast is repeated.
 """
 
+from __future__ import annotations
+
+import numpy as np
 import torch
+from torch import Tensor
 
 from historical.deepant import LEARNING_RATE, Network, batches_of, cut_windows, standardise
 
 
-def residuals(network, series, starts, window):
+def residuals(network: Network, series: Tensor, starts: Tensor, window: int) -> Tensor:
     """Return forecast minus target, one row per window."""
     inputs, targets = cut_windows(series, starts, window, network.horizon)
     return (network(inputs.transpose(1, 2)) - targets).flatten(1)
 
 
-def batch_rmse(residual):
+def batch_rmse(residual: Tensor) -> Tensor:
     return residual.square().mean().sqrt()
 
 
-def series_optimiser(parameter):
+def series_optimiser(parameter: Tensor) -> torch.optim.RMSprop:
     return torch.optim.RMSprop([parameter], lr=0.1, alpha=0.99, eps=1e-8)
 
 
-def score(X, window=50, horizon=1, epochs=200, batch_size=256, seed=0, device="cpu"):
+def score(
+    X: np.ndarray,
+    window: int = 50,
+    horizon: int = 1,
+    epochs: int = 200,
+    batch_size: int = 256,
+    seed: int = 0,
+    device: str = "cpu",
+) -> np.ndarray:
     torch.manual_seed(seed)
     original = standardise(X, device)
     series = original.clone().requires_grad_()

@@ -8,27 +8,37 @@ Traps kept:
 - `l1_weight=1` can crush the whole correction to zero.
 """
 
+from __future__ import annotations
+
+from typing import Callable
+
+import numpy as np
 import torch
+from torch import Tensor
 
 from historical.deepant import LEARNING_RATE, Network, batches_of, standardise
 from historical.rw import batch_rmse, residuals, series_optimiser
 
-ACTIVATIONS = {"linear": lambda gradient: gradient, "relu": torch.relu, "sigmoid": torch.sigmoid}
+ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
+    "linear": lambda gradient: gradient,
+    "relu": torch.relu,
+    "sigmoid": torch.sigmoid,
+}
 
 
 def score(
-    X,
-    window=50,
-    horizon=1,
-    epochs=200,
-    batch_size=256,
-    l1_weight=0.001,
-    activation="linear",
-    seed=0,
-    device="cpu",
-    loss=batch_rmse,
-    after_epoch=None,
-):
+    X: np.ndarray,
+    window: int = 50,
+    horizon: int = 1,
+    epochs: int = 200,
+    batch_size: int = 256,
+    l1_weight: float = 0.001,
+    activation: str = "linear",
+    seed: int = 0,
+    device: str = "cpu",
+    loss: Callable[[Tensor], Tensor] = batch_rmse,
+    after_epoch: Callable[[], None] | None = None,
+) -> np.ndarray:
     """Return the mean |C| of each step. AutoCEGAR passes its own `loss` and `after_epoch`."""
     torch.manual_seed(seed)
     original = standardise(X, device)

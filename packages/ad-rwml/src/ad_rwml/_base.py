@@ -25,7 +25,7 @@ _CHANNELS_PER_THREAD = 100
 
 class NetworkDetector(SeriesDetector):
     is_network = True
-    waived_checks: Mapping[str, str] = {  # noqa: RUF012
+    waived_checks: Mapping[str, str] = {
         "twin_columns": "Each channel's error is measured against that channel's own spread, so "
         "a value within its range stands out only as far as the network forecasts it well."
     }

@@ -105,6 +105,7 @@ class CorrectingDetector(NetworkDetector):
             if gated:
                 gated.begin_epoch(epoch)
             loss = trainer.run_epoch(self.learning_rate)
+            gate_figures = gated.end_epoch() if gated else {}
             self._check_loss(loss, epoch, training)
             if not training:
                 trainer.series_gradient.mul_(self._relative_batch_fill(trainer.batches))
@@ -113,7 +114,7 @@ class CorrectingDetector(NetworkDetector):
 
             size = torch.abs(correction, out=trainer.series_gradient).mean().item()
             self._check_loss(size, epoch, training=False)
-            figures = {"loss": loss, "correction": size, **(gated.end_epoch() if gated else {})}
+            figures = {"loss": loss, "correction": size, **gate_figures}
             for name, value in figures.items():
                 history[name].append(value)
             report_progress("training" if training else "correcting", epoch + 1, self.epochs)

@@ -65,7 +65,7 @@ class Architecture:
         parts = []
         for name, shape in self._weight_shapes().items():
             # The published hidden layer reads the mean twice. Its two halves get the same
-            # gradient, so one matrix, their mean, on twice the mean trains exactly as they do.
+            # gradient, so one matrix, their mean, on twice the mean trains as they do.
             copies = 2 if name == "hidden" else 1
             bound = (copies * np.prod(shape[:-1])) ** -0.5
             parts.append(random.uniform(-bound, bound, (copies, *shape)).mean(axis=0).ravel())

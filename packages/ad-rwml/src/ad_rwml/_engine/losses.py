@@ -26,35 +26,37 @@ class Loss:
         self._norm = torch.empty_like(batch.share)
         self._scale = torch.empty_like(batch.share)
         self._scale_column = self._scale[:, None]
-        self._value = batch.share.new_zeros(())
 
     def evaluate(self) -> torch.Tensor:
         torch.linalg.vector_norm(self._batch.residual, dim=1, out=self._norm)
-        self._set_value_and_scale()
+        value = self._value_and_scale()
         torch.mul(self._batch.residual, self._scale_column, out=self._batch.gradient)
-        return self._value
+        return value
 
-    def _set_value_and_scale(self) -> None:
-        """From each window's residual norm, set the loss and the gradient per unit of residual."""
+    def _value_and_scale(self) -> torch.Tensor:
+        """Return the loss, and set each window's gradient per unit of residual, from its norm."""
         raise NotImplementedError
 
 
 class MeanSquaredError(Loss):
-    def _set_value_and_scale(self) -> None:
+    def _value_and_scale(self) -> torch.Tensor:
         torch.div(self._batch.share, self._width, out=self._scale)
-        torch.dot(self._norm.square_(), self._scale, out=self._value)
+        value = torch.dot(self._norm.square_(), self._scale)
         self._scale.add_(self._scale)
+        return value
 
 
 class BatchRMSE(Loss):
-    def _set_value_and_scale(self) -> None:
+    def _value_and_scale(self) -> torch.Tensor:
         torch.div(self._batch.share, self._width, out=self._scale)
-        torch.dot(self._norm.square_(), self._scale, out=self._value)
-        self._scale.div_(self._value.sqrt_().clamp_min_(_SMALLEST_ERROR))
+        value = torch.dot(self._norm.square_(), self._scale).sqrt_()
+        self._scale.div_(value.clamp_min(_SMALLEST_ERROR))
+        return value
 
 
 class MeanWindowRMSE(Loss):
-    def _set_value_and_scale(self) -> None:
+    def _value_and_scale(self) -> torch.Tensor:
         torch.div(self._batch.share, self._width**0.5, out=self._scale)
-        torch.dot(self._norm, self._scale, out=self._value)
+        value = torch.dot(self._norm, self._scale)
         self._scale.div_(self._norm.clamp_min_(_SMALLEST_ERROR))
+        return value

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-_EPSILON = 1e-8
 _ADAM_BETAS = 0.9, 0.999
+_ADAM_EPSILON = 1e-8
 _RMSPROP_ALPHA = 0.99
+_RMSPROP_EPSILON = 1e-8
 # A dead unit's moments would decay into denormal numbers, which are slow on most processors.
 # This is 1e-7 of epsilon, so it moves no weight.
 _DENORMAL_GUARD = 1e-15
@@ -32,7 +33,7 @@ class Adam:
         numbers = np.arange(self._steps + 1, self._steps + steps + 1)
         self._steps += steps
         first, second = (1 - beta**numbers for beta in _ADAM_BETAS)
-        return np.column_stack([second**-0.5, np.full(steps, _EPSILON)]) * (first / rate)[:, None]
+        return np.column_stack([first / np.sqrt(second), first * _ADAM_EPSILON]) / rate
 
     def step(self) -> None:
         """Move the weights. This uses `gradient` up."""
@@ -52,5 +53,5 @@ class RMSprop:
 
     def step(self, gradient: torch.Tensor) -> None:
         self._square.mul_(_RMSPROP_ALPHA).addcmul_(gradient, gradient, value=1 - _RMSPROP_ALPHA)
-        torch.sqrt(self._square, out=self._denominator).add_(_EPSILON)
+        torch.sqrt(self._square, out=self._denominator).add_(_RMSPROP_EPSILON)
         self._values.addcdiv_(gradient, self._denominator, value=-self._rate)

@@ -48,8 +48,13 @@ class GatedGradient:
 
     def end_epoch(self) -> dict[str, float]:
         """Run the controllers, and return the figures that the finished epoch ran with."""
-        gates = self._gates()
         errors = self._epoch_errors[: self._count].cpu().numpy()
+        gates = self._epoch_gates[: self._count].cpu().numpy()
+        if (np.isnan(gates) & np.isfinite(errors)).any():
+            raise ValueError("The gate returned NaN for a window whose error is finite.")
+        if not np.isfinite(errors).all():
+            return {}  # the caller reports the diverged loss
+        gates = self._gates()
         figures = {"gate": float(gates.mean()), "lam": self._lam}
         figures.update(self._gate.end_epoch(errors, self._active))
         if self._controller and self._active:

@@ -1,0 +1,135 @@
+"""The CUDA path, as far as it can be tried without a GPU; and on one, where there is one."""
+
+import contextlib
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import spearmanr
+
+import ad_core
+from ad_rwml import RW, RW1, AutoCEGAR, DeepAnT
+from ad_rwml._engine import devices, training
+
+QUICK = {"window": 12, "epochs": 4, "batch_size": 64, "random_state": 0}
+VARIANTS = [
+    (DeepAnT, {"horizon": 2}),
+    (RW, {}),
+    (RW1, {}),
+    (AutoCEGAR, {"gate": "published", "warmup": 1, "auto_lambda": True}),
+    (AutoCEGAR, {"gate": "per-step", "auto_tau": True, "tau": 0.1, "sharpness": 50}),
+    (AutoCEGAR, {"gate": "persistence", "warmup": 2}),
+]
+WAITS_FOR_THE_DEVICE = {"item", "tolist", "numpy", "cpu", "nonzero", "__bool__", "__float__"}
+
+
+class FakeGraph:
+    """A CUDA graph's rules on a CPU.
+
+    Capture changes no tensor and may read none. Replay repeats the captured calls, with the
+    captured numbers and on the captured memory, and runs no other Python.
+    """
+
+    replays = 0
+
+    def __init__(self):
+        self.calls = []
+
+    def capture(self, function, args, kwargs):
+        name = function.__name__
+        assert name not in WAITS_FOR_THE_DEVICE, f"{name} inside a step"
+        if "out" in kwargs or (name.endswith("_") and not name.endswith("__")):
+            self.calls.append((function, args, kwargs, ()))
+            return kwargs.get("out", args[0])
+        result = function(*args, **kwargs)
+        self.calls.append((function, args, kwargs, result))
+        return result
+
+    def replay(self):
+        FakeGraph.replays += 1
+        for function, args, kwargs, captured in self.calls:
+            result = function(*args, **kwargs)
+            if isinstance(captured, torch.Tensor):
+                captured, result = [captured], [result]
+            for memory, value in zip(captured, result if captured else ()):
+                memory.copy_(value)
+
+
+@contextlib.contextmanager
+def fake_capture(graph, stream):
+    class Capture(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            return graph.capture(function, args, kwargs or {})
+
+    old_torch = torch.__version__.startswith("1.12")
+    with torch.overrides.push_torch_function_mode(Capture) if old_torch else Capture():
+        yield
+
+
+@pytest.fixture
+def use_fake_graphs(monkeypatch):
+    def switch_on():
+        for name in ("Stream", "stream", "current_stream"):
+            monkeypatch.setattr(torch.cuda, name, mock.MagicMock())
+        monkeypatch.setattr(torch.cuda, "CUDAGraph", FakeGraph)
+        monkeypatch.setattr(torch.cuda, "graph", fake_capture)
+        monkeypatch.setattr(FakeGraph, "replays", 0)
+        cuda = torch.device("cuda")
+        monkeypatch.setattr(
+            training, "Repeater", lambda _, replayable: devices.Repeater(cuda, replayable)
+        )
+
+    return switch_on
+
+
+@pytest.mark.parametrize(("detector", "options"), VARIANTS)
+def test_replaying_one_captured_step_gives_the_same_fit(use_fake_graphs, cycles, detector, options):
+    def run():
+        fitted = detector(device="cpu", **options, **QUICK).fit(cycles(200))
+        return np.r_[fitted.train_scores_, fitted.anomaly_score(cycles(100, seed=1))]
+
+    plain = run()
+    use_fake_graphs()
+    assert np.array_equal(run(), plain)
+    assert FakeGraph.replays >= 4 * 3 - 1
+
+
+def test_a_users_gate_is_called_in_every_step_and_never_replayed(use_fake_graphs, cycles):
+    use_fake_graphs()
+    gate = mock.Mock(side_effect=lambda residual, steps: steps > 50)
+    AutoCEGAR(gate=gate, device="cpu", **QUICK).fit(cycles(200))
+    assert (gate.call_count, FakeGraph.replays) == (4 * 3, 0)
+
+
+@pytest.mark.parametrize(("detector", "options"), VARIANTS)
+def test_a_fit_on_each_device_repeats_and_is_within_seed_noise_of_the_cpu(
+    cycles, device, detector, options
+):
+    def scores(**changes):
+        return detector(**{**options, **QUICK, **changes}).fit(cycles(200)).train_scores_
+
+    here, cpu = scores(device=device), scores(device="cpu")
+    assert np.array_equal(scores(device=device), here)
+    assert spearmanr(here, cpu)[0] >= spearmanr(scores(device="cpu", random_state=1), cpu)[0]
+
+
+@pytest.mark.parametrize("detector", [DeepAnT, RW1])
+def test_a_model_fitted_on_a_gpu_loads_and_scores_without_one(monkeypatch, cycles, detector):
+    fitted, new = detector(device="cpu", **QUICK).fit(cycles(200)), cycles(100, seed=1)
+    state = fitted.export_state()
+    assert all(type(array) is np.ndarray for array in state["fit"]["weights"].values())
+    state["params"]["device"] = "cuda:1"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    restored = ad_core.restore(state)
+    assert np.array_equal(restored.anomaly_score(new), fitted.anomaly_score(new))
+    with pytest.raises(ValueError, match="device is 'cuda:1', but torch sees no such GPU"):
+        restored.fit(new)
+
+
+def test_auto_takes_a_gpu_when_there_is_one(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    chosen = [str(devices.choose(name)) for name in ("auto", "cpu", "cuda:1", "cuda:2")]
+    assert chosen == ["cuda", "cpu", "cuda:1", "cuda"]
