@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from . import numerics, thresholds
@@ -26,6 +27,16 @@ NAMES = ("logistic", "svm")
 _LEAST_PROBABILITY = 1e-15
 # However spread out the bulk's probabilities are, a row above this one is flagged.
 _NEAR_CERTAIN = 0.99
+
+
+def waivers(*checks: str) -> dict[str, str]:
+    """The ``waived_checks`` of a detector that sees only what its classifier was shown."""
+    reasons = {
+        "extreme_value": "A classifier flags only the side on which it has seen anomalies.",
+        "constant_column": "A column that never varied gives a classifier nothing to learn.",
+        "twin_columns": "No training row shows a classifier what it means for them to disagree.",
+    }
+    return {check: reasons[check] for check in checks}
 
 
 def check_classifier(
@@ -60,12 +71,21 @@ def thin(
     return np.concatenate(kept), np.concatenate(factors)
 
 
+def seeded_clone(estimator: Any, random: np.random.RandomState) -> Any:
+    """An unfitted copy, with a seed wherever it had none, so that one seed repeats a whole fit."""
+    copy = clone(estimator)
+    for name, value in sorted(copy.get_params().items()):
+        if name.endswith("random_state") and value is None:
+            copy.set_params(**{name: int(random.randint(2**31 - 1))})
+    return copy
+
+
 def fit_classifier(
     classifier: Any,
     Z: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray | None,
-    random: np.random.RandomState,
+    random: np.random.RandomState | None = None,
     gamma: float | None = None,
 ) -> Any:
     """Fit a model for ``margins``. A named classifier takes the weights as the costs of errors.
@@ -74,12 +94,9 @@ def fit_classifier(
     """
     labels = labels.astype(np.intp)
     if not isinstance(classifier, str):
-        model = clone(classifier)
-        for name, value in model.get_params().items():
-            if name.endswith("random_state") and value is None:
-                model.set_params(**{name: random.randint(2**31 - 1)})
-            elif name.endswith("decision_function_shape"):  # `margins` needs a column per class
-                model.set_params(**{name: "ovr"})
+        model = seeded_clone(classifier, check_random_state(random))
+        if "decision_function_shape" in model.get_params():  # `margins` needs a column per class
+            model.set_params(decision_function_shape="ovr")
         model.fit(Z, labels, **({} if weights is None else {"sample_weight": weights}))
         return model
 

@@ -1,0 +1,121 @@
+"""What the trees see of a row: its columns, and four things that single columns hide."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ad_classic.neighbors import NeighborIndex
+from ad_core import numerics
+
+_SAMPLE_ROWS = 8192
+_LANDMARKS = 1024
+_NEIGHBOR_RANKS = (1, 4, 16)
+_MOST_COMPONENTS = 40
+# Added to each variance before whitening, in units of a column's own.
+RIDGE = 0.01
+# This share of rows at each end may be wild without distorting the scales and the covariance.
+_WILD_SHARE = 0.005
+_WILD_VALUE = 10.0
+# Standardised values stop here, so that their squares stay finite.
+_FARTHEST = 1e100
+
+
+class Parts(NamedTuple):
+    """The places of each group of features within a row of them."""
+
+    columns: np.ndarray
+    frequencies: np.ndarray
+    distances: np.ndarray
+    components: np.ndarray
+    whitened: np.ndarray
+
+
+def learn_features(
+    X: np.ndarray, random: np.random.RandomState, n_jobs: int | None
+) -> dict[str, Any]:
+    """Learn, without labels, the plain arrays that `Features` is built from."""
+    sample = X[numerics.landmarks(len(X), _SAMPLE_ROWS, random)]
+    ordered = np.sort(sample.T, axis=1)
+    scale = _tame_scale(ordered, numerics.mean_and_scale(X, n_jobs)[1])
+    wildness = np.abs(numerics.standardise(sample, ordered[:, len(sample) // 2], scale)).max(axis=1)
+    tame = wildness <= max(_WILD_VALUE, np.quantile(wildness, 1 - 2 * _WILD_SHARE))
+    mean, covariance = numerics.moments_in_units(sample, scale, tame, n_jobs)
+    variances, directions = numerics.floored_eigh(covariance)
+    # Components without variance hold nothing but rounding.
+    n_components = min(_MOST_COMPONENTS, np.count_nonzero(variances > 1e-8 * variances[0]))
+    landmarks = sample[numerics.landmarks(len(sample), _LANDMARKS, random)]
+    return {
+        "mean": mean,
+        "scale": scale,
+        "components": directions[:, :n_components].copy(),
+        # Turned back to the columns' axes: each feature is a column less what the others predict.
+        "whitening": (directions / np.sqrt(variances + RIDGE)) @ directions.T,
+        "landmarks": _squash(_standardise(landmarks, mean, scale)),
+        "repeats": _repeats(ordered),
+    }
+
+
+def _tame_scale(ordered: np.ndarray, plain_scale: np.ndarray) -> np.ndarray:
+    """Each column's spread with its ends clipped, or its plain one if that leaves it constant."""
+    end = int(_WILD_SHARE * ordered.shape[1])
+    low, high = ordered[:, [end]], ordered[:, [-1 - end]]
+    spread = (np.clip(ordered, low, high) - low).std(axis=1)
+    return np.where(spread > 1e-14 * np.abs(low[:, 0]), spread, plain_scale)
+
+
+def _repeats(ordered: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
+    """For columns where some values are commoner than others: those values and their log counts."""
+    repeats = []
+    for position, column in enumerate(ordered):
+        edges = np.flatnonzero(np.r_[True, column[1:] != column[:-1], True])
+        counts = np.diff(edges)
+        # With two values, a frequency says no more than the column itself.
+        if len(counts) > 2 and np.repeat(np.log(counts), counts).std() > 0.1:
+            repeats.append((position, column[edges[:-1][counts > 1]], np.log(counts[counts > 1])))
+    return repeats
+
+
+def _standardise(X: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        Z = numerics.standardise(X, mean, scale)
+    return np.clip(Z, -_FARTHEST, _FARTHEST, out=Z)
+
+
+def _squash(Z: np.ndarray) -> np.ndarray:
+    """Leave the bulk as it is and pull the tails in, so that no one column decides a distance."""
+    squashed: np.ndarray = 2 * np.arcsinh(Z / 2)
+    return squashed
+
+
+class Features:
+    """Turns rows into features, each from that row and the fit alone.
+
+    - columns: standardised;
+    - frequencies: how common the value is in its column, which gives meaning to codes;
+    - distances: to the 1st, 4th and 16th nearest of the landmarks, on a log scale;
+    - components: the leading principal components;
+    - whitened: the columns with their correlations removed.
+    """
+
+    def __init__(self, learned: dict[str, Any]) -> None:
+        self._learned = learned
+        self._index = NeighborIndex(learned["landmarks"])
+        self._ranks = np.minimum(_NEIGHBOR_RANKS, len(learned["landmarks"]) - 1)
+        width = len(learned["mean"])
+        sizes = width, len(learned["repeats"]), len(self._ranks), learned["components"].shape[1]
+        self.places = Parts(*np.split(np.arange(sum(sizes) + width), np.cumsum(sizes)))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        learned = self._learned
+        Z = _standardise(X, learned["mean"], learned["scale"])
+        frequencies = np.empty((len(X), len(learned["repeats"])))
+        for place, (position, values, log_counts) in enumerate(learned["repeats"]):
+            column = X[:, position]
+            found = np.minimum(values.searchsorted(column), len(values) - 1)
+            frequencies[:, place] = np.where(values[found] == column, log_counts[found], 0)
+        nearest, _ = self._index.query(_squash(Z), int(self._ranks[-1]), skip_match=True)
+        distances = np.log(nearest[:, self._ranks - 1] + 0.01)
+        rotated = Z @ learned["components"], Z @ learned["whitening"]
+        return np.hstack([Z, frequencies, distances, *rotated])

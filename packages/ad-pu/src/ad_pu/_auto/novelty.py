@@ -1,0 +1,57 @@
+"""Scores for rows that are far from everything, whether or not a known anomaly is like them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ad_core import numerics
+from ad_core.thresholds import auto_threshold
+
+from .features import RIDGE
+
+# The farthest rows are left out of the covariance, or a group of them would hide itself.
+_BULK = 0.95
+
+
+def learn_novelty(
+    Z: np.ndarray, whitened: np.ndarray, random: np.random.RandomState
+) -> dict[str, Any]:
+    """Learn a Mahalanobis distance from standardised rows, and the fence past which it flags.
+
+    Half of the rows give the covariance and the others the fence. On a wide table, new rows lie
+    farther out than the fitted ones, and would all be past a fence that was set on those.
+    """
+    order = random.permutation(len(Z))
+    fitted, held_out = order[: (len(Z) + 1) // 2], order[len(Z) // 2 :]
+    rough = np.linalg.norm(whitened[fitted], axis=1)
+    bulk = Z[fitted[rough <= np.quantile(rough, _BULK) * (1 + 1e-9)]]
+    centre, covariance = numerics.moments_in_units(bulk, np.ones(Z.shape[1]))
+    basis = numerics.whitening(covariance + RIDGE * np.eye(len(covariance)), len(bulk))
+    distances = np.sqrt(numerics.squared_distances(Z[held_out], centre, basis))
+
+    # Real tables have long tails that are not what the user is looking for. So about 1% of the
+    # rows at most lie past the fence, unless more stand out even on a log scale.
+    fence = max(auto_threshold(distances), np.quantile(distances, 0.99))
+    fence = min(fence, np.exp(auto_threshold(np.log(distances + 0.01))))
+    typical = float(np.median(distances))
+    # The floor of one standard deviation matters where most rows are equal.
+    fence = max(float(fence), typical + 1)
+    return {"centre": centre, "basis": basis, "typical": typical, "fence": fence}
+
+
+def novelty(learned: dict[str, Any], Z: np.ndarray) -> np.ndarray:
+    """0 at the typical distance and 1 at the fence.
+
+    It grows slowly from there, so that a merely unusual row is flagged but ranks below the rows
+    that are most like the known anomalies.
+
+    >>> learned = {"centre": np.zeros(1), "basis": np.eye(1), "typical": 2.0, "fence": 4.0}
+    >>> novelty(learned, np.array([[1.0], [3.0], [-4.0], [400.0]])).round(2).tolist()
+    [0.0, 0.25, 1.0, 1.26]
+    """
+    distances = np.sqrt(numerics.squared_distances(Z, learned["centre"], learned["basis"]))
+    excess = np.maximum(distances - learned["typical"], 0) / (learned["fence"] - learned["typical"])
+    scores: np.ndarray = np.minimum(excess, 1) ** 2 + np.log(np.maximum(excess, 1)) / 20
+    return scores
