@@ -132,3 +132,9 @@ def test_known_anomalies_use_up_none_of_the_share(X):
     flags = Labelled(contamination=0.1).fit_predict(X, np.arange(300) < 100) == -1
     assert flags[:100].all()
     assert flags[100:].sum() == 20
+
+
+def test_values_whose_squares_overflow_their_type_are_accepted(X):
+    assert_allclose(
+        Plain().fit((X * 1e30).astype(np.float32)).train_scores_, Plain().fit(X).train_scores_, 1e-5
+    )

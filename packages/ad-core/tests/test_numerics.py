@@ -88,3 +88,17 @@ def test_inverse_root_rebuilds_a_low_rank_kernel(X):
     features = X @ X[:20].T @ numerics.inverse_root(X[:20] @ X[:20].T)
     assert features.shape == (300, 4)
     assert_allclose(features @ features.T, X @ X.T, atol=1e-9)
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(1, 20_000), st.floats(0, 1), st.sampled_from([2, 50, 10**9]))
+def test_largest_equals_a_stable_sort(n, share, distinct):
+    values = np.random.RandomState(n).randint(distinct, size=n)
+    count = max(1, int(share**4 * n))
+    assert_array_equal(numerics.largest(values, count), np.argsort(-values, kind="stable")[:count])
+
+
+def test_largest_when_the_sample_holds_all_the_large_values():
+    values = np.zeros(50_000)
+    values[numerics.spread_sample(np.arange(50_000), 1024)] = 1
+    assert values[numerics.largest(values, 2000)].tolist() == [1] * 1024 + [0] * 976

@@ -32,12 +32,10 @@ def spread_sample(values: np.ndarray, size: int) -> np.ndarray:
     """
     if len(values) <= size:
         return values
-    steps = np.arange(size)
-    golden = steps * 0.6180339887498949
+    golden = np.arange(size) * 0.6180339887498949
     edges = np.arange(size + 1) * len(values) // size
-    sample: np.ndarray = values[
-        edges[:-1] + ((golden - np.floor(golden)) * np.diff(edges)).astype(np.intp)
-    ]
+    places = (golden - np.floor(golden)) * (edges[1:] - edges[:-1])
+    sample: np.ndarray = values[edges[:-1] + places.astype(np.intp)]
     return sample
 
 
@@ -77,7 +75,10 @@ def _moments(
             f"{MAX_COVARIANCE_COLUMNS:,}. Select or combine columns first."
         )
     # Sums about a typical row lose nothing to a large offset, and are exactly 0 for a constant.
-    origin = typical_row(X if kept is None else X[spread_sample(np.flatnonzero(kept), 255)])
+    few = spread_sample(X, 255)
+    if kept is not None:
+        few = np.concatenate([few[spread_sample(kept, 255)], X[[np.argmax(kept)]]])
+    origin = typical_row(few)
     blocks = row_blocks(len(X), block_rows(*X.shape))
 
     def accumulate(share: list[slice]) -> tuple[Any, Any]:
@@ -194,18 +195,42 @@ def squared_projections(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) ->
 
 
 def squared_distances(
-    X: np.ndarray, origin: np.ndarray, basis: np.ndarray, n_jobs: int | None = 1
+    X: np.ndarray,
+    origin: np.ndarray,
+    basis: np.ndarray,
+    n_jobs: int | None = 1,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The squared length of each row of ``(X - origin) @ basis``, computed in blocks."""
-    distances = np.empty(len(X))
-    ones = np.ones(basis.shape[1])
+    """The squared length of each row of ``(X - origin) @ basis``, computed in blocks.
+
+    With (groups, directions) ``weights``, one pass gives a weighted sum for each group.
+    """
+    summing = np.ones(basis.shape[1]) if weights is None else weights
+    distances = np.empty((*summing.shape[:-1], len(X)))
 
     def fill(rows: slice) -> None:
-        distances[rows] = ones @ squared_projections(X[rows], origin, basis)
+        distances[..., rows] = summing @ squared_projections(X[rows], origin, basis)
 
     blocks = row_blocks(len(X), block_rows(*X.shape))
     map_threads(fill, blocks, n_jobs if X.size >= MIN_PARALLEL_CELLS else 1)
     return distances
+
+
+def largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the ``count`` largest values, largest first; of equals, the earliest.
+
+    >>> largest(np.array([3, 9, 1, 9]), 3)
+    array([1, 3, 0])
+    """
+    # A sample gives a cut a little below the true one, and spares a partition of everything.
+    sample = np.sort(spread_sample(values, 1024))
+    above = 8 + 2 * count * len(sample) // len(values)
+    candidates = np.flatnonzero(values >= sample[max(0, len(sample) - above)])
+    if len(candidates) < count:
+        candidates = np.arange(len(values))
+    cut = len(candidates) - count
+    candidates = candidates[values[candidates] >= np.partition(values[candidates], cut)[cut]]
+    return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
 
 
 def quadratic_parts(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:

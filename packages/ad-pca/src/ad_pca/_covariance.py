@@ -9,8 +9,9 @@ from scipy.special import chdtr, chdtri
 
 from ad_core import numerics
 
-# A covariance from this many rows is good to 1%, so a larger table is sampled.
-_SAMPLE_ROWS = 10_000
+# A large table is sampled: a quarter of its rows, within these bounds. A spread estimated from
+# them is good to about 1%.
+_SAMPLE_ROWS = (3000, 10_000)
 _MAX_STEPS = 20
 _ROWS_PER_COLUMN = 5
 # The steps stop once no more than this share of the rows changes sides.
@@ -30,8 +31,8 @@ def plain_ellipsoid(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.n
 
 def _clipped_deviations(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The medians, and a sample's clipped deviations from them."""
-    sample = numerics.spread_sample(X, max(_SAMPLE_ROWS, 20 * X.shape[1]))
-    deviations = sample.astype(np.float64, order="F")
+    size = max(int(np.clip(len(X) // 4, *_SAMPLE_ROWS)), 20 * X.shape[1])
+    deviations = numerics.spread_sample(X, size).astype(np.float64, order="F")
     medians = np.empty(X.shape[1])
     for position, column in enumerate(deviations.T):
         medians[position] = np.partition(column, len(column) // 2)[len(column) // 2]

@@ -83,7 +83,8 @@ class RobustPCC(UnsupervisedDetector):
 
     def deviations(self, X: Any) -> Deviations:
         """Each row's major and minor deviation; the minor is 0 when there is no minor test."""
-        return Deviations(*self._deviations(self._check_new_rows(X)))
+        major, *minor = self._deviations(self._check_new_rows(X))
+        return Deviations(major, minor[0] if minor else np.zeros(len(major)))
 
     def _check_parameters(self) -> None:
         params.check_number("trim_fraction", self.trim_fraction, at_least=0, below=0.5)
@@ -94,64 +95,61 @@ class RobustPCC(UnsupervisedDetector):
 
     def _fit(self, X: np.ndarray) -> np.ndarray:
         mean, self.scale_, covariance = numerics.standardised_moments(X, self.n_jobs)
-        whitening = numerics.whitening(covariance, len(X)) / self.scale_[:, None]
-        self.trimmed_rows_ = self._farthest(
-            numerics.squared_distances(X, mean, whitening, self.n_jobs)
-        )
+        self.trimmed_rows_ = self._farthest(X, mean, covariance)
         kept = np.ones(len(X), dtype=bool)
         kept[self.trimmed_rows_] = False
 
         # A second pass, since subtracting the trimmed rows' sums would cancel away the rest.
         self.location_, covariance = numerics.moments_in_units(X, self.scale_, kept, self.n_jobs)
-        self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance, int(kept.sum()))
+        n_kept = len(X) - len(self.trimmed_rows_)
+        self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance, n_kept)
         variance = np.cumsum(self.eigenvalues_)
         self.n_major_ = int(np.searchsorted(variance, self.major_variance * variance[-1])) + 1
         self.n_minor_ = int(np.sum(self.eigenvalues_ < self.minor_eigenvalue))
         self._prepare()
 
-        deviations = [self._deviation(X, basis) for basis in self._bases]
-        self.deviation_thresholds_ = np.array(
-            [self._threshold_of(group[kept]) for group in deviations]
-        )
-        for group, threshold in zip(deviations, self.deviation_thresholds_):
-            group /= threshold
+        deviations = self._deviations(X)
+        self.deviation_thresholds_ = np.array([self._threshold_of(group) for group in deviations])
+        deviations /= self.deviation_thresholds_[:, None]
         return np.maximum(deviations[0], deviations[-1], out=deviations[0])
 
-    def _farthest(self, distances: np.ndarray) -> np.ndarray:
-        n = len(distances)
-        count = min(math.ceil(round(self.trim_fraction * n, 9)), n - 2)
+    def _farthest(self, X: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        count = min(math.ceil(round(self.trim_fraction * len(X), 9)), len(X) - 2)
         if count <= 0:
             return np.empty(0, dtype=np.intp)
-        candidates = np.flatnonzero(distances >= np.partition(distances, n - count)[n - count])
-        return np.sort(candidates[np.argsort(-distances[candidates], kind="stable")[:count]])
+        whitening = numerics.whitening(covariance, len(X)) / self.scale_[:, None]
+        distances = numerics.squared_distances(X, mean, whitening, self.n_jobs)
+        return np.sort(numerics.largest(distances, count))
 
     def _threshold_of(self, deviations: np.ndarray) -> float:
+        """The percentile of the kept rows' deviations, interpolated as ``np.percentile`` does."""
         rate = self.false_alarm_rate
         # Independent tests that each pass a share q of ordinary rows together pass q ** tests.
-        quantile = 0.9899 if rate is None else (1 - rate) ** (1 / len(self._bases))
-        value = float(np.quantile(deviations, quantile, overwrite_input=True))
+        quantile = 0.9899 if rate is None else (1 - rate) ** (1 / len(self._tests))
+        trimmed = self.trimmed_rows_
+        from_top = (1 - quantile) * (len(deviations) - len(trimmed) - 1)
+        top = numerics.largest(deviations, math.ceil(from_top) + 1 + len(trimmed))
+        top = top[~np.isin(top, trimmed)]
+        value = float(np.interp(from_top, np.arange(len(top)), deviations[top]))
         return max(value, _SMALLEST_THRESHOLD)
 
     def _prepare(self) -> None:
-        basis = self.eigenvectors_ / np.sqrt(self.eigenvalues_) / self.scale_[:, None]
-        self._bases = [np.ascontiguousarray(basis[:, : self.n_major_])]
+        position = np.arange(len(self.eigenvalues_))
+        tests = [position < self.n_major_]
         if self.n_minor_:
-            self._bases.append(np.ascontiguousarray(basis[:, -self.n_minor_ :]))
+            tests.append(position >= len(position) - self.n_minor_)
+        used = np.any(tests, axis=0)
+        basis = self.eigenvectors_ / np.sqrt(self.eigenvalues_) / self.scale_[:, None]
+        self._basis = basis[:, used]
+        self._tests = np.array(tests, dtype=float)[:, used]  # 1 where a test sums a component
 
-    def _deviation(self, X: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        return numerics.squared_distances(X, self.location_, basis, self.n_jobs)
-
-    def _deviations(self, X: np.ndarray) -> list[np.ndarray]:
-        found = [self._deviation(X, basis) for basis in self._bases]
-        return found if self.n_minor_ else [*found, np.zeros(len(X))]
+    def _deviations(self, X: np.ndarray) -> np.ndarray:
+        return numerics.squared_distances(X, self.location_, self._basis, self.n_jobs, self._tests)
 
     def _ratios(self, X: np.ndarray) -> np.ndarray:
         """Deviation over threshold, a row for each test."""
-        found = [
-            numerics.squared_projections(X, self.location_, basis).sum(axis=0)
-            for basis in self._bases
-        ]
-        ratios: np.ndarray = np.array(found) / self.deviation_thresholds_[:, None]
+        deviations = self._tests @ numerics.squared_projections(X, self.location_, self._basis)
+        ratios: np.ndarray = deviations / self.deviation_thresholds_[:, None]
         return ratios
 
     def _score(self, X: np.ndarray) -> np.ndarray:
@@ -161,8 +159,8 @@ class RobustPCC(UnsupervisedDetector):
     def _explain(self, X: np.ndarray) -> np.ndarray:
         deciding = self._ratios(X).argmax(axis=0)
         parts = np.empty(X.shape)
-        for test, (basis, threshold) in enumerate(zip(self._bases, self.deviation_thresholds_)):
-            rows = deciding == test
+        for test, threshold in enumerate(self.deviation_thresholds_):
+            rows, basis = deciding == test, self._basis[:, self._tests[test] == 1]
             parts[rows] = numerics.quadratic_parts(X[rows], self.location_, basis) / threshold
         return parts
 
