@@ -85,6 +85,14 @@ def test_a_broken_relation_names_a_partner_that_sits_at_its_centre():
     assert reason == "tax 40 is low for amount 500 (typically about 100)"
 
 
+def test_closely_tied_columns_do_not_crowd_out_the_real_fault():
+    rng = np.random.default_rng(0)
+    net = rng.normal(size=500)
+    frame = {"net": net, "gross": rng.normal(net, 0.005), "days": rng.normal(size=500)}
+    frame["net"][0], frame["gross"][0], frame["days"][0] = 2, 2.0075, 9
+    assert detect(pl.DataFrame(frame)).frame["reason"][0].startswith("days 9.00 is high")
+
+
 def test_a_reason_never_rounds_away_its_point():
     values = np.r_[np.zeros(97), 0.0004, 50, 100]
     reasons = [suspect.reason for suspect in detect(pl.DataFrame({"x": values})).suspects]

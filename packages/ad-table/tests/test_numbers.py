@@ -72,6 +72,12 @@ def test_a_mark_that_could_be_either_is_asked_about(rows, save, mark, decimal):
     assert f"amount 48{mark}200 is high" in detect(path, decimal=decimal).suspects[0].reason
 
 
+def test_one_slip_does_not_settle_the_mark():
+    cells = [f"{900 + 70 * (i % 20):,}" for i in range(50)] + ["1,5"]
+    with pytest.raises(InputError, match="--decimal"):
+        detect(pl.DataFrame({"amount": cells}))
+
+
 def test_another_column_settles_the_mark(rows, save):
     for row in rows[1:]:
         row[3], row[4] = f"{float(row[3]):_.0f}".replace("_", "."), row[4] + ",5"

@@ -98,6 +98,14 @@ def test_inch_marks_swallow_no_rows(rows, save, clean):
     assert result.frame["shop"][2] == '5" pipe'
 
 
+def test_line_breaks_in_values_beside_gaps_and_short_rows(rows, save):
+    rows[2][1], rows[3][-1] = 'two\n\n"lines", or three', ""
+    result = detect(save(rows))
+    assert (result.frame["shop"][1], result.frame.height, result.notes) == (rows[2][1], 60, [])
+    del rows[3][-1]
+    assert "first on line 6;" in detect(save(rows)).notes[0]
+
+
 def test_quotes_inside_quotes_are_not_dropped(rows, save):
     path = save(rows)
     path.write_text(path.read_text("utf-8").replace("002,None", '002,"a "b" c"'), "utf-8")

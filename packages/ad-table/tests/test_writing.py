@@ -59,6 +59,19 @@ def test_columns_named_like_ours_are_kept(rows, save, load, tmp_path):
     assert '"reason" is called "input_input_reason"' in result.notes[0]
 
 
+@pytest.mark.parametrize("name", ["*", "^.*$", "", "literal", "index", "len"])
+def test_names_that_mean_something_to_polars(rows, save, load, tmp_path, name):
+    rows[5][3], rows[6][1] = "oops", "=1"
+    expected = detect(save(rows)).scores
+    for position in (0, 1, 3, 4):
+        renamed = [[*rows[0][:position], name, *rows[0][position + 1 :]], [], *rows[1:]]
+        result = detect(save(renamed), output=tmp_path / "out.csv")
+        assert_array_equal(result.scores, expected)
+        assert load(tmp_path / "out.csv")[0] == renamed[0] + OURS
+        result.write(tmp_path / "out.parquet")
+        assert_array_equal(detect(tmp_path / "out.parquet").scores, expected)
+
+
 def test_our_own_output_scores_the_same_again(clean, tmp_path):
     result = clean
     for name in ("once.csv", "twice.csv"):

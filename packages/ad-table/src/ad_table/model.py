@@ -16,7 +16,7 @@ class Model:
     """Its methods take one column per feature, with NaN for gaps."""
 
     features: list[NumberFeature]
-    relations: list[Relation | None]
+    relations: list[list[Relation]]
     gap_filler: GapFiller | None
     detector: ad_core.Detector
     threshold: float

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ad_core import progress_to, report_progress
+from ad_table.columns.relations import Relation
 from ad_table.model import Model
 from ad_table.wording import quoted
 
@@ -20,7 +21,7 @@ def explain_rows(model: Model, values: np.ndarray, rows: np.ndarray) -> list[str
     for start in range(0, len(rows), step):
         block = values[rows[start : start + step]]
         with progress_to(None):  # one bar for all blocks, not one each
-            parts = model.explain(block)
+            parts = _net_parts(model.explain(block), model.relations)
         # A filled gap is our guess, not the user's value, so it is never a reason.
         parts = np.where(np.isnan(block), -np.inf, parts)
         order = np.argsort(-parts, axis=1, kind="stable")[:, :_MOST_COLUMNS]
@@ -33,30 +34,46 @@ def explain_rows(model: Model, values: np.ndarray, rows: np.ndarray) -> list[str
     return reasons
 
 
+def _net_parts(parts: np.ndarray, relations: list[list[Relation]]) -> np.ndarray:
+    """Set each negative part against the positive parts of the columns that move with it.
+
+    In an exact explanation, two closely tied columns can have huge parts of opposite sign that
+    add up to little. Left alone, the positive one would crowd out the row's real fault.
+    """
+    net = parts.copy()
+    for column in np.flatnonzero((parts < 0).any(axis=0)):
+        partners = [relation.partner for relation in relations[column]]
+        credit = np.maximum(parts[:, partners], 0)
+        total = credit.sum(axis=1, keepdims=True)
+        shares = np.divide(credit, total, out=np.zeros_like(credit), where=total > 0)
+        net[:, partners] += shares * np.minimum(parts[:, [column]], 0)
+    return net
+
+
 def _phrase(model: Model, row: list[float], columns: list[int]) -> str:
     """Word the columns that the detector blames, given with the largest part first."""
     features = model.features
+    extreme = [column for column in columns if features[column].is_extreme(row[column])]
     clauses: list[str] = []
     covered: set[int] = set()
     for column in columns:
-        feature, value, relation = features[column], row[column], model.relations[column]
-        if feature.is_extreme(value):
+        feature, value = features[column], row[column]
+        if column in extreme:
             clauses.append(feature.describe(value))
         elif column in covered:
             continue
-        elif (
-            relation and abs(value - relation.expected(row[relation.partner])) > relation.tolerance
-        ):
-            partner, given = relation.partner, row[relation.partner]
+        elif broken := [line for line in model.relations[column] if line.miss(value, row) > 1]:
+            line = max(broken, key=lambda line: line.miss(value, row))
             # Beside an extreme value that is named anyway, its partner is no second finding.
-            if not (partner in columns and features[partner].is_extreme(given)):
-                context = features[partner].cite(given)
-                clauses.append(feature.describe_beside(value, relation.expected(given), context))
-                covered.add(partner)
+            if line.partner not in extreme:
+                given = row[line.partner]
+                context = features[line.partner].cite(given)
+                clauses.append(feature.describe_beside(value, line.expected(given), context))
+                covered.update(line.partner for line in broken)
         elif not feature.is_typical(value):
             clauses.append(feature.describe(value))
         elif column == columns[0]:
-            others = [other for other in columns[1:] if not features[other].is_extreme(row[other])]
+            others = [other for other in columns[1:] if other not in extreme]
             company = " and ".join(features[other].cite(row[other]) for other in others)
             ending = f"together with {company}" if others else "for this row"
             clauses.append(f"{feature.cite(value)} is unusual {ending}")

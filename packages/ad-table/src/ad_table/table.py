@@ -62,6 +62,8 @@ class Table:
         columns = self.frame.columns
         close = difflib.get_close_matches(name, columns, n=1)
         hint = f"did you mean {quoted(close[0])}?" if close else f"choose from {listed(columns)}"
+        if all(self.matches(part) for part in name.split(",")):
+            hint = "name one column each time that you give the option"
         raise InputError(f"{option}: there is no column {quoted(name)}; {hint}")
 
 

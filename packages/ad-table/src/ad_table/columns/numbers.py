@@ -125,6 +125,8 @@ class DecimalEvidence:
         point, comma = bare.str.contains(_pattern(".")), bare.str.contains(_pattern(","))
         lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
         doubtful = bare.filter(point & comma & bare.str.contains("[.,]"))
+        if abs(lead) == 1 and len(doubtful) >= 5:
+            lead = 0  # one slip, "1,5", must not turn a column of "1,234" into fractions
         mark = None if lead == 0 else "." if lead > 0 else ","
         if mark is None and doubtful.is_empty():
             doubtful = bare.filter(point != comma)  # as many cells need one mark as the other

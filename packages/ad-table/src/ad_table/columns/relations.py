@@ -13,6 +13,7 @@ from ad_table.columns.features import NumberFeature
 _SAMPLE_ROWS = 2_000
 _FEWEST_ROWS = 20
 _WEAKEST_CORRELATION = 0.6
+_MOST_PARTNERS = 3
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,13 @@ class Relation:
     def expected(self, partner_value: float) -> float:
         return self.intercept + self.slope * partner_value
 
+    def miss(self, value: float, row: list[float]) -> float:
+        """How far off the line ``value`` is: above 1 the relation is broken. NaN beside a gap."""
+        return abs(value - self.expected(row[self.partner])) / self.tolerance
 
-def learn_relations(features: list[NumberFeature], values: np.ndarray) -> list[Relation | None]:
-    """For each column, its line on the column most correlated with it, if there is one."""
+
+def learn_relations(features: list[NumberFeature], values: np.ndarray) -> list[list[Relation]]:
+    """For each column, its lines on the few columns that are strongly correlated with it."""
     if len(values) > _SAMPLE_ROWS:
         values = values[np.random.default_rng(0).choice(len(values), _SAMPLE_ROWS, replace=False)]
     low, high = np.array([(feature.low, feature.high) for feature in features]).T
@@ -41,12 +46,13 @@ def learn_relations(features: list[NumberFeature], values: np.ndarray) -> list[R
     unit = np.divide(centred, norms, out=np.zeros_like(centred), where=norms > 0)
     strength = np.abs(unit.T @ unit)
     np.fill_diagonal(strength, 0)
-    return [
-        _fit_line(values, column, partner, features)
-        if strength[column, partner] >= _WEAKEST_CORRELATION
-        else None
-        for column, partner in enumerate(strength.argmax(axis=1).tolist())
-    ]
+    relations = []
+    for column, strengths in enumerate(strength):
+        strong = np.flatnonzero(strengths >= _WEAKEST_CORRELATION)
+        partners = strong[np.argsort(-strengths[strong], kind="stable")][:_MOST_PARTNERS]
+        lines = (_fit_line(values, column, int(partner), features) for partner in partners)
+        relations.append([line for line in lines if line])
+    return relations
 
 
 def _fit_line(

@@ -134,14 +134,15 @@ def _guess_format(column: pl.Series, forced: bool, decimal: str | None) -> _Cand
     evidence = DecimalEvidence.of(sample if plain else format.bare(sample))
     if evidence.mark is None and len(sample) < len(column):
         marked = column.filter(column.str.contains_any([".", ","]))
-        evidence = DecimalEvidence.of(format.bare(marked.unique(maintain_order=True)))
+        if not marked.is_empty():
+            evidence = DecimalEvidence.of(format.bare(marked.unique(maintain_order=True)))
     return _Candidate(column, sample, format, evidence)
 
 
 def _sample(cells: pl.Series) -> pl.Series:
     if len(cells) <= _SAMPLE_CELLS:
         return cells
-    return cells.gather(np.random.default_rng(0).integers(len(cells), size=_SAMPLE_CELLS))
+    return cells.gather(np.random.default_rng(0).choice(len(cells), _SAMPLE_CELLS, replace=False))
 
 
 def _mostly_numbers(sample: pl.Series, numbers: pl.Series) -> bool:
@@ -160,8 +161,7 @@ def _kind_of_type(dtype: pl.DataType) -> str:
 def _kind_of_text(sample: pl.Series) -> tuple[str, str]:
     if 2 * sample.str.contains(_DATE).sum() > len(sample):
         return "other", "dates or times"
-    # The sample is drawn with replacement, so even ids repeat in it.
-    if sample.n_unique() > 0.6 * len(sample) and sample.str.contains(r"^\S*\d\S*$").all():
+    if 2 * sample.n_unique() > len(sample) and sample.str.contains(r"^\S*\d\S*$").all():
         return "id", "ids or codes"
     return "other", "text"
 

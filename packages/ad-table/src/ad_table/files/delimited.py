@@ -127,30 +127,43 @@ def _scan(source: Path | bytes, layout: Layout, **options: object) -> pl.LazyFra
 
 
 def _read_regular(source: Path | bytes, layout: Layout) -> pl.DataFrame | None:
-    """The rows, or None unless each is one well-quoted line with just the header's cells.
+    """The rows, or None unless each is properly quoted and has just the header's cells.
 
     polars raises no error for a short row, which it pads, or for an odd quote, which it may drop.
     """
     schema, separator = _schema(layout), layout.separator
     lines = _scan(source, layout, separator="\0", quote_char=None, schema={"line": pl.String})
-    line = pl.col("line")
     try:
-        if _has_quotes(source):
-            mark = f"\\x{ord(separator):02x}"
-            cell = f'("([^"]|"")*"|[^"{mark}]*)'
-            well_quoted = line.str.contains(f"^{cell}({mark}{cell})*$")
-            if not lines.select(well_quoted.all()).collect().item():
+        if _has_quotes(source) and not _is_well_quoted(lines, separator):
+            # It may only be that values span lines. Joining them costs time, so it comes second.
+            lines = _join_quoted_line_breaks(lines)
+            if not _is_well_quoted(lines, separator):
                 return None
         rows = _scan(source, layout, separator=separator, schema=schema, missing_columns="insert")
         frame = rows.collect()
         if _is_blank(frame.filter(pl.last().is_null())).all():  # nothing can have been padded
             return frame
-        bare = line.str.replace_all('"[^"]*"', "x")
+        bare = pl.col("line").str.replace_all('"[^"]*"', "x")
         cells = bare.str.count_matches(separator, literal=True) + 1
         short = (cells < len(schema)) & (bare.str.strip_chars() != "")
         return None if lines.select(short.any()).collect().item() else frame
     except pl.exceptions.PolarsError:
         return None
+
+
+def _is_well_quoted(lines: pl.LazyFrame, separator: str) -> bool:
+    mark = f"\\x{ord(separator):02x}"
+    cell = f'("([^"]|"")*"|[^"{mark}]*)'
+    matches = pl.col("line").str.contains(f"^{cell}({mark}{cell})*$")
+    return bool(lines.select(matches.all()).collect().item())
+
+
+def _join_quoted_line_breaks(lines: pl.LazyFrame) -> pl.LazyFrame:
+    """One line per row: a row starts wherever an even number of quotes has gone before."""
+    line = pl.col("line").fill_null("")
+    quotes = line.str.count_matches('"', literal=True)
+    row = ((quotes.cum_sum() - quotes) % 2 == 0).cum_sum().alias("row")
+    return lines.with_columns(row).group_by("row").agg(line.str.join(" ")).collect().lazy()
 
 
 def _has_quotes(source: Path | bytes) -> bool:

@@ -6,6 +6,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from ad_table.columns.numbers import GAP_WORDS
@@ -26,7 +27,7 @@ class Record:
     last_line: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> int:
         return sum(1 for cell in self.cells if cell.strip())
 
@@ -50,6 +51,11 @@ def records(
             yield Record(line, reader.line_num, cells)
             line = reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"the row on line {line} has a quote that is never closed, or a value of over "
+                f"{csv.field_size_limit():,} characters; close or shorten it"
+            ) from error
         raise InputError(
             f"the row on line {line} has a quote that is not closed where its value ends "
             f'({error}); close it, and write a quote inside a value as ""'
