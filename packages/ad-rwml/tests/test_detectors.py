@@ -170,6 +170,17 @@ def test_a_constant_series_and_values_beyond_single_precision_score_finitely(cyc
     assert np.isfinite(detector(**QUICK).fit(cycles()).anomaly_score(new)).all()
 
 
+def test_divergence_in_deepants_only_step_shows_in_validation(cycles):
+    with pytest.raises(ValueError, match="loss diverged"):
+        DeepAnT(learning_rate=1e3, epochs=1, random_state=0).fit(cycles(100))
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda:01", "cuda:300", 0, None])
+def test_a_device_that_torch_would_misread_is_refused(cycles, name):
+    with pytest.raises(ValueError, match="device must be"):
+        RW(device=name).fit(cycles())
+
+
 def test_damaged_weights_are_refused_as_they_load(cycles):
     state = DeepAnT(**QUICK).fit(cycles()).export_state()
     state["fit"]["weights"]["conv2_bias"] = np.zeros(1)

@@ -115,6 +115,7 @@ class DeepAnT(NetworkDetector):
             if split < len(Z):
                 errors = squared_errors(self._architecture, weights, Z[split - self.window :])
                 validation_losses.append(float(errors.mean()))
+                self._check_loss(validation_losses[-1], epoch)
                 if epoch - np.argmin(validation_losses) >= self.patience:
                     report_progress("training", self.epochs, self.epochs)
                     break

@@ -93,9 +93,9 @@ class RW1(CorrectingDetector):
 
     >>> X = np.sin(np.arange(600) / 5)[:, None]
     >>> X[400] += 4
-    >>> detector = RW1(random_state=0).fit(X)
-    >>> int(detector.train_scores_.argmax()), bool(abs(detector.correct(X)[400, 0]) < 2)
-    (400, True)
+    >>> detector = RW1(l1_weight=0.005, random_state=0).fit(X)
+    >>> np.flatnonzero(abs(detector.correct(X) - X) > 1).tolist()
+    [400]
     """
 
     def __init__(
