@@ -145,6 +145,13 @@ def test_numbers_can_be_column_names(rows, save, header):
     assert detect(save([header, *rows[1:]])).frame.columns[:5] == header
 
 
+def test_rows_of_numbers_with_units_are_not_taken_for_a_title(rows, save):
+    body = [[row[1], f"{row[3]} kg"] for row in rows[1:]]
+    body[9][1] = "0"
+    result = detect(save([["shop", "30d"], *body[:3], [], *body[3:]]))
+    assert (result.frame.columns[:2], result.frame.height) == (["shop", "30d"], 60)
+
+
 def test_details_as_wide_as_the_table_are_not_taken_for_it(rows, save):
     path = save([row[2:4] for row in rows], above="Author,Kim\nRows,60\n\n")
     with pytest.raises(InputError, match=r"line 1 or on line 4.*--header-line"):

@@ -45,4 +45,4 @@ def _ends_with_totals(frame: pl.DataFrame, values: np.ndarray) -> bool:
         terms = np.count_nonzero(np.nan_to_num(values[:-1, matching]), axis=0)
         largest = np.nan_to_num(np.abs(values[:-1, matching])).max(axis=0, initial=0)
         matching = matching[(terms >= _FEWEST_TERMS) & (np.abs(last[matching]) > largest)]
-    return len(matching) > 0 and 2 * len(matching) >= np.count_nonzero(last)
+    return 2 * len(matching) >= max(1, int(np.count_nonzero(last)))

@@ -15,7 +15,8 @@ from ad_table.wording import quoted
 
 # On a tie the earlier wins: commas turn up inside values far more often than tabs do.
 _SEPARATORS = "\t;|,"
-_NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*([eET][\W\d]+Z?)?")
+_NUMBER_OR_DATE = re.compile(r"([A-Z]{3} )?[\W\d]*\d[\W\d]*([eET][\W\d]+)?[^\W\d]{0,8}")
+_LONGEST_NUMBER = 60  # the pattern's time is quadratic in the length
 _LONGEST_PREAMBLE = 30
 
 
@@ -130,7 +131,8 @@ def _has_numbers(row: Record) -> bool:
 
 
 def _is_number(cell: str) -> bool:
-    return _NUMBER_OR_DATE.fullmatch(cell.strip()) is not None
+    cell = cell.strip()
+    return len(cell) <= _LONGEST_NUMBER and _NUMBER_OR_DATE.fullmatch(cell) is not None
 
 
 def _names_columns(row: Record, full: list[Record]) -> bool:
