@@ -134,6 +134,7 @@ def test_a_bad_byte_far_into_the_file_names_the_option(rows, save):
 
 
 def test_a_missing_header_is_not_guessed(rows, save, clean):
+    rows[1][3] = f"{float(rows[1][3]):.8e}"
     path = save(rows[1:])
     with pytest.raises(InputError, match=r"line 1 looks like data.*--header-line 0"):
         detect(path)

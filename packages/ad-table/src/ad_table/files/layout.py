@@ -145,12 +145,18 @@ def _names_columns(row: Record, full: list[Record]) -> bool:
     ):
         return True
     below = [other.cells for other in full if other.first_line > row.first_line][:20]
-    return any(
-        not _is_number(cell)
-        and cell.strip().lower() not in GAP_WORDS
-        and 2 * sum(i < len(cells) and _is_number(cells[i]) for cells in below) > len(below)
-        for i, cell in enumerate(row.cells)
-    )
+    for position, cell in enumerate(row.cells):
+        column = [cells[position] for cells in below if position < len(cells)]
+        units = [_letters(other) for other in column if _is_number(other)]
+        is_word = cell.strip().lower() not in GAP_WORDS and _letters(cell) not in ("", *units)
+        if is_word and 2 * len(units) > len(below):
+            return True
+    return False
+
+
+def _letters(cell: str) -> str:
+    """The "kg" of "1.5e3 kg"."""
+    return re.sub(r"(?<=\d)[eE][-+]?\d|[\W\d]", "", cell)
 
 
 def _refuse_second_header(rows: list[Record], header: Record) -> None:
