@@ -89,7 +89,7 @@ STACKS = {
     "newest": NEWEST,
     "2018-torch": OLDEST.with_torch("1.12.1", numpy="1.21.6"),
     "2022-torch": MIDDLE.with_torch("2.0.0"),
-    "newest-torch": NEWEST.with_torch("2.14.1", python="3.14"),
+    "newest-torch": NEWEST.with_torch("2.14.1", python="3.13"),
 }
 
 
@@ -121,7 +121,8 @@ def run_tests(session: nox.Session, python: str, name: str) -> None:
     module = name.replace("-", "_")
     session.run(
         *(python, *PYTEST, "--doctest-modules", f"packages/{name}/tests", "--pyargs", module),
-        *session.posargs,
+        # Python 3.7's pytest cannot import an installed package in the root's importlib mode.
+        *("--import-mode=prepend", *session.posargs),
         env=ONE_BLAS_THREAD,
     )
 

@@ -1,4 +1,4 @@
-"""Each plugin installs from its wheel with only what it declares, and works outside the checkout."""
+"""Each plugin installs with only what it declares, and works outside the checkout."""
 
 import os
 import subprocess
