@@ -14,7 +14,7 @@ from numba import uint64
 
 from ad_classic._blocks import over_blocks
 from ad_classic.compiling import kernel, read_only
-from ad_core import UnsupervisedDetector
+from ad_core import UnsupervisedDetector, thresholds
 from ad_core.numerics import usable_scale
 
 # Twin columns have disagreed by one unit when they differ by this share of their range.
@@ -85,6 +85,12 @@ class DomainDetector(UnsupervisedDetector):
         X = read_only(X)
         return self._method_score(X) + self.score_span_ * self._departures(X)[:, 0]
 
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        if not self._sees_distance:
+            return thresholds.auto_threshold(scores)
+        # Distances go as density ** (-1 / columns), so on narrow tables even noise has a long tail.
+        return thresholds.auto_threshold(scores, reach=3 + 16 / self.n_features_in_)
+
     def _departures(self, X: np.ndarray, by_column: bool = False) -> np.ndarray:
         """log(1 + units out of range), for each column or summed into one."""
         departures = np.zeros((len(X), X.shape[1] if by_column else 1))
@@ -102,11 +108,7 @@ def _survey(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray, 
 
     parts = np.array(over_blocks(scan, X.shape, 1 + X.shape[1] / 4, n_jobs))
     low, high = parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        too_wide = ~np.isfinite(high - low)
-        checksums = parts[:, 2].sum(axis=0)
-    if too_wide.any():
-        raise ValueError(f"The range of column {too_wide.argmax()} overflows; scale it down.")
+    checksums = parts[:, 2].sum(axis=0)
 
     order = np.lexsort((checksums, high, low))
     a, b = order[:-1], order[1:]
@@ -126,8 +128,9 @@ def _scan(
     X: np.ndarray, start: int, stop: int, low: np.ndarray, high: np.ndarray, checksums: np.ndarray
 ) -> None:
     for r in range(start, stop):
+        # With a random-looking weight for each row, only equal columns get equal checksums.
         mixed = uint64(r) * uint64(0x9E3779B97F4A7C15)
-        weight = np.int32((mixed ^ (mixed >> uint64(29))) * mixed >> uint64(34)) * 2.0**-60
+        weight = float(np.int32((mixed ^ (mixed >> uint64(29))) * mixed >> uint64(34)))
         for j in range(X.shape[1]):
             x = X[uint64(r), j]
             low[j], high[j] = min(x, low[j]), max(x, high[j])

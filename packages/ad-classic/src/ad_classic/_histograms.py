@@ -121,7 +121,7 @@ def _find_bins(
     last = n_bins - 1.0
     for r in range(size):
         place = values[r] * factor + shift
-        inside = place if place > 0 else 0.0  # NaN, from an overflow, also becomes 0
+        inside = place if place > 0 else 0.0
         inside = inside if inside < last else last
         outside = (place < -reach) | (place > n_bins + reach)
         bins[r] = np.int32(last + 1 if outside else inside)

@@ -10,7 +10,7 @@ from ad_classic._blocks import over_blocks
 from ad_classic._domain import DomainDetector
 from ad_classic.duplicates import distinct_rows
 from ad_classic.neighbors import METRICS, NeighborIndex
-from ad_core import params, thresholds
+from ad_core import params
 
 _SUMMARIES = {
     "largest": lambda distances: distances[:, -1],
@@ -69,10 +69,6 @@ class _NeighborDetector(DomainDetector):
     def _neighbors_of(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = self._index.query(X, self.n_neighbors_, skip_match=True, n_jobs=self.n_jobs)
         return self._spread_piles(*found)
-
-    def _auto_threshold(self, scores: np.ndarray) -> float:
-        # Distances go as density ** (-1 / columns), so on narrow tables even noise has a long tail.
-        return thresholds.auto_threshold(scores, reach=3 + 16 / self.n_features_in_)
 
 
 class KNN(_NeighborDetector):

@@ -38,6 +38,16 @@ _SVM_TABLE = "cover"
 _SLOW_SEARCH_ROWS = 100_000
 _LIMIT_SECONDS = 30
 
+_METHOD = f"""\
+Fit plus training scores on the ADBench tables of {_LARGE_ROWS:,} rows or more, once compiled,
+against whichever peer is fastest on each table. The peers of `iforest` are scikit-learn, isotree
+and coniferest; of `lof` and `knn`, scikit-learn and PyOD; of the others, PyOD. `ocsvm` runs on
+{LARGE_SVM_ROWS:,} rows of `{_SVM_TABLE}`. Above {_SLOW_SEARCH_ROWS:,} rows, PyOD's LOF and KNN,
+which only wrap scikit-learn's, are not run, and scikit-learn's search is stopped after
+{_LIMIT_SECONDS} s, so `>` marks a lower bound. Memory is the highest peak over the tables that the
+peer finished. Several tables repeat many rows, which `iforest`, `lof`, `knn`, `ocsvm` and `loda`
+score only once."""
+
 
 def _measure_peer(name: str, peer: str, table: Table, pipe: Connection) -> None:
     warnings.simplefilter("ignore")
@@ -153,14 +163,7 @@ def render(results: Results, charts: Charts) -> str:
     ratios = {name: list(map(_speedup, tables.values())) for name, tables in large.items()}
     return "\n\n".join(
         [
-            f"Fit plus training scores on the ADBench tables of {_LARGE_ROWS:,} rows or more, "
-            "against whichever peer is fastest on each table, once compiled. The peers of `iforest` "
-            "are scikit-learn, isotree and coniferest; of `lof` and `knn`, scikit-learn and PyOD; of "
-            f"the others, PyOD. `ocsvm` runs on {LARGE_SVM_ROWS:,} rows of `{_SVM_TABLE}`. Above "
-            f"{_SLOW_SEARCH_ROWS:,} rows, PyOD's LOF and KNN, which only wrap scikit-learn's, are "
-            f"not run, and scikit-learn's search is stopped after {_LIMIT_SECONDS} s, so `>` marks a "
-            "lower bound. Memory is the highest peak over the tables that the peer finished. Several "
-            "tables repeat many rows, which `iforest`, `lof`, `knn` and `loda` score only once.",
+            _METHOD,
             markdown_table(
                 ["detector", "fastest peers", "geometric mean", "least", "peak MB, ours / peer"],
                 [_summary_row(name, tables) for name, tables in large.items()],

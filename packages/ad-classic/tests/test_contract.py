@@ -1,0 +1,109 @@
+"""What holds for all nine detectors."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+import ad_core
+from ad_core.testing import check_detector
+
+NAMES = ["iforest", "lof", "knn", "ocsvm", "ecod", "copod", "hbos", "loda", "cblof"]
+VARIANTS = [
+    ("knn", {"metric": "manhattan", "method": "mean"}),
+    ("lof", {"metric": "manhattan"}),
+    ("ocsvm", {"kernel": "linear"}),
+    ("ocsvm", {"max_samples": 150}),
+]
+
+
+def make(name, **params):
+    detector = ad_core.create(name, **params)
+    return detector.set_params(random_state=0) if hasattr(detector, "random_state") else detector
+
+
+@pytest.mark.parametrize(("name", "params"), [(name, {}) for name in NAMES] + VARIANTS)
+def test_conformance(name, params):
+    check_detector(make(name, **params))
+
+
+def test_listing_loads_no_heavy_library():
+    code = (
+        "import sys, ad_core;"
+        "print(*(s.name for s in ad_core.list_detectors() if s.distribution == 'ad-classic'));"
+        "assert not {'numpy', 'numba', 'sklearn'} & set(sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == sorted(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_large_table_with_repeats_scores_alike_on_any_threads_and_after_restoring(name):
+    random = np.random.RandomState(0)
+    X = random.standard_normal((15_000, 5))[random.randint(15_000, size=40_000)]
+    X[:50] = X[0]
+    params = {"max_samples": 300} if name == "ocsvm" else {}
+    one, three = (make(name, n_jobs=n_jobs, **params).fit(X) for n_jobs in (1, 3))
+    np.testing.assert_allclose(one.train_scores_, three.train_scores_, rtol=1e-9, atol=1e-9)
+    again = ad_core.restore(three.export_state()).anomaly_score(X[::7])
+    np.testing.assert_allclose(again, one.train_scores_[::7], rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@given(
+    X=arrays(
+        float,
+        array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=40),
+        elements=st.sampled_from([0.0, -0.0, 1.0, 2.0, -3.5, 1e-7, 1e12]),
+    )
+)
+def test_odd_tables_get_their_training_scores_again(name, X):
+    detector = make(name).fit(X)
+    scale = np.abs(detector.train_scores_).max() + 1
+    np.testing.assert_allclose(detector.anomaly_score(X), detector.train_scores_, atol=1e-9 * scale)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("factor", [2.0**-400, 2.0**300])
+def test_extreme_units_keep_the_ranking(name, factor, table):
+    usual, scaled = (make(name).fit(X).train_scores_ for X in (table, table * factor))
+    assert np.corrcoef(usual, scaled / np.abs(scaled).max())[0, 1] > 1 - 1e-9
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_new_value_of_any_size_is_flagged(name, table):
+    rows = np.zeros((3, 6))
+    rows[:, 4] = [1e6, 3.4e38, -1e100]
+    assert make(name).fit(table).is_anomaly(rows).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("width", [1, 2, 30])
+def test_noise_of_any_width_is_hardly_flagged(name, width):
+    detector = make(name).fit(np.random.RandomState(1).standard_normal((1500, width)))
+    assert np.mean(detector.train_scores_ > detector.threshold_) <= 0.025
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "damage"),
+    [
+        ("iforest", "columns", lambda array: array + 1000),
+        ("iforest", "path_lengths", lambda array: array[:, :-1]),
+        ("iforest", "twins", lambda array: np.array([[0, 99]])),
+        ("knn", "counts", lambda array: array[:-1]),
+        ("ecod", "counts", lambda array: array + 1),
+        ("ecod", "sizes", lambda array: array * 0),
+        ("hbos", "low", lambda array: array[:-1]),
+        ("hbos", "densities", lambda array: array[:-1]),
+        ("loda", "columns", lambda array: array - 1000),
+        ("cblof", "cluster_offsets", lambda array: array[:, :-1]),
+    ],
+)
+def test_a_damaged_state_never_reaches_a_kernel(name, field, damage, table):
+    state = make(name).fit(table).export_state()
+    state["fit"][field] = damage(state["fit"][field])
+    with pytest.raises(ValueError, match=r"damaged|trees|counts"):
+        ad_core.restore(state).anomaly_score(table)

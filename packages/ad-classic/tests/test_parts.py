@@ -1,0 +1,84 @@
+"""The tree walk, the grouping of equal rows, and the compiling decorator."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from ad_classic.duplicates import distinct_rows
+from ad_classic.trees import CompleteTrees
+
+
+@given(n_trees=st.integers(1, 23), depth=st.integers(0, 5), n_rows=st.sampled_from([0, 1, 260]))
+def test_the_walk_equals_a_plain_one(n_trees, depth, n_rows):
+    random = np.random.RandomState(n_trees)
+    n_nodes = 2**depth - 1
+    columns = random.randint(3, size=(n_trees, n_nodes))
+    thresholds = random.choice([0, 1, 2, np.inf], (n_trees, n_nodes))
+    leaves, X = random.rand(n_trees, n_nodes + 1), random.randint(4, size=(n_rows, 3))
+    expected = np.empty((n_rows, n_trees))
+    for tree in range(n_trees):
+        nodes = np.zeros(n_rows, int)
+        for _ in range(depth):
+            values = X[np.arange(n_rows), columns[tree, nodes]]
+            nodes = 2 * nodes + 1 + (values > thresholds[tree, nodes])
+        expected[:, tree] = leaves[tree, nodes - n_nodes]
+    trees = CompleteTrees(columns, thresholds, leaves)
+    np.testing.assert_array_equal(trees.each(X), expected)
+    np.testing.assert_allclose(trees.total(X), expected.sum(axis=1))
+
+
+def test_trees_refuse_what_would_read_out_of_bounds():
+    with pytest.raises(ValueError, match="leaves"):
+        CompleteTrees([[0]], [[0.0]], [[1, 2, 3]])
+    with pytest.raises(ValueError, match="from 0 up"):
+        CompleteTrees([[-1]], [[0.0]], [[1, 2]])
+    with pytest.raises(ValueError, match="at least 3 columns"):
+        CompleteTrees([[2]], [[0.0]], [[1, 2]]).total([[0, 0]])
+
+
+@given(
+    arrays(
+        float,
+        array_shapes(min_dims=2, max_dims=2, max_side=30),
+        elements=st.sampled_from([0.0, -0.0, 1.0, -1.0]),
+    )
+)
+def test_distinct_rows_equal_a_dictionarys(X):
+    first, counts, inverse = distinct_rows(X)
+    places = {}
+    for place, row in enumerate(X.tolist()):
+        places.setdefault(tuple(row), []).append(place)
+    assert first.tolist() == [found[0] for found in places.values()]
+    assert counts.tolist() == [len(found) for found in places.values()]
+    np.testing.assert_array_equal(X[first][inverse], X)
+
+
+MODULE = """
+from ad_classic.compiling import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+
+
+@pytest.mark.parametrize(("home_writable", "second_run"), [(True, "42 1"), (False, "42 0")])
+def test_kernels_work_in_a_read_only_install(tmp_path, home_writable, second_run):
+    # A file where a folder must go stops even root, whom permissions would not.
+    (tmp_path / "module.py").write_text(MODULE)
+    (tmp_path / "__pycache__").touch()
+    home = tmp_path / "home"
+    home.mkdir() if home_writable else home.touch()
+    environment = dict(os.environ, HOME=str(home), XDG_CACHE_HOME=str(home / "cache"))
+    environment.pop("NUMBA_CACHE_DIR", None)
+    command = [sys.executable, str(tmp_path / "module.py")]
+    runs = [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
+    assert runs == ["42 0", second_run]
