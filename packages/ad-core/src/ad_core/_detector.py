@@ -41,8 +41,8 @@ class Detector(OutlierMixin, BaseEstimator):
     #: Training amplifies rounding, so results repeat only at one thread count and one scale.
     is_network: ClassVar[bool] = False
 
-    #: The most rows that ``_score`` gets at once.
-    max_block_rows: int = 8192
+    #: The most rows that ``_score`` gets at once; None passes every input whole.
+    max_block_rows: int | None = 8192
     #: Smaller inputs are scored on one thread. Infinity suits a ``_score`` that is not thread-safe.
     min_parallel_cells: float = 0
     #: ``_fit`` and ``_score`` take any real dtype and layout, which saves a copy of the table.
@@ -240,7 +240,8 @@ class Detector(OutlierMixin, BaseEstimator):
         def fill(rows: slice) -> None:
             out[rows] = self._apply(compute, X[rows])
 
-        blocks = row_blocks(len(X), min(self.max_block_rows, numerics.block_rows(*X.shape)))
+        most = self.max_block_rows
+        blocks = row_blocks(len(X), min(most, numerics.block_rows(*X.shape)) if most else len(X))
         n_jobs = getattr(self, "n_jobs", -1) if X.size >= self.min_parallel_cells else 1
         map_threads(fill, blocks, n_jobs, stage)
         return out

@@ -87,7 +87,7 @@ class SeriesDetector(Detector):
         context = self.context
         back, ahead = context or (0, 0)
         # Equal stretches, so that the last is never too short for the detector's window.
-        count = 1 if context is None else -(-len(X) // self.max_block_rows)
+        count = -(-len(X) // self.max_block_rows) if context and self.max_block_rows else 1
 
         def fill(steps: slice) -> None:
             start = max(0, steps.start - back)

@@ -48,9 +48,16 @@ def _expect_error(call: Callable[[], Any], pattern: str, mistake: str) -> None:
         raise AssertionError(f"{mistake} is accepted without an error")
 
 
+def _table_with_outliers(subject: Subject) -> np.ndarray:
+    """For the checks that nobody may waive: some libraries refuse to fit a table without any."""
+    X = subject.table()
+    X[:4] += 20
+    return X
+
+
 def column_names(subject: Subject) -> None:
     """Reordered or renamed frame columns give an error that names them."""
-    X = subject.table()
+    X = _table_with_outliers(subject)
     names = ["age", "income", "debt", "price"]
     fitted = subject.fit(Frame(X, names))
     fitted.anomaly_score(Frame(X, names))
@@ -86,7 +93,7 @@ def array_types(subject: Subject) -> None:
 
 def bad_input(subject: Subject) -> None:
     """NaN, infinity, no rows, a wrong width, a bad parameter and no fit give named errors."""
-    X = subject.table()
+    X = _table_with_outliers(subject)
     fitted = subject.fit(X)
     holed, infinite = X.copy(), X.copy()
     holed[3, 1], infinite[3, 1] = np.nan, np.inf
