@@ -28,6 +28,7 @@ ROOT = Path(__file__).parent
 WHEELS = ROOT / ".nox" / "wheels"
 UV = find_uv_bin()
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
+BROWSER_TESTS = "tests-integration/test_report_browser.py"
 RUFF, MYPY = "ruff==0.17.8", "mypy==2.5.0"
 # Pinned so that a local CPU build of it is taken, where PIP_FIND_LINKS offers one.
 TORCH = "torch==2.13.0"
@@ -170,10 +171,17 @@ def integration(session: nox.Session) -> None:
     """Test the wheels together, and historical/."""
     session.install(TORCH, "uv", *wheels_for([name for name in PACKAGES if name != "ad-bench"]))
     session.run(
-        *("python", *PYTEST, "tests-integration", "historical"),
+        *("python", *PYTEST, "tests-integration", "historical", f"--ignore={BROWSER_TESTS}"),
         *session.posargs,
         env={**ONE_BLAS_THREAD, "AD_WHEELS": str(WHEELS)},
     )
+
+
+@nox.session(default=False, requires=["wheels"])
+def browser(session: nox.Session) -> None:
+    """Test the report in Chromium, which must be on PATH."""
+    session.install("playwright", *wheels_for(["ad-cli"]))
+    session.run("python", *PYTEST, BROWSER_TESTS, *session.posargs, env=ONE_BLAS_THREAD)
 
 
 def find_python(version: str) -> str | None:
