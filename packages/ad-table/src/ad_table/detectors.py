@@ -7,7 +7,7 @@ import ad_core
 from ad_core import params
 from ad_table.errors import InputError
 
-_DEFAULT = ("mahalanobis", {"robust": True})
+_DEFAULT: tuple[str, dict[str, Any]] = ("auto", {})
 _DEFAULT_WITH_KNOWN: tuple[str, dict[str, Any]] = ("auto-labelled", {})
 
 
