@@ -1,0 +1,13 @@
+"""The entry point: names the detectors without importing them."""
+
+from typing import Iterator
+
+from ad_core import DetectorSpec, hookimpl
+
+
+@hookimpl
+def ad_detectors() -> Iterator[DetectorSpec]:
+    for name, summary, class_name in (
+        ("auto-series", "The default for time series: forecasts and windows", "AutoSeries"),
+    ):
+        yield DetectorSpec(name, "series", summary, f"ad_series:{class_name}")

@@ -1,0 +1,122 @@
+"""What scoring found: a score for each row, reasons, and runs of flagged rows as events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+import ad_core
+from ad_table.series.steps import Steps
+
+# Flags this many rows apart, or nearer, belong to one event.
+_SAME_EVENT = 4
+_MOST_CHANNELS = 3
+# A channel is named only if its part is at least this share of the largest part.
+_WORTH_NAMING = 0.25
+_NEARBY = 8
+
+
+class Channel(Protocol):
+    """How to speak of a column's values."""
+
+    @property
+    def name(self) -> str: ...
+
+    def cite(self, value: float) -> str: ...
+
+
+@dataclass(frozen=True)
+class Event:
+    """A run of flagged rows in one series.
+
+    ``start``, ``end`` and ``peak`` are positions in the input, from 0. ``rows`` counts the flagged
+    rows. ``channels`` are the columns of ``values`` that drive it, the strongest first.
+    """
+
+    group: str | None
+    start: int
+    end: int
+    peak: int
+    score: float
+    rows: int
+    channels: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ScoredSeries:
+    """One series. ``rows`` are input positions in time order; ``lead`` saved rows precede them."""
+
+    group: str | None
+    rows: np.ndarray
+    steps: Steps
+    lead: int
+    detector: ad_core.Detector
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """Each channel's part in each row's score. A filled gap is our guess, so it has none."""
+        with ad_core.progress_to(None):
+            parts = self.steps.per_row(self.detector.explain)
+        parts[np.isnan(self.steps.readings)] = -np.inf
+        return parts[self.lead :]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """``scores`` has one value per input row, and NaN for the rows in ``skipped``.
+
+    ``skipped`` maps a reason to positions. A row is flagged if it scores above ``threshold``.
+    """
+
+    scores: np.ndarray
+    threshold: float
+    skipped: dict[str, np.ndarray]
+    notes: list[str]
+    series: list[ScoredSeries] = field(repr=False)
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """All the events, the highest peak first."""
+        events = [event for series in self.series for event in self._events_of(series)]
+        return sorted(events, key=lambda event: -event.score)
+
+    def reasons(self, rows: np.ndarray, channels: Sequence[Channel]) -> list[str]:
+        """One reason for each of the judged ``rows``."""
+        wanted = np.zeros(len(self.scores), dtype=bool)
+        wanted[rows] = True
+        texts = {}
+        for series in self.series:
+            for place in np.flatnonzero(wanted[series.rows]).tolist():
+                texts[int(series.rows[place])] = "; ".join(
+                    _describe(series.steps, series.lead + place, channel, channels[channel])
+                    for channel in _leading(series.parts[place])
+                )
+        return [texts[row] for row in rows.tolist()]
+
+    def _events_of(self, series: ScoredSeries) -> list[Event]:
+        scores = self.scores[series.rows]
+        flagged = np.flatnonzero(scores > self.threshold)
+        if not len(flagged):
+            return []
+        apart = np.diff(series.steps.places[series.lead :][flagged]) > _SAME_EVENT
+        events = []
+        for run in np.split(flagged, np.flatnonzero(apart) + 1):
+            peak = run[np.argmax(scores[run])]
+            start, end, top = series.rows[[run[0], run[-1], peak]].tolist()
+            channels = _leading(np.maximum(series.parts[run], 0).sum(axis=0))
+            events.append(
+                Event(series.group, start, end, top, float(scores[peak]), len(run), channels)
+            )
+        return events
+
+
+def _leading(parts: np.ndarray) -> tuple[int, ...]:
+    first, *others = np.argsort(-parts, kind="stable")[:_MOST_CHANNELS].tolist()
+    least = max(_WORTH_NAMING * parts[first], 0)
+    return (first, *(channel for channel in others if parts[channel] > least))
+
+
+def _describe(steps: Steps, row: int, channel: int, words: Channel) -> str:
+    return f"{words.cite(float(steps.readings[row, channel]))} is unusual for this time"
