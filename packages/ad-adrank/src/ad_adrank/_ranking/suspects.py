@@ -1,0 +1,103 @@
+"""The default method: `auto` says which rows look like anomalies, and the detectors must agree.
+
+A table with anomalies in it supplies its own suspects. A clean one has few, so held-out rows are
+also damaged, and `auto` says which of those came out unusual.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.stats import rankdata
+
+from ad_adrank._auto.detector import AutoDetector
+from ad_adrank._auto.neighbours import References
+from ad_adrank._ranking.draws import Draw, Trial
+
+N_DRAWS = 120
+
+_DRAWN_SHARE, _FEWEST_DRAWN = 0.05, 10
+# A row's odds of being drawn are its percentile of suspicion to this power.
+_SHARPNESS = 3
+_N_REFERENCES = 512
+_HELD_OUT_SHARE = 0.2
+_N_DAMAGED = 400
+
+
+def trial(X: np.ndarray, training: str, n_draws: int, seed: int, n_jobs: int | None) -> Trial:
+    """The one fit that each detector needs, and the draws that grade it."""
+    judge = AutoDetector(training, n_jobs=n_jobs, random_state=seed)
+    make = _mixed_trial if training == "mixed" else _clean_trial
+    return make(X, judge, n_draws, np.random.RandomState(seed))
+
+
+def _draw(percentiles: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """A few positions, without replacement, with odds that rise with the percentile."""
+    size = min(max(_FEWEST_DRAWN, int(_DRAWN_SHARE * len(percentiles))), len(percentiles) // 4)
+    arrivals = random.standard_exponential(len(percentiles)) / percentiles**_SHARPNESS
+    return np.argpartition(arrivals, size)[:size]
+
+
+def _mixed_trial(
+    X: np.ndarray, judge: AutoDetector, n_draws: int, random: np.random.RandomState
+) -> Trial:
+    # Suspects stay in the training rows, as the real anomalies will: a detector that they can
+    # blind is meant to lose for it.
+    overall = rankdata(judge.fit(X).train_scores_) / len(X)
+    suspicion = {
+        "suspects": overall,
+        "focused suspects": rankdata(_focused_distances(X, overall > 0.9, random)) / len(X),
+    }
+    kinds = [list(suspicion)[number % len(suspicion)] for number in range(n_draws)]
+    return Trial(X, None, [Draw(kind, _draw(suspicion[kind], random)) for kind in kinds])
+
+
+def _focused_distances(
+    X: np.ndarray, suspect: np.ndarray, random: np.random.RandomState
+) -> np.ndarray:
+    """A second opinion: distance to other rows, mainly in the columns that set suspects apart."""
+    deviations = X - np.median(X, axis=0)
+    deviations = deviations[:, deviations.any(axis=0)]
+    tamed = np.arcsinh(deviations / np.abs(deviations).mean(axis=0))
+    tamed /= tamed.std(axis=0)
+    if suspect.any():
+        tamed *= (np.abs(tamed[suspect]).mean(axis=0) / np.abs(tamed).mean(axis=0)) ** 2
+    references = tamed[random.permutation(len(X))[:_N_REFERENCES]]
+    return References(references, len(references) // 10).mean_distance(tamed)
+
+
+def _clean_trial(
+    X: np.ndarray, judge: AutoDetector, n_draws: int, random: np.random.RandomState
+) -> Trial:
+    held_out, training = np.split(random.permutation(X), [int(_HELD_OUT_SHARE * len(X))])
+    n, d = training.shape
+    shape = (_N_DAMAGED, d)
+    others_values = training[random.randint(n, size=shape), np.arange(d)]
+    any_values = random.uniform(training.min(axis=0), training.max(axis=0), shape)
+    groups = {
+        "suspects": held_out,
+        "swapped cells": _damage(held_out, others_values, 0.3, random),
+        "random cells": _damage(held_out, any_values, 0.1, random),
+    }
+    scored = np.concatenate(list(groups.values()))
+    suspicion = judge.fit(training).anomaly_score(scored)
+    normals = np.arange(len(held_out))
+    # Damage can leave a row ordinary, so each is placed among the undamaged ones.
+    percentiles = (np.sort(suspicion[normals]).searchsorted(suspicion) + 1) / (len(normals) + 1)
+    ends = np.cumsum([len(rows) for rows in groups.values()])
+    members = list(zip(groups, np.split(np.arange(len(scored)), ends[:-1])))
+    draws = []
+    for number in range(n_draws):
+        kind, rows = members[number % len(members)]
+        drawn = rows[_draw(percentiles[rows], random)]
+        draws.append(Draw(kind, drawn, np.setdiff1d(normals, drawn)))
+    return Trial(training, scored, draws)
+
+
+def _damage(
+    rows: np.ndarray, values: np.ndarray, share: float, random: np.random.RandomState
+) -> np.ndarray:
+    """Random rows, each with one cell and a share of its others taken from ``values``."""
+    n, d = values.shape
+    changed = random.random_sample((n, d)) < share
+    changed[np.arange(n), random.randint(d, size=n)] = True
+    return np.where(changed, values, rows[random.randint(len(rows), size=n)])
