@@ -13,9 +13,9 @@ from ad_core.classifiers import (
     ClassifierDetector,
     check_classifier,
     fit_classifier,
+    margins,
     seeded_clone,
     thin,
-    waivers,
 )
 
 from . import _clustering
@@ -29,7 +29,8 @@ class ADOA(ClassifierDetector):
     are not: the unsupervised score has most of the say. `auto-labelled` is then far better.
 
     Unlabelled rows with a high total score become potential anomalies, and those with a low one
-    reliable normals. The score is the margin of a weighted classifier fitted on them.
+    reliable normals. The score is the margin of a weighted classifier fitted on them. A new row
+    that the scorer finds more anomalous than every training row scores above them all.
 
     Parameters
     ----------
@@ -48,7 +49,8 @@ class ADOA(ClassifierDetector):
     ----------
     cluster_labels_ : the cluster of each known anomaly, in the order of their rows.
     cluster_centres_ : in standardised units; `mean_ + scale_ * cluster_centres_` gives the table's.
-    scorer_scores_, total_scores_, weights_ : one for each training row. Unused rows weigh 0.
+    scorer_ : the fitted unsupervised detector, which takes standardised rows.
+    total_scores_, weights_ : one for each training row. Unused rows weigh 0.
     potential_anomalies_, reliable_normals_ : row numbers in the training table.
     alpha_, beta_ : the cuts that were used.
 
@@ -64,7 +66,6 @@ class ADOA(ClassifierDetector):
     """
 
     _default_scorer = "iforest"
-    waived_checks = waivers("twin_columns")
 
     def __init__(
         self,
@@ -120,7 +121,7 @@ class ADOA(ClassifierDetector):
             )
         return scorer
 
-    def _fit(self, X: np.ndarray, known: np.ndarray) -> None:
+    def _fit(self, X: np.ndarray, known: np.ndarray) -> np.ndarray:
         random = check_random_state(self.random_state)
         self.mean_, self.scale_ = numerics.mean_and_scale(X, self.n_jobs)
         Z = self._standardise(X)
@@ -130,8 +131,10 @@ class ADOA(ClassifierDetector):
         scorer = seeded_clone(self._unfitted_scorer(), random)
         if scorer.get_params().get("n_jobs") == -1:
             scorer.set_params(n_jobs=self.n_jobs)
-        self.scorer_scores_ = scorer.fit(Z).train_scores_
-        self.total_scores_ = total_scores(Z, self.scorer_scores_, self.cluster_centres_, self.theta)
+        self.scorer_ = scorer.fit(Z)
+        self.total_scores_ = total_scores(
+            Z, scorer.train_scores_, self.cluster_centres_, self.theta
+        )
         chosen = select(self.total_scores_, known, self.alpha, self.beta)
         self.potential_anomalies_, self.reliable_normals_, self.weights_ = chosen[:3]
         self.alpha_, self.beta_ = float(chosen.alpha), float(chosen.beta)
@@ -141,11 +144,27 @@ class ADOA(ClassifierDetector):
         if self.class_per_cluster:
             classes[known] += self.cluster_labels_
             potential = Z[self.potential_anomalies_]
-            classes[self.potential_anomalies_] += nearest_centres(potential, self.cluster_centres_)[0]
+            classes[self.potential_anomalies_] += nearest_centres(potential, self.cluster_centres_)[
+                0
+            ]
         groups = np.flatnonzero(known), self.potential_anomalies_, self.reliable_normals_
         rows, stands_for = thin(groups, self.max_samples, random)
         weights = self.weights_[rows] * stands_for
         self.classifier_ = fit_classifier(self.classifier, Z[rows], classes[rows], weights, random)
+        self.most_isolated_ = float(scorer.train_scores_.max())
+        self.isolation_span_ = float(np.ptp(scorer.train_scores_)) or 1.0
+        scores = self._margins_of(X)
+        self.highest_margin_ = max(float(scores.max()), 0.0)
+        return scores
+
+    def _score(self, X: np.ndarray) -> np.ndarray:
+        # A classifier's verdict far from all that it was shown is arbitrary, so the scorer decides.
+        Z = self._standardise(X)
+        scores = margins(self.classifier_, Z)
+        beyond = (self.scorer_.anomaly_score(Z) - self.most_isolated_) / self.isolation_span_
+        far = beyond > 1e-6
+        scores[far] = np.maximum(scores[far], self.highest_margin_ + np.log1p(beyond[far]))
+        return scores
 
 
 class KADOA(ADOA):
@@ -166,3 +185,6 @@ class KADOA(ADOA):
     """
 
     _default_scorer = "kernel-pca"
+    waived_checks = {  # noqa: RUF012
+        "twin_columns": "Kernel PCA can rebuild such a row as well as it does a known anomaly.",
+    }

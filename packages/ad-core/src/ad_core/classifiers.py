@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Any, Callable, Sequence
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp
+from scipy.special import expit, logsumexp, ndtri
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -25,8 +25,10 @@ NAMES = ("logistic", "svm")
 
 # Keeps the log-odds of a classifier that is certain finite.
 _LEAST_PROBABILITY = 1e-15
-# However spread out the bulk's probabilities are, a row above this one is flagged.
-_NEAR_CERTAIN = 0.99
+#: How often a test may see a pattern in known rows that were marked at random.
+SIGNIFICANCE = 0.02
+#: The share of rows that is flagged when the known anomalies show no pattern.
+SHORTLIST = 0.005
 
 
 def waivers(*checks: str) -> dict[str, str]:
@@ -56,6 +58,28 @@ def check_classifier(
         raise ValueError(f"classifier must have {' or '.join(methods)}, which this {name} lacks")
     if weighted and not has_fit_parameter(classifier, "sample_weight"):
         raise ValueError(f"classifier must take sample_weight in fit, which {name} does not")
+
+
+def stand_apart(X: np.ndarray, known: np.ndarray) -> bool:
+    """Whether the known rows differ from a random pick, in the level or spread of some columns.
+
+    It is a permutation test with a fixed seed.
+
+    >>> X = np.arange(1000.0)[:, None]
+    >>> stand_apart(X, X[:, 0] > 990), stand_apart(X, X[:, 0] % 100 == 50)
+    (True, False)
+    """
+    marked = numerics.spread_sample(np.flatnonzero(known), 64)
+    rows = X[np.r_[marked, numerics.spread_sample(np.flatnonzero(~known), 1024)]]
+    levels = ndtri(numerics.rank_normalise(rows, np.sort(rows.T, axis=1)))
+    traits = np.hstack([levels, np.abs(levels)])
+    traits -= traits.mean(axis=0)
+    picks = np.random.RandomState(0).randint(len(rows), size=(len(marked), 600))
+    picks[:, 0] = np.arange(len(marked))
+    squares = sum(traits[pick] for pick in picks) ** 2
+    # The fourth power hears one telling column among many, and also many faint ones.
+    oddness = np.einsum("ij,ij->i", squares, squares)
+    return bool(np.mean(oddness >= oddness[0] * (1 - 1e-9)) <= SIGNIFICANCE)
 
 
 def thin(
@@ -158,13 +182,19 @@ def margins(model: Any, Z: np.ndarray) -> np.ndarray:
 class ClassifierDetector(LabelledDetector):
     """A labelled detector whose score is a classifier's margin on standardised columns.
 
-    Its ``_fit`` sets ``mean_``, ``scale_`` and ``classifier_``. With ``contamination="auto"``, a
-    row is flagged if the classifier calls it anomalous and it also stands out from the bulk.
+    Its ``_fit`` sets ``mean_``, ``scale_`` and ``classifier_``. With ``contamination="auto"``, the
+    rows that the classifier calls anomalous are flagged. It would draw a border around any rows at
+    all, so unless the known ones ``stand_apart`` (``has_pattern_``), only the top 0.5% can be.
     """
 
     mean_: np.ndarray
     scale_: np.ndarray
     classifier_: Any
+
+    def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
+        scores = super()._fit_and_score(X, y)
+        self.has_pattern_ = stand_apart(X, np.ravel(y) == 1)
+        return scores
 
     def _standardise(self, X: np.ndarray) -> np.ndarray:
         return numerics.standardise(X, self.mean_, self.scale_)
@@ -172,20 +202,28 @@ class ClassifierDetector(LabelledDetector):
     def _score(self, X: np.ndarray) -> np.ndarray:
         return margins(self.classifier_, self._standardise(X))
 
+    def _margins_of(self, X: np.ndarray) -> np.ndarray:
+        """The classifier's margins for a whole table, for use within ``_fit``."""
+
+        def compute(block: np.ndarray) -> np.ndarray:
+            return margins(self.classifier_, self._standardise(block))
+
+        return self._in_blocks(compute, X, np.empty(len(X)), "scoring")
+
     def _probability(self, scores: np.ndarray) -> np.ndarray:
         """The probability of being an anomaly that goes with each score."""
         chances: np.ndarray = expit(scores)
         return chances
 
-    def _score_at(self, probability: float) -> float:
-        """The inverse of ``_probability``."""
-        return float(logit(probability))
+    def _even_odds(self) -> float:
+        """The score at which the classifier is undecided."""
+        return 0.0
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
-        # Among log-odds, the gaps between rows that are all plainly normal would set the fence.
-        fence = thresholds.auto_threshold(self._probability(scores))
-        # Slightly above even odds, so that rounding cannot flag a table of undecided rows.
-        return self._score_at(min(max(fence, 0.5 + 1e-6), _NEAR_CERTAIN))
+        border = self._even_odds() + 1e-9  # rounding must not flag a table of undecided rows
+        if self.has_pattern_:
+            return border
+        return max(border, thresholds.share_threshold(scores, SHORTLIST))
 
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:

@@ -32,8 +32,8 @@ class PUBagging(ClassifierDetector):
     sample holds few. Its scores are coarse at the top, and it sees nothing that the known anomalies
     do not show.
 
-    The score is the log-odds of the mean probability, or for an SVM the mean margin. It averages all
-    the classifiers, not those out of bag, so that a row's score depends on its values alone.
+    The score is the log-odds of the mean probability, or for an SVM the mean margin. It averages
+    all the classifiers, not those out of bag, so that a row's score depends on its values alone.
 
     Parameters
     ----------

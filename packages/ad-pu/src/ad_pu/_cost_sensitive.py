@@ -97,7 +97,7 @@ class BiasedSVM(ClassifierDetector):
 
     def __init__(
         self,
-        positive_cost: float = 1.0,
+        positive_cost: float = 10.0,
         negative_cost: float | None = None,
         gamma: float | None = None,
         max_samples: int | None = 2000,

@@ -20,7 +20,7 @@ from ad_core.classifiers import (
 
 
 class ElkanNoto(ClassifierDetector):
-    """Learns the chance g(x) that a row is known, and divides it by the chance c that an anomaly is.
+    """Learns the chance g(x) that a row is known, and divides by the chance c that an anomaly is.
 
     It works when the known anomalies are a random pick of all, there are dozens, and the classifier
     is well calibrated. Otherwise c comes out too low, so probabilities and the share too high. It
@@ -47,7 +47,7 @@ class ElkanNoto(ClassifierDetector):
     >>> X[:200] += 8  # half of the anomalies are known, so 100 of the other 1,900 rows are too
     >>> detector = ElkanNoto(random_state=0).fit(X, np.arange(2000) < 100)
     >>> round(detector.label_frequency_, 1), round(detector.anomaly_share_, 2)
-    (0.5, 0.06)
+    (0.5, 0.05)
     """
 
     waived_checks = waivers("extreme_value", "constant_column", "twin_columns")
@@ -89,7 +89,7 @@ class ElkanNoto(ClassifierDetector):
         for fold in np.unique(folds) if n_known > 1 else ():
             hidden = np.flatnonzero(folds == fold)
             kept = np.delete(np.arange(len(Z)), hidden)
-            # The other known rows stand in for the hidden ones, or g would shrink with their number.
+            # The other known rows stand in for the hidden ones, or g would shrink.
             makeup = np.where(labels[kept], n_known / (n_known - len(hidden)), 1)
             model = fit_classifier(
                 self.classifier, Z[kept], labels[kept], weights[kept] * makeup, random
@@ -103,5 +103,5 @@ class ElkanNoto(ClassifierDetector):
         chances: np.ndarray = np.minimum(expit(scores) / self.label_frequency_, 1)
         return chances
 
-    def _score_at(self, probability: float) -> float:
-        return float(logit(probability * self.label_frequency_))
+    def _even_odds(self) -> float:
+        return float(logit(self.label_frequency_ / 2))

@@ -33,7 +33,7 @@ def ranking_scorer(detector: Any, X: Any, y: Any) -> float:
     """The AUROC of known anomalies against unlabelled rows, which ignores the threshold.
 
     Pass it as `scoring` to `GridSearchCV`. It rises in a straight line with the true AUROC, if the
-    known anomalies are a random pick. scikit-learn's own "roc_auc" has the wrong sign for detectors.
+    known anomalies are a random pick. scikit-learn's own "roc_auc" has the wrong sign here.
     """
     return float(roc_auc_score(_known(y), -detector.decision_function(X)))
 

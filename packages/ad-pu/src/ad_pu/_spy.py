@@ -55,7 +55,7 @@ class Spy(ClassifierDetector):
         classifier: Any = "logistic",
         spy_share: float = 0.15,
         noise: float = 0.15,
-        positive_cost: float = 1.0,
+        positive_cost: float = 10.0,
         negative_cost: float | None = None,
         max_samples: int | None = 10_000,
         contamination: float | str = "auto",
@@ -92,7 +92,7 @@ class Spy(ClassifierDetector):
         labels = np.arange(len(rows)) < min(len(remaining), self.max_samples or len(remaining))
         Z = self._standardise(X[rows])
         self.classifier_ = fit_classifier(self.classifier, Z, labels, stands_for, random)
-        first = self._scores_of(X)
+        first = self._margins_of(X)
         lowest_spy = np.sort(first[self.spies_])[int(self.noise * n_spies)]
         floor = int(_FEWEST_NEGATIVES * len(unlabelled))
         cut = max(lowest_spy, np.partition(first[unlabelled], floor)[floor])

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from ad_classic.trees import CompleteTrees
 from ad_core import LabelledDetector, numerics, params, report_progress
+from ad_core.classifiers import stand_apart
 from ad_core.parallel import map_threads, row_blocks
 
 from . import evidence
@@ -41,9 +42,10 @@ class AutoLabelled(LabelledDetector):
     ----------
     held_out_ranks_ : for each known anomaly (up to 2,048), the share of unlabelled rows that
         outscore it when it is hidden from the fit. Empty with only one.
-    has_pattern_ : whether those ranks beat chance. If not, few rows are flagged.
-    anomaly_share_ : the estimated share of anomalies among the unlabelled rows; None without a
-        pattern.
+    has_pattern_ : whether the known anomalies differ from a random pick, by those ranks or column
+        by column. If not, few rows are flagged.
+    anomaly_share_ : the estimated share of anomalies among the unlabelled rows; None unless those
+        ranks beat chance.
 
     Examples
     --------
@@ -97,8 +99,10 @@ class AutoLabelled(LabelledDetector):
         )
         self._trees = CompleteTrees(self.columns_, self.cuts_, self.leaves_)
         ranks = evidence.held_out_ranks(features[:n_known], features[n_known:], views, random)
-        self.held_out_ranks_, self.has_pattern_ = ranks, evidence.beats_chance(ranks)
-        self.anomaly_share_ = evidence.anomaly_share(ranks) if self.has_pattern_ else None
+        are_found = evidence.beats_chance(ranks)
+        self.held_out_ranks_ = ranks
+        self.has_pattern_ = are_found or stand_apart(X, known)
+        self.anomaly_share_ = evidence.anomaly_share(ranks) if are_found else None
         report_progress("growing trees", 1, 1)
 
         likeness = self._likeness(features)

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from ad_classic.trees import CompleteTrees
 from ad_core import numerics
+from ad_core.classifiers import SHORTLIST, SIGNIFICANCE
 from ad_core.thresholds import auto_threshold, share_threshold
 
 from .forest import grow_forest
@@ -16,10 +17,8 @@ from .forest import grow_forest
 _FOLDS = 5
 _TREES_PER_VIEW = 6
 _UNLABELLED_ROWS = 2048
-_SIGNIFICANCE = 0.01
 # Rows are flagged from this share of the known anomalies' mean score. F1 is flat from 0.35 to 0.45.
 _LIKE_ENOUGH = 0.4
-_SHORTLIST = 0.005
 
 
 def held_out_ranks(
@@ -51,7 +50,7 @@ def beats_chance(ranks: np.ndarray) -> bool:
     >>> beats_chance(np.array([0.01, 0.02, 0.3])), beats_chance(np.array([0.1, 0.5, 0.9]))
     (True, False)
     """
-    return len(ranks) > 0 and bool(ndtr(ndtri(ranks).sum() / len(ranks) ** 0.5) < _SIGNIFICANCE)
+    return len(ranks) > 0 and bool(ndtr(ndtri(ranks).sum() / len(ranks) ** 0.5) < SIGNIFICANCE)
 
 
 def likeness_cut(known: np.ndarray, unlabelled: np.ndarray, has_pattern: bool) -> float:
@@ -61,7 +60,7 @@ def likeness_cut(known: np.ndarray, unlabelled: np.ndarray, has_pattern: bool) -
     if not has_pattern:
         # Any rows at all have look-alikes. Flag those that stand out, or else a short list.
         stands_out = np.exp(auto_threshold(np.log(unlabelled), reach=5))
-        cut = max(cut, min(stands_out, share_threshold(unlabelled, _SHORTLIST)))
+        cut = max(cut, min(stands_out, share_threshold(unlabelled, SHORTLIST)))
     return float(cut * (1 + 1e-9))  # rounding must not lift a row over the cut
 
 

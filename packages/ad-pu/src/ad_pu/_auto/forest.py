@@ -9,10 +9,13 @@ import numpy as np
 from numba import uint64
 
 from ad_classic.compiling import helper, kernel
+from ad_classic.trees import CompleteTrees
 from ad_core.parallel import map_threads
 
 # Random cuts that compete at each node. More suit a single telling column, fewer a smooth border.
 _CANDIDATES = 8
+# How strongly the views that fit the known rows best are favoured; 0 weighs all alike.
+_SHARPNESS = 4
 _MOST_KNOWN_PER_TREE = 256
 # Values closer than this may be equal but for rounding, so no cut goes between them.
 _LEAST_GAP = 1e-9
@@ -54,7 +57,8 @@ def grow_forest(
     cuts = np.full(columns.shape, np.inf)
     leaves = np.zeros((*shape, 2**depth))
 
-    def grow(view: int) -> None:
+    def grow(view: int) -> float:
+        """Grow one view's trees, and return how well they fit the known rows."""
         _grow(
             by_column,
             n_known,
@@ -69,8 +73,12 @@ def grow_forest(
             np.empty((2 ** (depth + 1), 4, 2), np.int64),
             np.empty(2 ** (depth + 1)),
         )
+        votes = CompleteTrees(columns[view], cuts[view], leaves[view]).total(features[:n_known])
+        return float(np.log(votes).mean())
 
-    map_threads(grow, range(len(views)), n_jobs)
+    fits = np.array(map_threads(grow, range(len(views)), n_jobs))
+    weights = np.exp(_SHARPNESS * (fits - fits.max()))
+    leaves *= (weights / weights.mean())[:, None, None]
     return Trees(*(array.reshape(sizes.size, -1) for array in (columns, cuts, leaves)))
 
 

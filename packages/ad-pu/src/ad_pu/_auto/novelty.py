@@ -15,6 +15,11 @@ from .features import RIDGE
 _BULK = 0.95
 
 
+def _distances(Z: np.ndarray, centre: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    whitened = (Z - centre) @ basis
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", whitened, whitened)))
+
+
 def learn_novelty(
     Z: np.ndarray, whitened: np.ndarray, random: np.random.RandomState
 ) -> dict[str, Any]:
@@ -29,7 +34,7 @@ def learn_novelty(
     bulk = Z[fitted[rough <= np.quantile(rough, _BULK) * (1 + 1e-9)]]
     centre, covariance = numerics.moments_in_units(bulk, np.ones(Z.shape[1]))
     basis = numerics.whitening(covariance + RIDGE * np.eye(len(covariance)), len(bulk))
-    distances = np.sqrt(numerics.squared_distances(Z[held_out], centre, basis))
+    distances = _distances(Z[held_out], centre, basis)
 
     # Real tables have long tails that are not what the user is looking for. So about 1% of the
     # rows at most lie past the fence, unless more stand out even on a log scale.
@@ -51,7 +56,7 @@ def novelty(learned: dict[str, Any], Z: np.ndarray) -> np.ndarray:
     >>> novelty(learned, np.array([[1.0], [3.0], [-4.0], [400.0]])).round(2).tolist()
     [0.0, 0.25, 1.0, 1.26]
     """
-    distances = np.sqrt(numerics.squared_distances(Z, learned["centre"], learned["basis"]))
+    distances = _distances(Z, learned["centre"], learned["basis"])
     excess = np.maximum(distances - learned["typical"], 0) / (learned["fence"] - learned["typical"])
     scores: np.ndarray = np.minimum(excess, 1) ** 2 + np.log(np.maximum(excess, 1)) / 20
     return scores

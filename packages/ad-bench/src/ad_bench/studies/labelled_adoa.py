@@ -1,0 +1,94 @@
+"""What the 2018 script's scrambled centres cost, and its comparison of ADOA with KADOA."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import ad_core
+
+from .. import Charts, Job, Result, Results, Setup, Study, Table, auroc_and_ap, markdown_table
+from ._labelled import all_tables, boosted_trees, marks, of_corpus, quality_table
+
+_SYNTHETIC_TABLES = 10
+
+
+def _centres(table: Table) -> Result:
+    from historical.adoa import ADOA, cluster_centres
+
+    class Unscrambled(ADOA):
+        def centres(self) -> np.ndarray:
+            return cluster_centres(self.Z[: self.n_known], self.clustering, self.seed)
+
+    X, y, positions = table.sample()
+    if len(positions) == 0:
+        return {}
+    known = marks(len(X), positions)
+    return {
+        name: auroc_and_ap(y[~known], script(X[known], X[~known], boosted_trees()).predict_proba())
+        for name, script in (("scrambled", ADOA), ("intact", Unscrambled))
+    }
+
+
+def _synthetic(seed: int) -> Result:
+    random = np.random.default_rng(seed)
+    n_rows, width = int(random.integers(4500, 6001)), int(random.integers(10, 15))
+    hidden = int(n_rows * random.uniform(0.1, 0.2))
+    shape = (2 * hidden // 3, width)
+    thirds = random.uniform(-1.8, 1.8, shape), random.uniform(0, 1, shape)
+    anomalies = random.permutation(np.vstack([*thirds, random.exponential(1.5, shape)]))
+    X = np.vstack([random.standard_normal((n_rows - hidden, width)), anomalies])
+    known, truth = np.arange(len(X)) >= n_rows, np.arange(n_rows) >= n_rows - hidden
+    shared = {"classifier": boosted_trees(), "max_samples": None, "random_state": 0}
+    linear = ad_core.create("kernel-pca", kernel="linear")
+    detectors = {
+        "adoa": ad_core.create("adoa", **shared),
+        "kadoa": ad_core.create("kadoa", scorer=linear, **shared),
+        "auto-labelled": ad_core.create("auto-labelled", random_state=0),
+    }
+    return {
+        name: auroc_and_ap(truth, detector.fit(X, known).train_scores_[:n_rows])
+        for name, detector in detectors.items()
+    }
+
+
+def jobs(setup: Setup) -> Iterator[Job]:
+    for key, table in all_tables(setup):
+        yield Job(key, partial(_centres, table))
+    for seed in range(_SYNTHETIC_TABLES):
+        yield Job(f"synthetic/{seed}", partial(_synthetic, seed))
+
+
+def render(results: Results, charts: Charts) -> str:
+    real = [result for result in results.values() if "intact" in result]
+    gains = np.array([result["intact"]["ap"] - result["scrambled"]["ap"] for result in real])
+    labels = {"scrambled": "centres scrambled, as published", "intact": "centres intact"}
+    synthetic = of_corpus(results, "synthetic")
+    rows = [
+        [f"`{name}`", *(f"{np.mean([r[name][f] for r in synthetic]):.3f}" for f in ("auroc", "ap"))]
+        for name in ("adoa", "kadoa", "auto-labelled")
+    ]
+    wins = sum(result["kadoa"]["auroc"] > result["adoa"]["auroc"] for result in synthetic)
+    parts = [
+        f"The 2018 comparison, on {len(synthetic)} synthetic tables: 4,500 to 6,000 unlabelled "
+        "rows of 10 to 14 Gaussian columns, 10 to 20% of them anomalies, and as many known. "
+        "Anomalies come in thirds from U(-1.8, 1.8), U(0, 1) and an exponential of scale 1.5. "
+        "Both forms use boosted trees, and KADOA, which is Ma Xiao's own variation and not peer "
+        f"reviewed, a linear kernel. KADOA has the higher AUROC on {wins}.",
+        markdown_table(["detector", "AUROC", "AP"], rows),
+    ]
+    if len(gains) > 1:
+        error = gains.std(ddof=1) / len(gains) ** 0.5
+        parts += [
+            "The script in `historical/` sorts its cluster centres column by column. Under the "
+            "`known` protocol, with `HistGradientBoostingClassifier(max_iter=50)`, leaving them "
+            f"intact changes AP by {gains.mean():+.3f} (standard error {error:.3f}), and raises it "
+            f"on {np.sum(gains > 0)} of {len(gains)} tables.",
+            markdown_table(*quality_table(results, labels)),
+        ]
+    return "\n\n".join(parts)
+
+
+STUDY = Study("Known anomalies: ADOA and KADOA", jobs, render)
