@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.files.delimited import TextOptions, read_delimited
+from ad_table.files.delimited import read_delimited
+from ad_table.files.options import TextOptions
 
 
 @pytest.mark.parametrize(
@@ -177,7 +178,11 @@ def test_repeated_and_empty_names(rows, save, load, clean, tmp_path):
         ("a.csv", b"a,b\n1,5\n7,2\n", "only 2 rows"),
         ("a.csv", b"a,b\nx,y\nz,w\n", "no number column"),
         ("a.parquet", b"a,b\n1,2\n", "not Parquet"),
-        ("a.xlsx", b"PK", "save it as CSV"),
+        ("a.xlsx", b"PK", "damaged or is not a workbook"),
+        ("a.xls", b"a,b\n1,2\n", "damaged or is not a workbook"),
+        ("a.zip", b"PK", "unpack it first"),
+        ("a.csv.gz", b"\x1f\x8b\x08", "gzip data is damaged"),
+        ("a.jsonl", b"\n", "no rows"),
     ],
 )
 def test_unusable_files(tmp_path, name, content, message):

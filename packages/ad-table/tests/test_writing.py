@@ -95,7 +95,7 @@ def test_the_input_is_never_overwritten(rows, save, tmp_path, link):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("out.xlsx", "end its name in"), ("no/out.csv", "folder .* does not")]
+    ("name", "message"), [("out.xls", "end its name in"), ("no/out.csv", "folder .* does not")]
 )
 def test_a_bad_destination_is_refused_before_reading(tmp_path, name, message):
     with pytest.raises(InputError, match=message):

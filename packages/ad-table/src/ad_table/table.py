@@ -19,6 +19,7 @@ class Dialect:
 
     separator: str = ","
     byte_order_mark: bool = False
+    is_text: bool = False  # so its numbers have no type, only a spelling
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     path: Path | None = None  # absolute, so that no later write can land on it
     pandas_frame: Any = None  # the user's own, to hand back with its index and types
+    name: str = "data frame"  # of the source, for people
 
     @classmethod
     def from_columns(cls, header: Sequence[str], columns: Sequence[pl.Series]) -> "Table":

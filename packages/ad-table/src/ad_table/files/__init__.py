@@ -1,1 +1,1 @@
-"""Readers and writers. A new format is one entry in ``reading`` or ``writing``."""
+"""Readers and writers. ``reading`` and ``writing`` choose the format; each has its own module."""

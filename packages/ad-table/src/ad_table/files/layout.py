@@ -1,4 +1,4 @@
-"""Find the separator and the header among the first lines of a text file."""
+"""Find the separator and the header among the first lines of a text file or a sheet."""
 
 import csv
 import re
@@ -13,6 +13,7 @@ from ad_table.columns.numbers import GAP_WORDS
 from ad_table.errors import InputError
 from ad_table.wording import quoted
 
+HEAD_LINES = 200
 # On a tie the earlier wins: commas turn up inside values far more often than tabs do.
 _SEPARATORS = "\t;|,"
 _NUMBER_OR_DATE = re.compile(r"([A-Z]{3} )?[\W\d]*\d[\W\d]*([eET][\W\d]+)?[^\W\d]{0,8}")
@@ -69,7 +70,7 @@ def find_layout(head: list[str], separator: str | None, header_line: int | None)
     rows = list(records(head, separator, spaced=True))
     if header_line == 0:
         return Layout(separator, [""] * max(len(row.cells) for row in rows), 0, 0, False)
-    header_line = header_line or _find_header(rows).first_line
+    header_line = header_line or find_header(rows).first_line
     lines = head[header_line - 1 :]
     header = next(records(lines, separator), None)
     if header is None or not header.filled:
@@ -78,6 +79,16 @@ def find_layout(head: list[str], separator: str | None, header_line: int | None)
     if spaced:
         header = next(records(lines, separator, spaced=True))
     return Layout(separator, header.cells, header_line, header_line - 1 + header.last_line, spaced)
+
+
+def title_notes(head: list[str], header_line: int) -> list[str]:
+    """A note if there is text above the header."""
+    skipped = [line for line in head[: max(header_line - 1, 0)] if line.strip()]
+    return [
+        f"took line {header_line} for the header and skipped the text above it, from "
+        f"{quoted(line)}; --header-line overrules this"
+        for line in skipped[:1]
+    ]
 
 
 def _find_separator(head: list[str]) -> str:
@@ -93,7 +104,7 @@ def _find_separator(head: list[str]) -> str:
     return max(counts, key=counts.__getitem__) if any(counts.values()) else ","
 
 
-def _find_header(rows: list[Record]) -> Record:
+def find_header(rows: list[Record]) -> Record:
     """The fullest row of words above the data, so not a title, group names or units."""
     usual = statistics.median([row.filled for row in rows if row.filled] or [0])
     if not usual:

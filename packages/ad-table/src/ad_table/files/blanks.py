@@ -1,0 +1,30 @@
+"""Rows that hold nothing."""
+
+import polars as pl
+
+from ad_table.wording import counted
+
+
+def is_blank(frame: pl.DataFrame) -> pl.Series:
+    blank = pl.repeat(True, frame.height, eager=True)
+    for column in frame:
+        if column.dtype == pl.String:
+            blank &= column.str.strip_chars().fill_null("") == ""
+        else:
+            blank &= column.is_null()
+        if not blank.any():  # most files are settled by their first column
+            break
+    return blank
+
+
+def without_blank_rows(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    blank = is_blank(frame)
+    if blank.all():
+        return frame.clear()
+    end = int((~blank).arg_true()[-1]) + 1
+    frame, blank = frame.head(end), blank.head(end)
+    # In a file of one column, a blank line between values is a gap and keeps its place.
+    if frame.width == 1 or not blank.any():
+        return frame
+    notes.append(f"skipped {counted(int(blank.sum()), 'blank row')} between the rows of data")
+    return frame.filter(~blank)

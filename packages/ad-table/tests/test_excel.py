@@ -1,0 +1,203 @@
+"""Workbooks are made and checked with openpyxl, which neither our reader nor our writer uses."""
+
+import datetime
+import decimal
+import tempfile
+
+import openpyxl
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+import ad_core
+from ad_table import InputError, detect
+from ad_table.files import excel_writing
+from ad_table.files.options import TextOptions
+from ad_table.files.reading import read_table
+from ad_table.files.writing import write_table
+
+
+@pytest.fixture
+def typed(rows):
+    return [rows[0], *([*row[:2], *map(float, row[2:])] for row in rows[1:])]
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(change=lambda book: None, **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        change(book)
+        book.save(tmp_path / "in.xlsx")
+        return tmp_path / "in.xlsx"
+
+    return save
+
+
+@pytest.fixture
+def through_excel(tmp_path):
+    """The cells of the workbook that a source is written to, without the header."""
+
+    def write(source, mark="."):
+        write_table(read_table(source, TextOptions()), tmp_path / "out.xlsx", mark)
+        return list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows(min_row=2))
+
+    return write
+
+
+def values(cells):
+    return [[cell.value for cell in row] for row in cells]
+
+
+def test_a_title_margins_and_blank_rows(typed, workbook, clean):
+    body = [[None, None, *row] for row in typed]
+    path = workbook(Orders=[[], [None, None, "Orders 2024"], [], *body[:9], [], *body[9:]])
+    result = detect(path)
+    assert result.verdicts.equals(clean.verdicts)
+    assert result.frame.columns == clean.frame.columns
+    assert "line 4" in result.notes[0]
+    assert "1 blank row" in result.notes[1]
+    assert read_table(path, TextOptions(header_line=4)).frame.height == 60
+
+
+def test_a_sheet_without_a_header(typed, workbook, clean):
+    with pytest.raises(InputError, match="--header-line 0"):
+        detect(workbook(Orders=typed[1:]))
+    assert read_table(workbook(Orders=typed[1:]), TextOptions(header_line=0)).frame.height == 60
+
+
+def test_the_sheet_is_chosen_only_when_there_is_no_doubt(typed, workbook):
+    table = read_table(workbook(Cover=[["Read me"]], Empty=[], Orders=typed), TextOptions())
+    assert table.notes == ['read the sheet "Orders" and not "Cover"; --sheet overrules this']
+    path = workbook(March=typed[:20], April=typed)
+    with pytest.raises(InputError, match=r'"March", "April".*--sheet'):
+        detect(path)
+    assert read_table(path, TextOptions(sheet="april")).frame.height == 60
+    with pytest.raises(InputError, match=r'no sheet "May".*"March"'):
+        read_table(path, TextOptions(sheet="May"))
+    path = workbook(lambda book: setattr(book["Old"], "sheet_state", "hidden"), A=typed, Old=typed)
+    assert 'not "Old"' in detect(path).notes[0]
+
+
+def test_errors_words_and_numbers_typed_as_text(typed, rows, save, workbook):
+    typed[3][3] = rows[3][3] = "#DIV/0!"
+    typed[4][3] = rows[4][3] = "pending"
+    typed[5][3], rows[5][3] = "1.234,5", "1234.5"
+    typed[6][3], rows[6][3] = 1.234, "1.234"
+    result = detect(workbook(Orders=typed))
+    assert_array_equal(result.scores, detect(save(rows)).scores)
+    assert '"#DIV/0!"' in result.verdicts["reason"][2]
+
+
+def test_a_merged_value_belongs_to_each_of_its_rows(typed, workbook):
+    path = workbook(lambda book: book["Orders"].merge_cells("B2:B4"), Orders=typed)
+    table = read_table(path, TextOptions())
+    assert table.frame["shop"].head(5).to_list() == ["Café"] * 4 + ["Bar, Grill"]
+    assert "1 merged cell" in table.notes[0]
+
+
+def test_a_far_stray_cell_is_refused_before_it_takes_the_memory(typed, workbook):
+    path = workbook(lambda book: book["Orders"].cell(1_000_000, 200, "x"), Orders=typed)
+    with pytest.raises(InputError, match="GR1000000"):
+        detect(path)
+
+
+def test_a_cut_workbook(typed, workbook):
+    path = workbook(Orders=typed)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(InputError, match="damaged"):
+        detect(path)
+
+
+def test_types_survive_from_workbook_to_workbook(workbook, through_excel):
+    day = datetime.datetime(2024, 1, 31)
+    noon, wait = datetime.time(12, 30), datetime.timedelta(hours=30)
+    body = [
+        ["12345", 1.5, 7, True, day, day, noon, wait, 2.5],
+        ["67890", None, 8, False, day, day.replace(hour=9), noon, wait, "pending"],
+        ["11111", 0.25, 9, True, day, None, noon, wait, 3],
+    ]
+    assert values(through_excel(workbook(Orders=[list("abcdefghi"), *body]))) == body
+
+
+def test_text_numbers_become_numbers_that_look_the_same(save, through_excel):
+    given = [
+        ["amount", "code", "card", "exact", "phone", "part"],
+        ["1,078.70", "007", "4000123412341234", "0.30000000000000004", "+4420", "12e3"],
+        ["-5", "123", "12", "1e-07", "4420", "14"],
+        ["pending", "124", "13", "2", "4421", "15"],
+    ]
+    cells = through_excel(save(given))
+    assert values(cells) == [
+        [1078.7, "007", "4000123412341234", 0.1 + 0.2, "+4420", "12e3"],
+        [-5, "123", "12", 1e-7, "4420", "14"],
+        ["pending", "124", "13", 2, "4421", "15"],
+    ]
+    assert cells[0][0].number_format == "#,##0.00"
+
+
+def test_the_decimal_mark_is_never_mixed_up(save, through_excel):
+    path = save([["a", "b"], ["1.234", "1.234"], ["2,5", "2.5"], ["3", "3"]], delimiter=";")
+    assert values(through_excel(path, ",")) == [[1234, "1.234"], [2.5, "2.5"], [3, "3"]]
+    assert values(through_excel(path, ".")) == [["1.234", 1.234], ["2,5", 2.5], ["3", 3]]
+
+
+def test_what_excel_would_change_is_written_as_text(through_excel):
+    frame = pl.DataFrame(
+        {
+            "id": [2**60],
+            "born": [datetime.date(1850, 1, 1)],
+            "zoned": [datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)],
+            "fine": [datetime.datetime(2024, 1, 1, microsecond=1)],
+            "far": [float("inf")],
+            "single": pl.Series([0.1], dtype=pl.Float32),
+            "money": [decimal.Decimal("12.50")],
+            "kind": pl.Series(["a"], dtype=pl.Categorical),
+            "nothing": [None],
+        }
+    )
+    assert values(through_excel(frame)) == [
+        [
+            *(str(2**60), "1850-01-01", "2024-01-01 00:00:00.000000+00:00"),
+            *("2024-01-01 00:00:00.000001", "inf", 0.1, 12.5, "a", None),
+        ]
+    ]
+
+
+def test_formulas_and_links_stay_text(rows, save, tmp_path):
+    texts = ["=1+1", "{=A1}", "@A1", "-2+3", "http://example.com", " padded ", "<r>a</r>", "a\nb"]
+    for row, text in zip(rows[1:], texts, strict=False):
+        row[1] = text
+    rows[0][3] = "=amount"
+    result = detect(save(rows), output=tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert [cell.value for cell in sheet["B"][1:9]] == texts
+    assert not any(cell.data_type == "f" or cell.hyperlink for row in sheet for cell in row)
+    assert [cell.value for cell in sheet[1]] == result.frame.columns
+    assert [tuple(cell.value for cell in row[5:]) for row in sheet][1:] == result.verdicts.rows()
+    assert_array_equal(detect(tmp_path / "out.xlsx").scores, result.scores)
+
+
+def test_what_a_sheet_cannot_hold_is_refused(through_excel, tmp_path):
+    with pytest.raises(InputError, match="a sheet holds 1,048,575 rows"):
+        through_excel(pl.select(a=pl.int_range(1_048_576)))
+    with pytest.raises(InputError, match='"a" has over 32,767 characters in row 2'):
+        through_excel(pl.DataFrame({"a": ["x", "x" * 32_768]}))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_interrupted_write_leaves_no_rows_anywhere(clean, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    folder = tmp_path / "results"
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setattr(excel_writing, "_BLOCK_ROWS", 10)
+    with ad_core.progress_to(interrupt), pytest.raises(KeyboardInterrupt):
+        clean.write(folder / "out.xlsx")
+    assert list(folder.iterdir()) == []
