@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 import ad_core
 
@@ -58,9 +59,10 @@ def _contestants(group: str) -> dict[str, Scorer]:
             "`auto-labelled`": partial(_ours, "auto-labelled"),
             "`pu-bagging`": partial(_ours, "pu-bagging"),
         }
-    adoa = partial(_ours, "adoa", classifier=boosted_trees())
+    classifier = boosted_trees() if group == "adoa" else LogisticRegression()
+    adoa = partial(_ours, "adoa", classifier=classifier)
     return {
-        "script": partial(_script, boosted_trees()),
+        "script": partial(_script, classifier),
         "`adoa`": adoa,
         "`adoa`, `max_samples=None`": partial(adoa, max_samples=None),
     }
@@ -89,7 +91,7 @@ def _race(group: str, load: Callable[[], tuple[np.ndarray, np.ndarray]]) -> Resu
 
 def jobs(setup: Setup) -> Iterator[Job]:
     tables = {table.name: table.whole for table in setup.data.tables("adbench", _FEWEST_ROWS)}
-    for group in ("pu", "adoa"):
+    for group in ("pu", "adoa", "adoa-logistic"):
         yield Job(f"{group}/noise", partial(_race, group, partial(planted_table, _FEWEST_ROWS)))
         for name, load in tables.items():
             yield Job(f"{group}/{name}", partial(_race, group, load))
@@ -117,14 +119,18 @@ def render(results: Results, charts: Charts) -> str:
         [
             "The time to fit with ten known anomalies and score the other rows, and in brackets "
             f"the speed against the first column. Tables are cut to {_MOST_ROWS:,} random rows. "
-            "pulearn is its bagging of 100 trees with `max_samples=10`. It runs on one core by "
-            "default, and spends most of its time on an out-of-bag score, so it is also shown "
-            "without that.",
+            "pulearn is its bagging of 100 trees with `max_samples=10`, on its default of one "
+            "core. It also computes an out-of-bag score by default, so it is shown without that "
+            "too.",
             _table(results, "pu"),
             "ADOA, with `HistGradientBoostingClassifier(max_iter=50)` on all sides. By default "
             "`adoa` gives the classifier a reweighted sample of the chosen rows; with "
-            "`max_samples=None` it gets them all, as in the script.",
+            "`max_samples=None` it gets them all, as in the script. That classifier is slow to "
+            "bin weighted rows however few they are, which limits the gain on the small table of "
+            "noise.",
             _table(results, "adoa"),
+            "The same with `LogisticRegression()`, which leaves mostly ADOA's own work:",
+            _table(results, "adoa-logistic"),
         ]
     )
 

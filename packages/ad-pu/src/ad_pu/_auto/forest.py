@@ -105,7 +105,7 @@ def _partition(values: np.ndarray, cut: float, rows: np.ndarray, start: int, sto
         row = rows[i]
         rows[i], rows[left] = rows[left], row
         left += uint64(values[row] <= cut)
-    return np.int64(left)
+    return int(np.int64(left))
 
 
 @helper
