@@ -2,7 +2,9 @@
 
 import datetime
 import decimal
+import io
 import tempfile
+import zipfile
 
 import openpyxl
 import polars as pl
@@ -201,3 +203,13 @@ def test_an_interrupted_write_leaves_no_rows_anywhere(clean, tmp_path, monkeypat
     with ad_core.progress_to(interrupt), pytest.raises(KeyboardInterrupt):
         clean.write(folder / "out.xlsx")
     assert list(folder.iterdir()) == []
+
+
+def test_a_changed_byte_is_not_read_as_another_value(typed, workbook):
+    path = workbook(Orders=typed)
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as plain:
+        for name in old.namelist():
+            plain.writestr(name, old.read(name))
+    path.write_bytes(path.read_bytes().replace(b"48200.25", b"18200.25"))
+    with pytest.raises(InputError, match="damaged"):
+        read_table(path, TextOptions())

@@ -20,6 +20,8 @@ from ad_table.wording import counted, listed, quoted
 # A sheet with fewer rows, such as a cover or a legend, cannot be the table that is meant.
 _FEWEST_ROWS = 6
 _MOST_CELLS = 100_000_000
+# zipfile raises RuntimeError for a part that it cannot decrypt or unpack.
+_UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, RuntimeError, *sources.DAMAGED)
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
@@ -29,7 +31,7 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
         _check_size(content)
         with sources.opened(content) as file, calamine.load_workbook(file) as book:
             sheet = _choose_sheet(book, options.sheet, notes)
-    except (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
+    except _UNREADABLE as error:
         if isinstance(error, calamine.PasswordError):
             raise InputError("it has a password; save a copy without one") from error
         raise InputError(
@@ -54,26 +56,27 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
 
 
 def _check_size(content: sources.Content) -> None:
-    """calamine holds a sheet's whole rectangle, and ends the process if memory runs out."""
     if sources.first_bytes(content, 2) != b"PK":
         return
     with sources.opened(content) as file, zipfile.ZipFile(file) as archive:
         if sum(part.file_size for part in archive.infolist()) > sources.MOST_BYTES:
             raise InputError(f"it unpacks to over {sources.MOST_BYTES / 1e9:g} GB; save it as CSV")
         for name in archive.namelist():
-            if not name.startswith("xl/worksheets/"):
-                continue
-            # calamine names the fault if a part cannot be unpacked.
-            with suppress(*sources.DAMAGED, RuntimeError), archive.open(name) as part:
-                if corner := _DIMENSION.search(part.read(4096)):
-                    letters, height = corner[1].decode(), int(corner[2])
-                    width = sum((ord(c) - 64) * 26**n for n, c in enumerate(reversed(letters)))
-                    if width * height > _MOST_CELLS:
-                        raise InputError(
-                            f"a sheet reaches cell {letters}{height}, so it spans over "
-                            f"{_MOST_CELLS:,} cells; delete the unused rows and columns, or "
-                            "save it as CSV"
-                        )
+            if name.startswith("xl/worksheets/"):
+                with archive.open(name) as part:
+                    _check_extent(part.read(4096))
+
+
+def _check_extent(start_of_sheet: bytes) -> None:
+    """calamine holds a sheet's whole rectangle, and ends the process if memory runs out."""
+    if corner := _DIMENSION.search(start_of_sheet):
+        letters, height = corner[1].decode(), int(corner[2])
+        width = sum((ord(letter) - 64) * 26**n for n, letter in enumerate(reversed(letters)))
+        if width * height > _MOST_CELLS:
+            raise InputError(
+                f"a sheet reaches cell {letters}{height}, so it spans over {_MOST_CELLS:,} cells; "
+                "delete the unused rows and columns, or save it as CSV"
+            )
 
 
 def _choose_sheet(

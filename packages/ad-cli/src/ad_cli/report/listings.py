@@ -1,0 +1,190 @@
+"""The page's tables. Each has a cap on its rows, its columns and the length of a cell."""
+
+import math
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ad_cli.summary import format_score
+from ad_cli.terminal import inert
+from ad_table import ColumnUse, Result, counted
+
+_FEWEST_ROWS, _MOST_ROWS = 25, 500
+_MOST_COLUMNS = 20
+_MOST_GROUPS = 15
+_MOST_USES = 300
+_LONGEST_CELL = 40
+_USES = {"group": "groups the rows", "time": "orders the rows", "boolean": "used as yes or no"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """``key`` sorts it, if its text would not. A ``blamed`` cell is one that the reason names."""
+
+    text: str
+    key: float | None = None
+    blamed: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[Cell]
+    anchor: str = ""
+    flagged: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    caption: str
+    columns: list[Column]
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One of the top rows. ``position`` counts the input's rows from 0."""
+
+    position: int
+    score: float
+    rank: int
+    flagged: bool
+    reason: str
+
+    @property
+    def anchor(self) -> str:
+        return f"row-{self.position + 1}"
+
+
+def cut(text: str, limit: int) -> str:
+    r"""A user's text on one line, with nothing that could reorder or hide its neighbours.
+
+    >>> cut("two\nlines", 40), cut("a long name", 7)
+    ('two lines', 'a long…')
+    """
+    text = inert(" ".join(text[: 4 * limit].split()))
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def share_of(share: float) -> str:
+    """
+    >>> share_of(0.314), share_of(0.031), share_of(0.00001), share_of(0)
+    ('31%', '3.1%', '<0.1%', '0%')
+    """
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def count_cell(count: int) -> Cell:
+    return Cell(f"{count:,}", count)
+
+
+def given_cell(value: Any, key: float | None = None, blamed: bool = False) -> Cell:
+    """A value of the input, as it was given."""
+    if isinstance(value, int | float) and key is None:
+        key = float(value)
+    key = key if key is not None and math.isfinite(key) else None
+    return Cell("" if value is None else cut(str(value), _LONGEST_CELL), key, blamed)
+
+
+def top_rows(result: Result) -> list[Listed]:
+    """The flagged rows that are not known already, then a few of the next that have a reason."""
+    new = result.judged & ~result.known
+    count = min(max(int((new & result.flags).sum()) + 10, _FEWEST_ROWS), _MOST_ROWS)
+    top = result.verdicts.with_row_index().filter(new).bottom_k(count, by="anomaly_rank")
+    rows = (Listed(*cells) for cells in top.sort("anomaly_rank").iter_rows())
+    return list(takewhile(lambda row: row.reason is not None, rows))
+
+
+def row_listing(result: Result, listed: list[Listed], importance: list[str]) -> Listing:
+    positions = np.array([row.position for row in listed])
+    uses = _shown_columns(result, importance)
+    cells, numbers = result.cells(positions), result.numbers(positions)
+    values = {use.name: cells.get_column(use.name).to_list() for use in uses}
+    rows = []
+    for at, row in enumerate(listed):
+        score = Cell(format_score(row.score), row.score)
+        line = [count_cell(row.rank), score, Cell(row.reason), count_cell(row.position + 1)]
+        for name in values:
+            key = float(numbers[name][at]) if name in numbers else None
+            line.append(given_cell(values[name][at], key, f"; {name} " in f"; {row.reason}"))
+        rows.append(Row(line, row.anchor, row.flagged))
+
+    columns = [Column("Rank", "number"), Column("Score", "number score")]
+    columns += [Column("Reason", "reason"), Column("Row", "number")]
+    columns += [Column(use.name, "number" if use.role == "number" else "") for use in uses]
+    return Listing(_row_caption(result, listed, len(uses)), columns, rows)
+
+
+def _shown_columns(result: Result, importance: list[str]) -> list[ColumnUse]:
+    """In the input's order. An ignored column stays out of a page that may be forwarded."""
+    uses = [use for use in result.columns if use.role != "ignored"]
+    first = [use.name for use in uses if use.role in ("group", "time", "truth")]
+    names = [result.id_column, *first, *importance, *(use.name for use in uses)]
+    shown = set([name for name in dict.fromkeys(names) if name is not None][:_MOST_COLUMNS])
+    return [use for use in uses if use.name in shown]
+
+
+def _row_caption(result: Result, listed: list[Listed], columns: int) -> str:
+    flagged = int((result.flags & ~result.known).sum())
+    shown = sum(row.flagged for row in listed)
+    if shown < flagged:
+        caption = f"The top {shown:,} of the {flagged:,} flagged rows."
+    elif flagged:
+        rest = f", then the next {len(listed) - shown:,} in grey" if len(listed) > shown else ""
+        caption = f"The {counted(flagged, 'flagged row')}{rest}."
+    else:
+        caption = f"None is flagged; these {len(listed):,} came nearest."
+    if result.known.any():
+        caption += " The known anomalies are not listed."
+    if columns < sum(use.role != "ignored" for use in result.columns):
+        caption += f" Shown are {columns} of {len(result.columns):,} columns."
+    return caption
+
+
+def group_listing(result: Result) -> Listing | None:
+    if not result.by or not result.flags.any():
+        return None
+    everything = result.cells(np.arange(len(result.flags)))
+    keys = {f"key {at}": everything.get_column(name) for at, name in enumerate(result.by)}
+    groups = (
+        pl.DataFrame({**keys, "flagged": result.flags})
+        .group_by(list(keys), maintain_order=True)
+        .agg(pl.len(), pl.col("flagged").sum())
+        .sort("flagged", "len", descending=[True, False], maintain_order=True)
+    )
+    affected = groups.filter(pl.col("flagged") > 0)
+    rows = []
+    for *names, size, flagged in affected.head(_MOST_GROUPS).iter_rows():
+        share = Cell(share_of(flagged / size), flagged / size)
+        rows.append(Row([*map(given_cell, names), count_cell(size), count_cell(flagged), share]))
+    return Listing(
+        f"Flags fall in {affected.height:,} of {counted(groups.height, 'group')}.",
+        [*map(Column, result.by), *(Column(n, "number") for n in ("Rows", "Flagged", "Share"))],
+        rows,
+    )
+
+
+def use_listing(uses: list[ColumnUse]) -> Listing:
+    caption = f"{sum(use.used for use in uses):,} of {counted(len(uses), 'column')} were used."
+    if len(uses) > _MOST_USES:
+        caption += f" Shown are {_MOST_USES}, those left out first."
+        uses = sorted(uses, key=lambda use: use.used)[:_MOST_USES]
+    columns = [Column("Column", "prose"), Column("Use"), Column("Detail", "prose")]
+    rows = []
+    for use in uses:
+        how = _USES.get(use.role, f"used as a {use.role}") if use.used else "left out"
+        counts = ((use.gaps, "gap"), (use.strays, "unreadable cell"))
+        details = [use.why, *(counted(count, noun) for count, noun in counts if count)]
+        detail = Cell(cut("; ".join(filter(None, details)), 120))
+        rows.append(Row([given_cell(use.name), Cell(how), detail]))
+    return Listing(caption, columns, rows)

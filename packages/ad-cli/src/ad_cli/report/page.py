@@ -1,0 +1,154 @@
+"""Gather the parts of the report and fill the template."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from ad_cli.report import listings, score_charts, timelines
+from ad_cli.report.listings import Listed, cut, share_of
+from ad_cli.report.row_map import row_map
+from ad_cli.summary import format_score, headline
+from ad_core import progress_to
+from ad_table import Result, counted
+
+_MOST_BYTES = 4_500_000
+_LONGEST_TEXT = 400
+_EXPLAINED_ROWS = 200
+_MOST_SHARES = 8
+_MOST_NOTES = 50
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: str
+    detail: str
+    style: str = ""
+
+
+def render(result: Result) -> str:
+    """The report on ``result``, as a page of under 5 MB."""
+    listed = listings.top_rows(result)
+    with progress_to(None):
+        shares = _importance(result, listed)
+        names = [name for name, _ in shares]
+        parts = _summary(result, shares) | _charts(result, names)
+    while True:
+        parts["top"] = listings.row_listing(result, listed, names)
+        if result.series is None:
+            parts["map"], parts["mapped"] = row_map(result, listed)
+        page = _fill(parts)
+        # Every part is capped, so only rows full of long, escaped text can come to this much.
+        if len(page.encode()) <= _MOST_BYTES or len(listed) == 1:
+            return page
+        listed = listed[: len(listed) // 2]
+
+
+def _importance(result: Result, listed: list[Listed]) -> list[tuple[str, float]]:
+    """Each column's share, largest first. Every row counts alike, however high its score."""
+    rows = [row for row in listed if row.flagged] or listed
+    parts = result.parts(np.array([row.position for row in rows[:_EXPLAINED_ROWS]]))
+    raising = np.fmax(np.array(list(parts.values())), 0)
+    totals = raising.sum(axis=0)
+    shares = (raising[:, totals > 0] / totals[totals > 0]).sum(axis=1) / max((totals > 0).sum(), 1)
+    ranked = sorted(zip(parts, shares.tolist(), strict=True), key=lambda pair: -pair[1])
+    return [(name, share) for name, share in ranked if share > 0]
+
+
+def _summary(result: Result, shares: list[tuple[str, float]]) -> dict[str, Any]:
+    rows, judged = len(result.scores), int(result.judged.sum())
+    known, flagged = int(result.known.sum()), int((result.flags & ~result.known).sum())
+    used = sum(use.used for use in result.columns)
+
+    beside = f"beside the {known:,} known" if known else f"{share_of(flagged / rows)} of the rows"
+    figures = [
+        Figure(
+            "Rows", f"{rows:,}", f"{rows - judged:,} not judged" if judged < rows else "all judged"
+        ),
+        Figure("Flagged", f"{flagged:,}", beside, "alert" if flagged else ""),
+    ]
+    if result.series is not None:
+        figures.append(Figure("Events", f"{len(result.series.events):,}", "runs of flagged rows"))
+    if grade := result.grade:
+        alarms = counted(grade.flagged - grade.caught, "false alarm")
+        figures.append(
+            Figure("Anomalies caught", f"{grade.caught:,} of {grade.anomalies:,}", alarms)
+        )
+    left_out = f"{len(result.columns) - used:,} left out"
+    figures.append(Figure("Columns used", f"{used:,}", left_out))
+    figures.append(
+        Figure("Detector", result.detector_name, f"threshold {format_score(result.threshold)}")
+    )
+
+    notes = result.notes[:_MOST_NOTES]
+    if len(result.notes) > _MOST_NOTES:
+        notes.append(f"and {len(result.notes) - _MOST_NOTES:,} more")
+    return {
+        "result": result,
+        "lede": _lede(result, flagged, shares),
+        "figures": figures,
+        "importance": shares[:_MOST_SHARES],
+        "groups": listings.group_listing(result),
+        "uses": listings.use_listing(result.columns),
+        "notes": notes,
+        "headline": headline(result),
+    }
+
+
+def _lede(result: Result, flagged: int, shares: list[tuple[str, float]]) -> str:
+    rows = counted(len(result.scores), "row")
+    within = f" for their {cut(' and '.join(result.by), 80)}" if result.by else ""
+    if not flagged:
+        return f"None of the {rows} is flagged{' beside the known' if result.known.any() else ''}."
+    lede = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'} flagged as unusual{within}"
+    # Columns are named only where one or two account for most of it.
+    for count in (1, 2):
+        if len(shares) > count and sum(share for _, share in shares[:count]) > 0.5:
+            names = " and ".join(cut(name, 40) for name, _ in shares[:count])
+            return f"{lede}, mostly because of {names}."
+    return f"{lede}."
+
+
+def _charts(result: Result, importance: list[str]) -> dict[str, Any]:
+    scores = result.scores[result.judged]
+    charts: dict[str, Any] = {"distribution": score_charts.distribution(scores, result.threshold)}
+    charts |= dict.fromkeys(("timelines", "close_ups", "events", "map"), ())
+    if result.truth is not None and result.grade is not None:
+        order = np.argsort(result.verdicts.get_column("anomaly_rank").to_numpy())
+        graded = order[result.truth.labelled[order]]
+        charts["gains"] = score_charts.gains(result.truth.anomalous[graded], result.grade.flagged)
+    if result.series is not None:
+        charts["timelines"] = timelines.panels(result, result.series, importance)
+        charts["close_ups"] = timelines.close_ups(result.series)
+        charts["events"] = timelines.event_listing(result.series)
+    return charts
+
+
+def _fill(parts: dict[str, Any]) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("ad_cli.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        # Whatever a template prints is escaped and of bounded length, unless it is our own markup.
+        finalize=lambda value: cut(value, _LONGEST_TEXT) if type(value) is str else value,
+    )
+    templates.filters["cut"] = cut
+    templates.globals.update(counted=counted, share_of=share_of, percent="{:.2%}".format)
+    assets = files("ad_cli.report") / "assets"
+    script = (assets / "page.js").read_text("utf-8")
+    return templates.get_template("page.html").render(
+        parts,
+        version=version("ad-cli"),
+        style=Markup((assets / "page.css").read_text("utf-8")),
+        script=Markup(script),
+        # The page's policy lets this one script run, and nothing be fetched.
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )

@@ -1,0 +1,153 @@
+"""A series' channels over time, with its events marked."""
+
+import datetime
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from ad_cli.report.listings import Cell, Column, Listing, Row, count_cell, given_cell
+from ad_cli.report.plots import Axis, Label, Mark, Plot, box, line, short_number
+from ad_cli.summary import format_score
+from ad_table import Result, counted
+from ad_table.outcomes import Timeline
+
+_MOST_EVENTS = 100
+_MOST_SERIES = 4
+_CHANNELS_OF_ONE, _CHANNELS_OF_SEVERAL = 8, 3
+_CLOSE_UPS = 3
+_SLICES = 1_000
+
+
+@dataclass(frozen=True)
+class Panel:
+    group: str | None
+    caption: str
+    plots: list[Plot]
+
+
+def panels(result: Result, series: Timeline, importance: list[str]) -> list[Panel]:
+    """One for each series, or for the few that hold the strongest events."""
+    spans = _spans(series)
+    groups = list(dict.fromkeys([*(event.group for event in series.events), *spans]))
+    names = [
+        name for name in dict.fromkeys([*importance, *series.channels]) if name in series.channels
+    ]
+    names = names[: _CHANNELS_OF_ONE if len(spans) == 1 else _CHANNELS_OF_SEVERAL]
+    caption = "Rows in time order, evenly spaced. Orange marks an event"
+    caption += ", and grey the training rows." if series.train_rows else "."
+    if len(names) < len(series.channels):
+        caption += (
+            f" Shown are the {len(names)} of {len(series.channels):,} channels that matter most."
+        )
+    if len(spans) > _MOST_SERIES:
+        caption += f" Of {len(spans):,} series, the {_MOST_SERIES} with the top events are drawn."
+
+    scores, drawn = result.scores[series.order], []
+    for group in groups[:_MOST_SERIES]:
+        span = spans[group]
+        backdrop = _event_marks(series, span)
+        if series.train_rows:
+            backdrop.insert(0, Mark(box(0, min(series.train_rows / len(span), 1)), "training"))
+        plots = [_channel(name, series.channels[name], span, backdrop) for name in names]
+        own = scores[span.start : span.stop]
+        axis = Axis.for_scores(own, result.threshold)
+        cut = Mark(line([0, 1], [float(axis.place(result.threshold))] * 2), "threshold")
+        marks = [*backdrop, _trace(own, axis), cut]
+        labels = _time_labels(series.times, span, 5)
+        plots.append(Plot("Anomaly score and threshold", marks, labels, axis.labels(3)))
+        drawn.append(Panel(group, "" if drawn else caption, plots))
+    return drawn
+
+
+def close_ups(series: Timeline) -> list[Plot]:
+    """In a long series an event is a hairline, so the strongest are drawn again, enlarged."""
+    spans, plots = _spans(series), []
+    for number, event in enumerate(series.events[:_CLOSE_UPS], start=1):
+        whole = spans[event.group]
+        margin = max(2 * (event.last - event.first), min(len(whole) // 20, 150), 20)
+        span = range(
+            max(event.first - margin, whole.start), min(event.last + margin + 1, whole.stop)
+        )
+        name = next(iter(event.channels or series.channels))
+        plot = _channel(name, series.channels[name], span, _event_marks(series, span))
+        title = f"Event {number}: {name}" + ("" if event.group is None else f", {event.group}")
+        plots.append(replace(plot, title=title, x_labels=_time_labels(series.times, span, 2)))
+    return plots
+
+
+def event_listing(series: Timeline) -> Listing | None:
+    if not series.events:
+        return None
+    has_groups, rows = series.groups is not None, []
+    keys = series.times.to_physical()
+    for number, event in enumerate(series.events[:_MOST_EVENTS], start=1):
+        cells = [count_cell(number), Cell(format_score(event.score), event.score)]
+        cells += [Cell(event.reason), *([given_cell(event.group)] if has_groups else [])]
+        cells.append(given_cell(event.start, keys[event.first]))
+        cells.append(given_cell(event.end, keys[event.last]))
+        cells += [given_cell(event.peak_time, keys[event.peak]), count_cell(event.rows)]
+        rows.append(Row(cells, f"event-{number}", flagged=True))
+    columns = [Column("Event", "number"), Column("Score", "number score")]
+    columns += [Column("At its peak", "reason"), *([Column("Series")] if has_groups else [])]
+    columns += [Column("From"), Column("To"), Column("Peak"), Column("Rows", "number")]
+    caption = f"An event is a run of flagged rows. {counted(len(series.events), 'event')}"
+    more = (
+        f"; the top {_MOST_EVENTS} are listed and marked" if len(rows) < len(series.events) else ""
+    )
+    return Listing(f"{caption}{more}.", columns, rows)
+
+
+def _spans(series: Timeline) -> dict[str | None, range]:
+    """Where each group's rows lie in the series' order."""
+    if series.groups is None:
+        return {None: range(len(series.order))}
+    runs = series.groups.rle().struct.unnest()
+    ends = runs.get_column("len").cum_sum()
+    return {
+        group: range(end - size, end) for (size, group), end in zip(runs.rows(), ends, strict=True)
+    }
+
+
+def _event_marks(series: Timeline, span: range) -> list[Mark]:
+    marks = []
+    for number, event in enumerate(series.events[:_MOST_EVENTS], start=1):
+        if event.first < span.stop and event.last >= span.start:
+            left = max(event.first - span.start, 0) / len(span)
+            right = min(event.last + 1 - span.start, len(span)) / len(span)
+            tip = f"Event {number}, score {format_score(event.score)}"
+            marks.append(Mark(box(left, right), "event", tip, f"event-{number}"))
+    return marks
+
+
+def _channel(name: str, values: np.ndarray, span: range, backdrop: list[Mark]) -> Plot:
+    values = values[span.start : span.stop]
+    if np.isnan(values).all():
+        return Plot(name, backdrop)
+    axis = Axis.linear(values[~np.isnan(values)])
+    return Plot(name, [*backdrop, _trace(values, axis)], y_labels=axis.labels(4))
+
+
+def _trace(values: np.ndarray, axis: Axis) -> Mark:
+    """A long series is drawn by each slice's lowest and highest value, so no spike is lost."""
+    across = (np.arange(len(values)) + 0.5) / len(values)
+    if len(values) > 2 * _SLICES:
+        starts = np.arange(_SLICES) * len(values) // _SLICES
+        ends = [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]
+        across = np.repeat((np.arange(_SLICES) + 0.5) / _SLICES, 2)
+        values = np.column_stack(ends).ravel()
+    return Mark(line(across, axis.place(values)), "signal")
+
+
+def _time_labels(times: pl.Series, span: range, count: int) -> list[Label]:
+    places = [(number + 0.5) / count for number in range(count)]
+    moments = [times[span[int(place * len(span))]] for place in places]
+    if not isinstance(moments[0], datetime.date):
+        texts = [f"{m:,}" if isinstance(m, int) else short_number(m) for m in moments]
+    elif not isinstance(moments[0], datetime.datetime):
+        texts = [str(moment) for moment in moments]
+    else:
+        apart = (moments[-1] - moments[0]).total_seconds() / (count - 1)
+        length = 10 if apart > 4 * 86_400 else 16 if apart > 300 else 19
+        texts = [str(moment)[:length] for moment in moments]
+    return [Label(place, text) for place, text in zip(places, texts, strict=True)]

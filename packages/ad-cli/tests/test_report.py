@@ -1,0 +1,111 @@
+"""The report's charts and text. tests-integration opens the page in a browser."""
+
+import html
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import ad_table
+from ad_cli.report import page, render, score_charts, timelines
+from ad_cli.report.plots import Axis
+from ad_cli.report.row_map import project
+
+
+def detect(frame, **options):
+    return ad_table.detect(frame, detector="mahalanobis", **options)
+
+
+def corners(path):
+    return np.array(re.findall(r"[ML](\S+) (-?\d+)", path), dtype=float)
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    amount = rng.normal(100, 10, 200).round(2)
+    amount[[7, 30]] = 9000, 7000
+    return pl.DataFrame({"amount": amount, "days": rng.normal(30, 3, 200).round(1)})
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_histogram_holds_every_row_on_its_side_of_the_threshold(seed):
+    rng = np.random.default_rng(seed)
+    scores = [rng.normal(size=300), rng.pareto(0.2, 300), np.zeros(300), rng.poisson(0.1, 300)]
+    scores = scores[seed % 4] * 10.0 ** rng.integers(-9, 9) + rng.choice([0, -5, 1000])
+    threshold = rng.choice([*rng.choice(scores, 3), scores.max() + 1, np.inf])
+    plot = score_charts.distribution(scores, threshold)
+    counts = {"bar": 0, "bar flagged": 0}
+    for mark in plot.marks:
+        assert ((corners(mark.path) >= 0) & (corners(mark.path) <= 1000)).all()
+        if mark.style in counts:
+            counts[mark.style] += int(mark.tip.split()[0])
+    assert counts == {"bar": (scores <= threshold).sum(), "bar flagged": (scores > threshold).sum()}
+    assert all(0 <= label.at <= 1 for label in plot.x_labels)
+
+
+def test_the_gains_curve_counts_anomalies_from_the_top():
+    truth = np.array([1, 0, 1, 0, 0, 1, 0, 0, 0, 1], dtype=bool)
+    _, curve, cut = score_charts.gains(truth, flagged=3).marks
+    assert (1000 - corners(curve.path)[:, 1]).tolist() == [250, 250, *[500] * 3, *[750] * 4, 1000]
+    assert cut.tip == "3 flagged rows: 50% of the anomalies"
+
+
+@pytest.mark.parametrize("width", [2, 10, 300])
+def test_the_map_shows_a_row_that_only_breaks_a_relation(width):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1000, width))
+    rows[:, 1] = rows[:, 0] + rng.normal(0, 0.05, 1000)
+    rows[0, :2] = 1.5, -1.5
+    places = project(rows, np.arange(1000) == 0)
+    assert np.linalg.norm(places[1:] - places[0], axis=1).min() > 0.2
+
+
+@pytest.mark.parametrize("unusual", [0, 1, 5])
+@pytest.mark.parametrize("rows", [np.zeros((5, 3)), np.eye(5), np.arange(5.0)[:, None] * 1e99])
+def test_the_map_of_a_degenerate_table_stays_in_its_frame(rows, unusual):
+    places = project(rows, np.arange(5) < unusual)
+    assert ((places >= 0) & (places <= 1)).all()
+
+
+def test_one_spike_survives_in_a_million_steps():
+    values = np.zeros(1_000_000)
+    values[654_321], values[:100_000] = 1, np.nan
+    points = corners(timelines._trace(values, Axis(0, 1)).path)
+    assert len(points) <= 2000
+    assert points[points[:, 1] == 0, 0].tolist() == [654.5]
+    assert points[:, 0].min() > 100
+
+
+def test_the_page_gives_the_result(frame):
+    result = detect(frame.with_columns(bad=pl.col("amount") > 1000), truth="bad")
+    text = html.unescape(render(result))
+    assert (
+        f"{result.flags.sum()} of 200 rows are flagged as unusual, mostly because of amount."
+        in text
+    )
+    assert re.findall(r'<tr id="row-(\d+)"', text)[:10] == [str(s.row) for s in result.suspects]
+    assert result.suspects[0].reason in text
+    assert "2 of 2" in text
+
+
+def test_a_page_with_nothing_flagged(frame):
+    result = detect(frame.filter(pl.col("amount") < 1000).select("days"))
+    assert not result.flags.any()
+    assert "None of the 198 rows is flagged." in render(result)
+
+
+def test_an_ignored_column_stays_out_of_the_page(frame):
+    frame = frame.with_columns(patient=pl.format("Jane Roe {}", pl.int_range(200)))
+    assert "Jane Roe" in render(detect(frame))
+    assert "Jane Roe" not in render(detect(frame, ignore="patient"))
+
+
+def test_rows_are_given_up_until_the_page_fits(frame, monkeypatch):
+    result = detect(frame, contamination=0.5)
+    limit = len(render(result).encode()) - 1
+    monkeypatch.setattr(page, "_MOST_BYTES", limit)
+    text = render(result)
+    assert len(text.encode()) <= limit
+    assert "The top 50 of the 100 flagged rows" in text

@@ -1,0 +1,124 @@
+"""Order detectors for a file without labels, and compare that order with the true one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+import ad_adrank
+from ad_core import progress_to, report_progress
+from ad_core.numerics import landmarks
+from ad_table.columns.survey import ColumnUse
+from ad_table.errors import InputError
+from ad_table.grading import check_gradable, grade
+from ad_table.job import prepare
+
+# The true order takes a fit of every detector, and some are quadratic in the rows.
+_MOST_TRUTH_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class TrueOrder:
+    """Each detector's grade on the ``rows`` that have a label; one that failed has none.
+
+    ``spearman`` correlates the AUROCs with the ranking's scores. It is None if either is constant.
+    """
+
+    rows: int
+    auroc: dict[str, float]
+    average_precision: dict[str, float]
+    spearman: float | None
+
+    def place(self, name: str) -> int:
+        """From 1. Detectors that tie share a place."""
+        return 1 + sum(auroc > self.auroc[name] for auroc in self.auroc.values())
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``ranking`` is made without the labels. ``columns`` and ``notes`` are as in a ``Result``."""
+
+    ranking: ad_adrank.Ranking
+    truth: TrueOrder | None
+    rows: int
+    columns: list[ColumnUse]
+    notes: list[str]
+
+
+def rank(
+    frame_or_path: Any,
+    *,
+    detector: str | Iterable[str] | None = None,
+    method: str = "suspects",
+    training: str = "mixed",
+    seed: int = 0,
+    **options: Any,
+) -> Comparison:
+    """Order detectors by how well they suit a file, a pandas frame or a polars frame.
+
+    It works for ruling out detectors that suit the table badly. It fails when the real anomalies
+    are unlike the stand-ins that ``ad_adrank.rank`` draws, which only ``truth`` can show.
+
+    The keywords are the options of ``ad rank``. ``options`` are those of ``detect`` that concern
+    columns and reading, and ``truth``.
+
+    >>> import polars as pl
+    >>> frame = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 3)))
+    >>> sorted(rank(frame, detector=["pca", "mahalanobis"]).ranking.order)
+    ['mahalanobis', 'pca']
+    """
+    if not 0 <= seed < 2**31:
+        raise InputError(f"--seed takes a whole number from 0 to {2**31 - 1:,}")
+    prepared = prepare(frame_or_path, **options)
+    matrix, notes = prepared.matrix, list(prepared.notes)
+    labels = None
+    if prepared.truth is not None:
+        labels = np.where(prepared.truth.labelled, prepared.truth.anomalous, np.nan)
+        labels = labels[prepared.judged]
+        check_gradable(labels[~np.isnan(labels)] == 1, known_left_out=False)
+    try:
+        ranking = ad_adrank.rank(matrix, detector, method, training, seed)
+    except ValueError as error:  # how it refuses an option or a table
+        raise InputError(f"cannot rank: {' '.join(str(error).split())}") from error
+    notes += [f"{name} failed: {error}" for name, error in ranking.failures.items()]
+    truth = None if labels is None else _true_order(ranking, matrix, labels, seed, notes)
+    return Comparison(ranking, truth, len(prepared.judged), prepared.columns, notes)
+
+
+def _true_order(
+    ranking: ad_adrank.Ranking, matrix: np.ndarray, labels: np.ndarray, seed: int, notes: list[str]
+) -> TrueOrder:
+    """``labels`` holds 1, 0, or NaN for a row without one. Every labelled row is graded."""
+    labelled = ~np.isnan(labels)
+    anomalous = labels[labelled] == 1
+    sample = landmarks(len(matrix), _MOST_TRUTH_ROWS, seed)
+    if len(sample) < len(matrix):
+        notes.append(f"for the true order, each detector was fitted on {len(sample):,} random rows")
+    auroc, precision = {}, {}
+    for done, name in enumerate(ranking.draws):
+        report_progress("grading", done, len(ranking.draws))
+        try:
+            with progress_to(None):
+                fitted = clone(ranking.detectors[name]).fit(matrix[sample])
+                if len(sample) < len(matrix):
+                    scores = fitted.anomaly_score(matrix[labelled])
+                else:
+                    scores = fitted.train_scores_[labelled]
+        except ValueError as error:
+            notes.append(f"{name} has no true grade: {' '.join(str(error).split())}")
+            continue
+        marks = grade(anomalous, scores, scores > fitted.threshold_)
+        auroc[name], precision[name] = marks.auroc, marks.average_precision
+    scores_by_name = ranking.scores
+    guessed = [scores_by_name[name] for name in auroc]
+    return TrueOrder(len(anomalous), auroc, precision, _spearman(guessed, list(auroc.values())))
+
+
+def _spearman(first: list[float], second: list[float]) -> float | None:
+    if len(set(first)) < 2 or len(set(second)) < 2:
+        return None
+    from scipy.stats import spearmanr  # slow to load
+
+    return float(spearmanr(first, second).statistic)
