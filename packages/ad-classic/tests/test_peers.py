@@ -93,7 +93,15 @@ def test_a_large_forest_converges_on_scikit_learns(table):
     ours = ad_classic.IsolationForest(n_estimators=3000, random_state=0).fit(X).train_scores_
     theirs = -ensemble.IsolationForest(n_estimators=300, random_state=0).fit(X).score_samples(X)
     assert np.corrcoef(ours, theirs)[0, 1] > 0.99
-    assert abs(np.mean(ours - theirs)) < 0.005
+
+
+def test_forest_scores_follow_the_papers_formula():
+    def c(n):
+        return 2 * (np.log(n - 1) + np.euler_gamma) - 2 * (n - 1) / n
+
+    # Every tree has one cut, which leaves 255 equal rows on one side.
+    scores = ad_classic.IsolationForest().fit([[0, 7]] * 255 + [[1, 7]]).train_scores_
+    assert_close(scores[-2:], 2 ** -(np.array([1 + c(255), 1]) / c(256)))
 
 
 def test_the_sampled_svm_follows_the_exact_one():

@@ -16,7 +16,7 @@ from ad_classic.duplicates import distinct_rows
 from ad_core import params
 from ad_core.numerics import MIN_PARALLEL_CELLS, mean_and_scale
 
-_MOST_BINS = 100_000
+_MOST_BINS = 10_000
 
 
 class HBOS(DomainDetector):

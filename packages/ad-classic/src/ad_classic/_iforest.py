@@ -31,7 +31,8 @@ class IsolationForest(DomainDetector):
     Parameters
     ----------
     n_estimators : the number of trees.
-    max_samples : the rows that each tree is grown from, drawn without replacement.
+    max_samples : the rows that each tree is grown from, drawn without replacement. The forest
+        takes up to 80 bytes for each of them in each tree.
     contamination, n_jobs, random_state : as for every detector.
 
     Examples

@@ -17,7 +17,10 @@ from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, Table, markd
 from ._classic_peers import LARGE_SVM_ROWS, large_svm_table, pyod_peer
 
 _TOLERANCE = 1e-6
-_RANKED_ROWS = 5000
+# The exact solution takes over a minute for each. These three agreed least in a trial of the nine
+# largest tables at 16,000 rows.
+_SVM_TABLES = ("cover", "donors", "skin")
+_RANKED_ROWS = 3000
 #: What docs/classic.md names as left to rounding or to search order in PyOD.
 _EXCEPTIONS = {
     "knn": "",
@@ -79,7 +82,8 @@ def jobs(setup: Setup) -> Iterator[Job]:
         for table in setup.data.tables(corpus):
             yield Job(f"equal/{corpus}/{table.name}", partial(_compare, table))
     for table in setup.data.tables("adbench", LARGE_SVM_ROWS):
-        yield Job(f"svm/{table.name}", partial(_rank_against_exact, table))
+        if table.name in _SVM_TABLES:
+            yield Job(f"svm/{table.name}", partial(_rank_against_exact, table))
 
 
 def render(results: Results, charts: Charts) -> str:
