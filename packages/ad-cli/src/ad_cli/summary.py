@@ -1,40 +1,68 @@
-"""A result as the terminal shows it: the columns, the top rows, the grade."""
+"""A result as the terminal shows it: the columns, the top rows or events, the grade."""
 
-from ad_cli.terminal import Page
+from collections.abc import Mapping
+from typing import Any
+
+from ad_cli.terminal import Page, tell
 from ad_table import ColumnUse, Grade, Result, counted
 
 _MOST_NAMES = 30
+_MOST_EVENTS = 10
 _LONGEST_ID = 16
+_HEADINGS = {
+    "time": "time",
+    "group": "within",
+    "number": "numbers",
+    "category": "categories",
+    "boolean": "yes or no",
+    "date": "dates",
+}
 
 
-def show_result(page: Page, result: Result) -> None:
-    used = [column for column in result.columns if column.used]
-    page.line(
-        f"{counted(len(result.scores), 'row')}, {len(used):,} of "
-        f"{counted(len(result.columns), 'column')} used",
-        bold=True,
-    )
-    page.table(_column_lines(result.columns), "<<")
+def show_job(result: Result, options: Mapping[str, Any]) -> None:
+    """The notes, the result, and the files that the ``options`` had written."""
+    for note in result.notes:
+        tell("note", note)
+    page = Page()
+    show_columns(page, result.columns, len(result.scores))
     page.line()
-    page.line(_headline(result), bold=True)
-    _show_suspects(page, result)
+    page.line(headline(result), bold=True)
+    if result.events:
+        _show_events(page, result)
+    else:
+        _show_suspects(page, result)
     if result.grade is not None:
         page.line()
         _show_grade(page, result.grade, int(result.known.sum()))
+    written = [options[name] for name in ("output", "report", "save") if name in options]
+    for path in written:
+        tell("wrote", path)
+    if not written:
+        tell("hint", "add -o scored.csv to keep every row's score and reason")
 
 
-def _column_lines(columns: list[ColumnUse]) -> list[tuple[str, str]]:
+def show_columns(page: Page, columns: list[ColumnUse], rows: int) -> None:
+    used = sum(column.used for column in columns)
+    page.line(
+        f"{counted(rows, 'row')}, {used:,} of {counted(len(columns), 'column')} used", bold=True
+    )
+    lines = []
+    for role, heading in _HEADINGS.items():
+        if names := [_with_details(column) for column in columns if column.role == role]:
+            lines.append((f"  {heading}", _names(names)))
     left_out: dict[str, list[str]] = {}
     for column in columns:
         if not column.used:
             left_out.setdefault(column.why, []).append(column.name)
-    lines = [("  used", _names([_with_gaps(column) for column in columns if column.used]))]
-    return lines + [("  left out", f"{_names(names)} ({why})") for why, names in left_out.items()]
+    lines += [("  left out", f"{_names(names)} ({why})") for why, names in left_out.items()]
+    page.table(lines, "<<")
 
 
-def _with_gaps(column: ColumnUse) -> str:
-    gaps = column.gaps + column.strays
-    return f"{column.name} ({counted(gaps, 'gap')})" if gaps else column.name
+def _with_details(column: ColumnUse) -> str:
+    details = [] if column.role == "time" or not column.why else [column.why]
+    if gaps := column.gaps + column.strays:
+        details.append(counted(gaps, "gap"))
+    return f"{column.name} ({', '.join(details)})" if details else column.name
 
 
 def _names(names: list[str]) -> str:
@@ -42,7 +70,7 @@ def _names(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + rest
 
 
-def _headline(result: Result) -> str:
+def headline(result: Result) -> str:
     settings = ", ".join(f"{key}={value}" for key, value in result.settings.items())
     detector = f"{result.detector_name} ({settings})" if settings else result.detector_name
     flags = result.flags[~result.known]
@@ -52,7 +80,22 @@ def _headline(result: Result) -> str:
             f"{detector} flagged {counted(int(flags.sum()), 'new suspect')} {share} "
             f"beside the {int(result.known.sum()):,} known"
         )
-    return f"{detector} flagged {counted(int(flags.sum()), 'row')} {share}"
+    events = f" in {counted(len(result.events), 'event')}" if result.events else ""
+    return f"{detector} flagged {counted(int(flags.sum()), 'row')} {share}{events}"
+
+
+def _show_events(page: Page, result: Result) -> None:
+    """The times get the width, so the rest of an event goes on a line below them."""
+    rows = []
+    for rank, event in enumerate(result.events[:_MOST_EVENTS], start=1):
+        when = f"{event.start} to {event.end}" if event.first != event.last else event.start
+        group = "" if event.group is None else f"{event.group or '(no group)'}: "
+        peak = f"peak at {event.peak_time}: " if event.first != event.last else ""
+        span = f"{group}{when}, in {', '.join(event.channels)}"
+        rows.append([str(rank), format_score(event.score), f"{event.rows:,}", span])
+        rows.append(["", "", "", peak + event.reason])
+    page.table(rows, ">>><", ["rank", "score", "rows", "event"])
+    page.line(f"An event is a run of rows that score above {format_score(result.threshold)}")
 
 
 def _show_suspects(page: Page, result: Result) -> None:
@@ -62,7 +105,7 @@ def _show_suspects(page: Page, result: Result) -> None:
             str(suspect.rank),
             str(suspect.row),
             *([_cut(suspect.id or "")] if has_id else []),
-            _score(suspect.score) + ("*" if suspect.flagged else " "),
+            format_score(suspect.score) + ("*" if suspect.flagged else " "),
             suspect.reason,
         ]
         for suspect in result.suspects
@@ -75,14 +118,14 @@ def _show_suspects(page: Page, result: Result) -> None:
         "reason",
     ]
     page.table(rows, ">><><" if has_id else ">>><", header)
-    page.line(f"* flagged: the score is above {_score(result.threshold)}")
+    page.line(f"* flagged: the score is above {format_score(result.threshold)}")
 
 
 def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_ID else f"{text[:7]}..{text[-7:]}"
 
 
-def _score(score: float) -> str:
+def format_score(score: float) -> str:
     return f"{score:.0f}" if 100 <= abs(score) < 1e6 else f"{score:#.3g}"
 
 

@@ -9,8 +9,11 @@ from ad_table.wording import counted
 if TYPE_CHECKING:
     from ad_table.columns.survey import ColumnUse
     from ad_table.grading import Grade
-    from ad_table.job import detect
-    from ad_table.result import Result, Suspect
+    from ad_table.job import detect, score
+    from ad_table.outcomes import Event
+    from ad_table.ranking import Comparison, rank
+    from ad_table.result import Result
+    from ad_table.verdicts import Suspect
 else:
     # Lazy, so that the command can name InputError without loading polars or numpy.
     __getattr__ = lazy_exports(
@@ -19,9 +22,25 @@ else:
             "ColumnUse": ".columns.survey",
             "Grade": ".grading",
             "Result": ".result",
-            "Suspect": ".result",
+            "Suspect": ".verdicts",
             "detect": ".job",
+            "score": ".job",
+            "Event": ".outcomes",
+            "Comparison": ".ranking",
+            "rank": ".ranking",
         },
     )
 
-__all__ = ["ColumnUse", "Grade", "InputError", "Result", "Suspect", "counted", "detect"]
+__all__ = [
+    "ColumnUse",
+    "Comparison",
+    "Event",
+    "Grade",
+    "InputError",
+    "Result",
+    "Suspect",
+    "counted",
+    "detect",
+    "rank",
+    "score",
+]

@@ -1,22 +1,29 @@
 """Build the detector that a job asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import ad_core
 from ad_core import params
 from ad_table.errors import InputError
 
-_DEFAULT: tuple[str, dict[str, Any]] = ("auto", {})
-_DEFAULT_WITH_KNOWN: tuple[str, dict[str, Any]] = ("auto-labelled", {})
-
 
 def choose_detector(
-    name: str | None, settings: Mapping[str, Any], contamination: float | str | None, known: bool
+    name: str | None,
+    settings: Mapping[str, Any],
+    contamination: float | str | None,
+    *,
+    known: bool,
+    timed: bool,
+    clean: bool,
 ) -> tuple[str, dict[str, Any], ad_core.Detector]:
-    """The detector's name, the settings that differ from its own defaults, and the detector."""
-    name, presets = (name, {}) if name else _DEFAULT_WITH_KNOWN if known else _DEFAULT
-    settings = {**presets, **settings}
+    """The detector's name, the settings that the user gave, and the detector.
+
+    ``clean`` says that the training rows are all normal.
+    """
+    name = name or ("auto-series" if timed else "auto-labelled" if known else "auto")
+    settings = dict(settings)
     if contamination is not None:
         settings["contamination"] = contamination
     try:
@@ -24,10 +31,25 @@ def choose_detector(
         detector = ad_core.create(name, **settings)
     except (ValueError, TypeError) as error:
         raise InputError(str(error)) from error
-    if detector.kind == "series":
-        raise InputError(f"{name} is for time series; choose a table detector from `ad list`")
+    if timed and detector.kind != "series":
+        raise InputError(
+            f"{name} ignores the order of the rows; drop --time, or choose a series detector "
+            "from `ad list`"
+        )
     if detector.kind == "labelled" and not known:
         raise InputError(f"{name} learns from known anomalies; name them with --known COL[=VALUE]")
-    if "random_state" in detector.get_params(deep=False) and "random_state" not in settings:
-        detector.set_params(random_state=0)  # so that a run repeats
+    presets = {"random_state": 0} | ({"training": "clean"} if clean else {})  # a run repeats
+    open_to_us = detector.get_params(deep=False).keys() - settings.keys()
+    detector.set_params(**{key: presets[key] for key in presets if key in open_to_us})
     return name, settings, detector
+
+
+@contextmanager
+def refusals_of(name: str) -> Iterator[None]:
+    """A detector refuses a parameter or a table with a ValueError, which the user can mend."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{name}: {' '.join(str(error).split())}") from error

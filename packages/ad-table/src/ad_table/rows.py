@@ -5,9 +5,11 @@ import re
 import numpy as np
 import polars as pl
 
+from ad_table.columns.categories import GAP
+from ad_table.columns.cells import Cells
 from ad_table.wording import counted
 
-NO_NUMBERS = "not judged: no number in any column used"
+EMPTY = "not judged: no value in any column used"
 TOTALS = "not judged: the total of the rows above"
 
 _TOTAL_LABEL = re.compile(r"\b(total[es]?|totaal|sum|summ[ae]|gesamt)\b", re.IGNORECASE)
@@ -15,17 +17,18 @@ _TOTAL_LABEL = re.compile(r"\b(total[es]?|totaal|sum|summ[ae]|gesamt)\b", re.IGN
 _FEWEST_TERMS = 5
 
 
-def rows_not_to_judge(
-    frame: pl.DataFrame, values: np.ndarray, notes: list[str]
-) -> dict[str, np.ndarray]:
+def rows_not_to_judge(frame: pl.DataFrame, cells: Cells, notes: list[str]) -> dict[str, np.ndarray]:
     """The positions of such rows, by reason."""
-    candidates = np.flatnonzero(np.isnan(values[:, 0]))
-    empty = candidates[np.isnan(values[candidates]).all(axis=1)]
+    values = cells.numbers[:, : len(cells.schema.given_numbers)]
+    candidates = np.flatnonzero(np.isnan(values[:, :1]).all(axis=1))
+    rest = cells.take(candidates)
+    gaps = np.column_stack([np.isnan(rest.numbers), rest.codes == GAP, np.isnan(rest.dates)])
+    empty = candidates[gaps.all(axis=1)]
     skipped = {}
     if len(empty):
-        skipped[NO_NUMBERS] = empty
+        skipped[EMPTY] = empty
         notes.append(
-            f"did not judge {counted(len(empty), 'row')} with no number in any column used, "
+            f"did not judge {counted(len(empty), 'row')} with no value in any column used, "
             f"first row {empty[0] + 1:,}"
         )
     if _ends_with_totals(frame, values):

@@ -1,14 +1,27 @@
-"""From scores to the four result columns and the list of top rows."""
+"""From scores and reasons to the four result columns and the list of top rows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from ad_table.columns.survey import Survey
-from ad_table.model import Model
-from ad_table.reasons import explain_rows, stray_reasons
-from ad_table.result import VERDICT_COLUMNS, Suspect
+from ad_table.columns.survey import Strays
+from ad_table.table import Table
+from ad_table.wording import quoted
+
+VERDICT_COLUMNS = ("anomaly_score", "anomaly_rank", "is_anomaly", "reason")
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """One of the top rows. ``row`` counts the data rows from 1; ``id`` is as given."""
+
+    rank: int
+    row: int
+    id: str | None
+    score: float
+    flagged: bool
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -34,22 +47,16 @@ class Ranking:
 
 
 def build_verdicts(
-    ranking: Ranking,
-    top_rows: np.ndarray,
-    skipped: dict[str, np.ndarray],
-    model: Model,
-    survey: Survey,
-    frame: pl.DataFrame,
+    ranking: Ranking, texts: dict[int, str], frame: pl.DataFrame, strays: dict[str, Strays]
 ) -> pl.DataFrame:
-    """Only the flagged and top rows are explained: an explanation can cost many scorings."""
-    explained = np.union1d(np.flatnonzero(ranking.flags), top_rows)
-    texts = dict(
-        zip(explained.tolist(), explain_rows(model, survey.values, explained), strict=True)
-    )
-    for reason, rows in skipped.items():
-        texts |= dict.fromkeys(rows.tolist(), reason)
-    for row, remarks in stray_reasons(frame, survey.strays).items():
-        texts[row] = "; ".join([texts[row], *remarks] if row in texts else remarks)
+    """``texts`` has reasons by row. A stray cell is certainly wrong, so it is named before them."""
+    texts = dict(texts)
+    for name, stray in reversed(strays.items()):
+        for row, cell in zip(stray.rows.tolist(), frame[name].gather(stray.rows), strict=True):
+            remarks = [f"{name} {quoted(str(cell))} is not a usable {stray.noun}", texts.get(row)]
+            if texts.get(row, "").startswith("not judged"):
+                remarks.reverse()
+            texts[row] = "; ".join(filter(None, remarks))
 
     reasons = pl.repeat(None, frame.height, dtype=pl.String, eager=True)
     if texts:
@@ -65,3 +72,15 @@ def list_suspects(verdicts: pl.DataFrame, rows: np.ndarray, ids: pl.Series | Non
         label = None if ids is None or ids[row] is None else str(ids[row])
         suspects.append(Suspect(rank, row + 1, label, score, flagged, reason))
     return suspects
+
+
+def names_to_free(table: Table) -> dict[str, str]:
+    """New names for the input columns that are called like ours."""
+    renamed = {}
+    for name, given in zip(table.frame.columns, table.header, strict=True):
+        if given.strip() in VERDICT_COLUMNS:
+            new = f"input_{name}"
+            while new in table.frame.columns:
+                new = f"input_{new}"
+            renamed[name] = new
+    return renamed

@@ -6,44 +6,38 @@ from typing import Any
 
 import ad_table
 from ad_cli import terminal
+from ad_cli.options import (
+    FILE_HELP,
+    Once,
+    add_column_options,
+    add_output_options,
+    add_reading_options,
+    keywords,
+)
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
-
-
-class _Once(argparse.Action):
-    """argparse would keep the last one, and the other label column would become a feature."""
-
-    def __call__(self, parser: Any, namespace: Any, value: Any, option_string: Any = None) -> None:
-        if hasattr(namespace, self.dest):
-            parser.error(f"{option_string} can be given only once")
-        setattr(namespace, self.dest, value)
 
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "detect",
         help="find the suspicious rows of a file",
-        description="Score every row of a table by its number columns, and show the most "
-        "suspicious rows with reasons.",
+        description="Score every row of a table, and show the most suspicious rows with reasons.",
         usage="%(prog)s FILE [-o OUT] [options]",
-        epilog="example: ad detect payments.csv -o scored.csv --known status=fraud",
+        epilog="example: ad detect payments.csv -o scored.csv --by supplier --save payments.ad",
         argument_default=argparse.SUPPRESS,  # ad_table.detect holds the defaults
     )
     parser.set_defaults(run=run)
-    add = parser.add_argument
-    add("file", metavar="FILE", help="a CSV, TSV or Parquet file")
-    add(
-        "-o",
-        "--output",
-        metavar="OUT",
-        help="write every row with its score, rank, flag and reason (.csv, .tsv or .parquet)",
-    )
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_output_options(parser)
+    parser.add_argument("--save", metavar="MODEL", help="write the model, for `ad score`")
 
     add = parser.add_argument_group("detector").add_argument
     add(
         "--detector",
         metavar="NAME",
-        help="one from `ad list` (default: robust mahalanobis; with --known, auto-labelled)",
+        help="one from `ad list` (default: auto; with --known, auto-labelled; "
+        "with --time, auto-series)",
     )
     add(
         "--set",
@@ -58,50 +52,33 @@ def add_to(commands: Any) -> None:
         type=_share,
         help="the share of rows to flag, such as 0.01 or 1%% (default: those that stand out)",
     )
+    add("--train-rows", metavar="N", type=int, help="fit on the first N rows, taken as normal")
 
-    add = parser.add_argument_group("columns").add_argument
-    add("--ignore", metavar="COL", action="append", help="leave a column out; repeat for more")
-    add("--use", metavar="COL", action="append", help="use a number column that was left out")
+    add = add_column_options(parser).add_argument
     add(
         "--known",
         metavar="COL[=VALUE]",
-        action=_Once,
+        action=Once,
         help="marks confirmed anomalies to learn from",
     )
     add(
-        "--truth",
-        metavar="COL[=VALUE]",
-        action=_Once,
-        help="marks the true anomalies, only to grade the result",
+        "--time",
+        metavar="COL",
+        action=Once,
+        help="the rows are a time series, in this column's order",
     )
-
-    add = parser.add_argument_group("reading a text file").add_argument
-    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--separator", metavar="CHAR", help="between cells (default: comma, semicolon, tab or |)")
-    add("--decimal", metavar="MARK", help="point or comma (default: as the numbers show)")
-    add(
-        "--header-line",
-        metavar="N",
-        type=int,
-        help="the line with the column names, or 0 if there is none (default: found in the file)",
-    )
+    add_reading_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    options = {key: value for key, value in vars(arguments).items() if key not in ("run", "file")}
+    options = keywords(arguments, "file")
     options["set"] = dict(options.get("set", ()))
     with terminal.progress_bar():
         result = ad_table.detect(arguments.file, **options)
 
-    from ad_cli.summary import show_result  # it imports numpy
+    from ad_cli.summary import show_job  # it imports numpy
 
-    for note in result.notes:
-        terminal.tell("note", note)
-    show_result(terminal.Page(), result)
-    if "output" in options:
-        terminal.tell("wrote", options["output"])
-    else:
-        terminal.tell("hint", "add -o scored.csv to keep every row's score and reason")
+    show_job(result, options)
 
 
 def _setting(text: str) -> tuple[str, Any]:

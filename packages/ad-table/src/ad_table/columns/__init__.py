@@ -1,5 +1,5 @@
-"""From the user's columns to the detector's matrix.
+"""From the user's columns to parsed cells.
 
 ``survey`` decides once what each column is for. The features that it returns hold plain values
-only, and turn any batch of rows into numbers.
+only, so a later file can be read with them.
 """

@@ -8,28 +8,53 @@ import polars as pl
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|#")
 _ID_ENDINGS = re.compile(
     r"(acc(oun)?t|client|cust(omer)?|invoice|item|order|product|row|transaction|txn?|user)?id"
-    r"|#|code|ean|iban|idx|key|no|nr|number|phone|postcode|ref|sku|ssn|uid|uuid|zip|zipcode"
+    r"|#|guid|iban|idx|key|no|nr|number|phone|ref|ssn|uid|uuid"
 )
+# As numbers these measure nothing. As text they are ordinary categories, such as country codes.
+_CODE_ENDINGS = ("code", "ean", "postcode", "sku", "zip", "zipcode")
 _DATE_ENDINGS = ("date", "datetime", "timestamp")
 
 
-def why_not_a_measurement(name: str, sample: pl.Series, values: np.ndarray) -> str | None:
-    """Why a column is no quantity, or None. ``values`` has no gaps; ``sample`` is as given."""
-    words = [word.lower() for word in _WORDS.findall(name)] or [""]
-    if words[-1] in _DATE_ENDINGS:
-        return "dates or times"
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)] or [""]
+
+
+def is_named_like_a_date(name: str) -> bool:
+    words = _words(name)
+    # "Year to date" is an amount.
+    return words[-1] in _DATE_ENDINGS and words[-2:] != ["to", "date"]
+
+
+def is_named_like_an_id(name: str, text: bool = False) -> bool:
+    """
+    >>> is_named_like_an_id("customerID"), is_named_like_an_id("zip"), is_named_like_an_id("paid")
+    (True, True, False)
+    """
+    words = _words(name)
+    if words[0] == "id" or _ID_ENDINGS.fullmatch(words[-1]):
+        return True
+    return not text and words[-1] in _CODE_ENDINGS
+
+
+def why_not_a_measurement(
+    name: str, sample: pl.Series | None, values: np.ndarray, in_series: bool
+) -> str | None:
+    """Why a column is no quantity, or None. ``values`` has no gaps; ``sample`` is as given.
+
+    In a series, a meter's reading rises steadily and never repeats, and is a quantity.
+    """
     # The first cells settle most columns without a pass over all of them.
     if not _all_whole(values[:100]) or not _all_whole(values):
         return None
     # A column called "error_code" that holds only 0 and 1 is a flag, and so a measurement.
-    if (words[0] == "id" or _ID_ENDINGS.fullmatch(words[-1])) and np.ptp(values) > 1:
+    if is_named_like_an_id(name) and np.ptp(values) > 1:
         return "named like an id or a code"
     steps = np.diff(values)
     if len(steps) >= 2 and steps[0] != 0 and (steps == steps[0]).all():
-        return "a row counter"
-    if sample.dtype == pl.String and _has_leading_zeros(sample):
+        return "a row counter" if steps[0] == 1 or not in_series else None
+    if sample is not None and _has_leading_zeros(sample):
         return "codes with leading zeros"
-    if _repeats_too_little(values):
+    if not in_series and _repeats_too_little(values):
         return "ids: whole numbers that hardly ever repeat"
     return None
 

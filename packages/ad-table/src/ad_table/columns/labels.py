@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ad_table.columns.numbers import tidy
+from ad_table.columns.categories import NO, YES, keys_of
 from ad_table.errors import InputError
 from ad_table.table import Table
 from ad_table.wording import listed, quoted
 
-_YES = ("1", "true", "t", "yes", "y", "x")
-_NO = ("0", "false", "f", "no", "n")
 # "None" is not here: as a label it is an answer, not the lack of one.
 _BLANK = ("", "na", "n/a", "#n/a", "nan", "null")
 
@@ -26,30 +24,30 @@ class Labels:
 
 
 def read_labels(table: Table, spec: str, option: str) -> Labels:
-    name, value = _split(table, spec)
+    name, value = split_spec(table, spec)
     columns = table.find(name, option)
     column = table.frame.get_column(columns[0])
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
         raise InputError(f"{option}: column {quoted(name)} holds no text, numbers or booleans")
     text = column.cast(pl.String).fill_null("")
     spellings = text.unique(maintain_order=True)
-    keys = _keys(spellings)
+    keys = keys_of(spellings)
     blank = keys.is_in(_BLANK)
     found = spellings.filter(~blank).to_list()
     holds = f"it holds {listed(found, 5)}" if found else "it is empty"
 
     if value is None:
-        marks = keys.is_in(_YES)
-        if not (marks | blank | keys.is_in(_NO)).all():
+        marks = keys.is_in(YES)
+        if not (marks | blank | keys.is_in(NO)).all():
             raise InputError(
                 f"{option}: column {quoted(name)} is not 1/0 or yes/no ({holds}); "
                 f"say which value marks an anomaly: {option} {name}=VALUE"
             )
     else:
-        key = _keys(pl.Series([value]))[0]
+        key = keys_of(pl.Series([value]))[0]
         marks = keys == key
         # A frame's True is the same answer as a file's 1 or yes.
-        for same in (_YES, _NO):
+        for same in (YES, NO):
             if column.dtype == pl.Boolean and key in same:
                 marks = keys.is_in(same)
     if not marks.any():
@@ -63,15 +61,10 @@ def read_labels(table: Table, spec: str, option: str) -> Labels:
     return Labels(columns, anomalous, labelled)
 
 
-def _split(table: Table, spec: str) -> tuple[str, str | None]:
+def split_spec(table: Table, spec: str) -> tuple[str, str | None]:
     """Names and values may both hold "=", so cut where the left part is a column."""
     if "=" not in spec or table.matches(spec):
         return spec, None
     cuts = [position for position, character in enumerate(spec) if character == "="]
     cut = next((c for c in cuts if table.matches(spec[:c])), cuts[0])
     return spec[:cut], spec[cut + 1 :]
-
-
-def _keys(text: pl.Series) -> pl.Series:
-    """Spellings of one label, such as " Bad" and "bad" or "1.0" and "1", get one key."""
-    return tidy(text).str.to_lowercase().str.replace(r"^(-?\d+)[.,]0+$", "${1}")

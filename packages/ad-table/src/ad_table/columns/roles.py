@@ -1,39 +1,71 @@
-"""The columns that are set aside before any is looked at, and the account of all of them."""
+"""The columns that the options name, and the notes on all of them."""
 
 from collections.abc import Iterable
 
-from ad_table.columns.labels import Labels
+from ad_table.columns.kinds import KINDS
+from ad_table.columns.labels import Labels, split_spec
 from ad_table.columns.survey import ColumnUse, Survey
 from ad_table.errors import InputError
-from ad_table.result import VERDICT_COLUMNS, names_to_free
 from ad_table.table import Table
+from ad_table.verdicts import VERDICT_COLUMNS, names_to_free
 from ad_table.wording import counted, listed, quoted
 
+#: One column's name, or several.
+Names = str | Iterable[str] | None
 
-def find_all(table: Table, names: str | Iterable[str], option: str) -> list[str]:
-    names = [names] if isinstance(names, str) else names
-    return [column for name in names for column in table.find(str(name), option)]
+
+def _each(names: Names) -> list[str]:
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return [str(name) for name in names] if several else [str(names)]
+
+
+def find_all(table: Table, names: Names, option: str) -> list[str]:
+    found = [column for name in _each(names) for column in table.find(name, option)]
+    return list(dict.fromkeys(found))
+
+
+def wanted_kinds(table: Table, specs: Names) -> dict[str, str]:
+    """Read each ``COL[=KIND]`` of --use."""
+    wanted = {}
+    for spec in _each(specs):
+        name, kind = split_spec(table, spec)
+        columns = table.find(name, "--use")
+        if kind is not None and kind.strip().lower() not in KINDS:
+            raise InputError(f"--use {name}=KIND takes {', '.join(KINDS)}; not {quoted(kind)}")
+        wanted |= dict.fromkeys(columns, (kind or "any").strip().lower())
+    return wanted
 
 
 def reserve(
-    table: Table, ignored: list[str], known: Labels | None, truth: Labels | None
+    table: Table, named: dict[str, list[str]], known: Labels | None, truth: Labels | None
 ) -> dict[str, ColumnUse]:
-    """The columns that must not become features, whatever they hold."""
+    """The columns that must not become features, whatever they hold.
+
+    ``named`` has the columns of "--ignore", "--id", "--by" and "--time". A later one wins.
+    """
     names = table.frame.columns
     earlier = [name for name in names if name.replace("input_", "") in VERDICT_COLUMNS]
     if not set(VERDICT_COLUMNS) <= set(earlier):
         earlier = []
-    groups = [
-        (earlier, "other", "results of an earlier run"),
-        (ignored, "ignored", "--ignore"),
-        (truth.columns if truth else [], "truth", "--truth"),
-        (known.columns if known else [], "known", "--known"),
-    ]
-    return {name: ColumnUse(name, role, why) for group, role, why in groups for name in group}
+    labels = {"--truth": truth.columns if truth else [], "--known": known.columns if known else []}
+    for option, columns in labels.items():
+        for other in ("--by", "--time"):
+            if shared := [name for name in columns if name in named.get(other, ())]:
+                raise InputError(f"column {quoted(shared[0])} cannot serve {option} and {other}")
+    roles = {"--ignore": "ignored", "--by": "group"}
+    reserved = {name: ColumnUse(name, "other", "results of an earlier run") for name in earlier}
+    for option, columns in (named | labels).items():
+        reserved |= {
+            name: ColumnUse(name, roles.get(option, option[2:]), option) for name in columns
+        }
+    return reserved
 
 
-def check_some_column_is_used(survey: Survey) -> None:
-    if survey.features:
+def check_some_column_is_used(survey: Survey, for_series: bool) -> None:
+    schema = survey.cells.schema
+    if schema.numbers or schema.categories or schema.dates:
         return
     by_reason: dict[str, list[str]] = {}
     for column in survey.uses:
@@ -41,18 +73,18 @@ def check_some_column_is_used(survey: Survey) -> None:
     account = "; ".join(f"{listed(names, 3)}: {why}" for why, names in by_reason.items())
     fix = "--separator" if len(survey.uses) == 1 else "--header-line"
     raise InputError(
-        f"there is no number column to judge the rows by ({account}); "
+        f"there is no {'number ' * for_series}column to judge the rows by ({account}); "
         f"--use COL overrules that, and {fix} changes how a file is read"
     )
 
 
 def column_notes(table: Table, survey: Survey) -> list[str]:
     notes = []
-    for name, rows in survey.strays.items():
-        first = quoted(str(table.frame.get_column(name)[int(rows[0])]))
+    for name, strays in survey.strays.items():
+        first = quoted(str(table.frame.get_column(name)[int(strays.rows[0])]))
         notes.append(
-            f"column {quoted(name)} has {counted(len(rows), 'cell')} with no usable number, "
-            f"first {first} in row {rows[0] + 1:,}; such cells count as gaps"
+            f"column {quoted(name)} has {counted(len(strays.rows), 'cell')} with no usable "
+            f"{strays.noun}, first {first} in row {strays.rows[0] + 1:,}; such cells count as gaps"
         )
     return notes + [
         f"the input's column {quoted(old)} is called {quoted(new)} in the output"

@@ -1,29 +1,36 @@
-"""Decide what each column is for, and read the ones that the detector will see."""
+"""Decide what each column is for, and parse the ones that the detector will see."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ad_table.columns.categories import GAP, CategoryFeature, keys_of
+from ad_table.columns.cells import Cells, Schema
+from ad_table.columns.dates import DAY, DateFeature, read_moments
 from ad_table.columns.features import NumberFeature
 from ad_table.columns.identifiers import why_not_a_measurement
-from ad_table.columns.numbers import DecimalEvidence, NumberFormat, find_unit, is_gap, stray_rows
+from ad_table.columns.kinds import Guess, guess_kind
+from ad_table.columns.numbers import NumberFormat, stray_rows
 from ad_table.errors import InputError
 from ad_table.table import Table
-from ad_table.wording import quoted
+from ad_table.wording import counted, quoted
 
-_SAMPLE_CELLS = 500
-_DATE = r"^\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[ -]\p{L}{3,9}[ -]\d{2,4}|\d{1,2}:\d\d)"
+_USED_ROLES = ("number", "category", "boolean", "date", "group", "time")
+_CONSTANT = "one value throughout"
 
 
 @dataclass(frozen=True)
 class ColumnUse:
     """What became of one column.
 
-    ``role`` is "number" (used), "id", "other", "ignored", "known" or "truth". ``why`` says why
-    a column was left out. ``strays`` counts the cells that are neither numbers nor gaps.
+    A used column's ``role`` is "number", "category", "boolean", "date", "group" or "time", and
+    ``why`` may add a detail. Another's is "id", "text", "other", "ignored", "known" or "truth",
+    and ``why`` says why. ``strays`` counts the cells that are neither readable nor gaps.
     """
 
     name: str
@@ -34,150 +41,212 @@ class ColumnUse:
 
     @property
     def used(self) -> bool:
-        return self.role == "number"
+        return self.role in _USED_ROLES
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The user's word on what cells leave in doubt: "." or ",", and "dmy" or "mdy"."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
+class Strays:
+    """The ``rows`` of a column whose cell is no ``noun`` ("number" or "date"), and no gap."""
+
+    noun: str
+    rows: np.ndarray
 
 
 @dataclass(frozen=True)
 class Survey:
-    """``values`` has one column per feature, with NaN where a cell holds no number."""
-
     uses: list[ColumnUse]
-    features: list[NumberFeature]
-    values: np.ndarray
-    strays: dict[str, np.ndarray]  # by column, the rows with a stray cell
+    cells: Cells
+    strays: dict[str, Strays]
     decimal: str  # the mark that the file as a whole uses
 
 
 @dataclass(frozen=True)
 class _Reading:
     use: ColumnUse
-    strays: np.ndarray | tuple[()] = ()
-    feature: NumberFeature | None = None
-    values: pl.Series | None = None
-
-
-def survey(
-    table: Table, reserved: Mapping[str, ColumnUse], forced: Collection[str], decimal: str | None
-) -> Survey:
-    """Look at every column but the ``reserved`` ones. ``forced`` ones are used if they can be."""
-    uses = dict(reserved)
-    columns = [column for column in table.frame if column.name not in reserved]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars releases the GIL
-        guesses = list(pool.map(lambda c: _guess_format(c, c.name in forced, decimal), columns))
-        uses |= {guess.name: guess for guess in guesses if isinstance(guess, ColumnUse)}
-        candidates = [guess for guess in guesses if isinstance(guess, _Candidate)]
-        marks = {c.evidence.mark for c in candidates} - {None}
-        shared_mark = decimal or (marks.pop() if len(marks) == 1 else None)
-
-        def read(candidate: _Candidate) -> _Reading:
-            format = candidate.settle(shared_mark, table.dialect.separator)
-            return _read(candidate, format, candidate.column.name in forced)
-
-        readings = list(pool.map(read, candidates))
-
-    uses |= {reading.use.name: reading.use for reading in readings}
-    for name in forced:
-        if not uses[name].used:
-            raise InputError(f"--use: column {quoted(name)} cannot be used ({uses[name].why})")
-    return Survey(
-        uses=[uses[name] for name in table.frame.columns],
-        features=[r.feature for r in readings if r.feature],
-        values=pl.DataFrame([r.values for r in readings if r.feature]).to_numpy(order="c"),
-        strays={r.use.name: np.asarray(r.strays) for r in readings if len(r.strays)},
-        decimal=shared_mark or ".",
-    )
+    feature: Any = None
+    values: Any = None
+    strays: Strays | None = None
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    """A column that seems to hold numbers, whose decimal mark may depend on the others'."""
+class Plan:
+    """What is settled before any cell is looked at.
 
-    column: pl.Series
-    sample: pl.Series
-    format: NumberFormat
-    evidence: DecimalEvidence
+    ``reserved`` columns are passed over. ``wanted`` gives the kind of those that must be used, or
+    "any". ``saved`` has a model's features, by their columns' names here. In a series only
+    numbers count; there, and with ``keep_constants``, a constant column is a column to watch.
+    """
 
-    def settle(self, shared_mark: str | None, separator: str) -> NumberFormat:
-        mark, doubtful = self.evidence.mark or shared_mark, self.evidence.doubtful
-        # Where commas separate the cells, a point has only one use.
-        if mark is None and doubtful and ("," in doubtful or separator != ","):
-            raise InputError(
-                f"column {quoted(self.column.name)} holds {quoted(doubtful)}, which depends on "
-                "the decimal mark; give --decimal point or --decimal comma"
-            )
-        return replace(self.format, decimal=mark or ".")
+    reserved: Mapping[str, ColumnUse]
+    wanted: Mapping[str, str] = field(default_factory=dict)
+    by: Sequence[str] = ()
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    for_series: bool = False
+    keep_constants: bool = False
 
 
-def _guess_format(column: pl.Series, forced: bool, decimal: str | None) -> _Candidate | ColumnUse:
-    no_evidence = DecimalEvidence(None, None)
-    if column.dtype.is_numeric():
-        return _Candidate(column, column.head(0), NumberFormat(), no_evidence)
-    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return ColumnUse(column.name, "other", _kind_of_type(column.dtype))
+def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = None) -> Survey:
+    """With a ``saved`` schema, the cells come out in its order, under its codes and scales."""
+    columns = [column for column in table.frame if column.name not in plan.reserved]
 
-    column = column.cast(pl.String)
-    sample = _sample(column.drop_nulls())
-    sample = sample.filter(~is_gap(sample))
-    if len(sample) < 20:  # mostly gaps, so the few values have to be searched for
-        sample = _sample(column.filter(~is_gap(column)))
-    if sample.is_empty():
-        return ColumnUse(column.name, "other", "empty")
+    def guess(column: pl.Series) -> Guess:
+        return guess_kind(column, plan.wanted.get(column.name), spelling.decimal, plan.for_series)
 
-    plain = sample.cast(pl.Float64, strict=False).null_count() == 0
-    format = NumberFormat() if plain else NumberFormat(".", *find_unit(sample))
-    if not plain and not forced:
-        numbers = format.parse(sample).fill_null(replace(format, decimal=",").parse(sample))
-        if not _mostly_numbers(sample, numbers):
-            return ColumnUse(column.name, *_kind_of_text(sample))
-    if decimal:
-        return _Candidate(column, sample, format, no_evidence)
-    evidence = DecimalEvidence.of(sample if plain else format.bare(sample))
-    if evidence.mark is None and len(sample) < len(column):
-        marked = column.filter(column.str.contains_any([".", ","]))
-        if not marked.is_empty():
-            evidence = DecimalEvidence.of(format.bare(marked.unique(maintain_order=True)))
-    return _Candidate(column, sample, format, evidence)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars releases the GIL
+        guesses = list(pool.map(guess, columns))
+        marks = {each.evidence.mark for each in guesses} - {None}
+        shared_mark = spelling.decimal or (marks.pop() if len(marks) == 1 else None)
+        reader = _Reader(plan, spelling.date_order, shared_mark, table.dialect.separator)
+        readings = {reading.use.name: reading for reading in pool.map(reader.read, guesses)}
 
-
-def _sample(cells: pl.Series) -> pl.Series:
-    if len(cells) <= _SAMPLE_CELLS:
-        return cells
-    return cells.gather(np.random.default_rng(0).choice(len(cells), _SAMPLE_CELLS, replace=False))
+    uses = {**plan.reserved, **{name: reading.use for name, reading in readings.items()}}
+    for name in plan.wanted:
+        if not uses[name].used:
+            whose = "the model's" if saved else "--use:"
+            raise InputError(f"{whose} column {quoted(name)} cannot be used ({uses[name].why})")
+    used = [readings[name] for name in plan.saved or readings if readings[name].use.used]
+    cells = _gather(used, table.frame.height, saved)
+    if plan.by:
+        blank = CategoryFeature(" / ".join(plan.by), [], [])
+        group, codes = ((saved and saved.group) or blank).read(_joined(table.frame, plan.by))
+        schema = replace(cells.schema, by=list(saved.by if saved else plan.by), group=group)
+        cells = replace(cells, schema=schema, groups=codes)
+    strays = {name: reading.strays for name, reading in readings.items() if reading.strays}
+    return Survey([uses[name] for name in table.frame.columns], cells, strays, shared_mark or ".")
 
 
-def _mostly_numbers(sample: pl.Series, numbers: pl.Series) -> bool:
-    """A few slips, or a few set phrases such as "unknown", do not make a column text."""
-    words = sample.filter(numbers.is_null())
-    share = len(words) / len(sample)
-    return share <= 0.2 or (share <= 0.5 and words.n_unique() <= 3)
+@dataclass(frozen=True)
+class _Reader:
+    plan: Plan
+    date_order: str | None
+    shared_mark: str | None
+    separator: str
+
+    def read(self, guess: Guess) -> _Reading:
+        name = guess.column.name
+        if guess.kind == "number":
+            return self._numbers(guess)
+        if guess.kind not in ("category", "date"):
+            return _Reading(ColumnUse(name, guess.kind, guess.why))
+        if self.plan.for_series:
+            return _Reading(ColumnUse(name, "other", "a series is judged by its numbers"))
+        return self._dates(guess) if guess.kind == "date" else self._categories(guess.column)
+
+    def _is_idle(self, name: str, is_constant: bool) -> bool:
+        return is_constant and not (name in self.plan.wanted or self.plan.keep_constants)
+
+    def _numbers(self, guess: Guess) -> _Reading:
+        column, name = guess.column, guess.column.name
+        feature = self.plan.saved.get(name)
+        mark = self.shared_mark or (feature.format.decimal if feature else None)
+        format = guess.settle(mark, self.separator)
+        if feature and (feature.format.prefix or feature.format.suffix):
+            # 12 g is not the 12 kg that the model knows, so it has to come out as a stray.
+            format = replace(feature.format, decimal=format.decimal)
+        values = format.parse(column)
+        rows = stray_rows(column, values)
+        strays = Strays("number", rows) if len(rows) else None
+        if feature is None:
+            present = values.drop_nulls().to_numpy()
+            if not len(present):
+                why = "no readable numbers" if strays else "empty"
+                return _Reading(ColumnUse(name, "other", why))
+            if self._is_idle(name, present.min() == present.max()):
+                return _Reading(ColumnUse(name, "other", _CONSTANT, 0, len(rows)), strays=strays)
+            if name not in self.plan.wanted and (
+                why := why_not_a_measurement(name, guess.sample, present, self.plan.for_series)
+            ):
+                return _Reading(ColumnUse(name, "id", why))
+            feature = NumberFeature.learn(name, format, present)
+        use = ColumnUse(name, "number", "", values.null_count() - len(rows), len(rows))
+        return _Reading(use, feature, values, strays)
+
+    def _categories(self, column: pl.Series) -> _Reading:
+        name = column.name
+        feature, codes = (self.plan.saved.get(name) or CategoryFeature(name, [], [])).read(column)
+        if not feature.keys or self._is_idle(name, len(feature.keys) == 1):
+            return _Reading(ColumnUse(name, "other", _CONSTANT if feature.keys else "empty"))
+        gaps = int(np.count_nonzero(codes == GAP))
+        use = ColumnUse(name, "category", counted(len(feature.keys), "value"), gaps)
+        return _Reading(
+            ColumnUse(name, "boolean", "", gaps) if feature.is_boolean else use, feature, codes
+        )
+
+    def _dates(self, guess: Guess) -> _Reading:
+        column, name = guess.column, guess.column.name
+        feature = self.plan.saved.get(name)
+        moments = read_moments(column, self.date_order, feature.order if feature else None)
+        values = pl.Series(name, moments.seconds, nan_to_null=True)
+        if feature:
+            feature = feature.widened(moments.seconds)
+        elif values.null_count() == len(values):
+            if self.plan.wanted.get(name) == "date" or column.dtype.is_temporal():
+                return _Reading(ColumnUse(name, "other", "no readable dates"))
+            return self._numbers(guess)  # "days to due date" is only named like one
+        elif self._is_idle(name, values.min() == values.max()):
+            return _Reading(ColumnUse(name, "other", _CONSTANT))
+        rows = stray_rows(column, values)
+        use = ColumnUse(name, "date", "", values.null_count() - len(rows), len(rows))
+        strays = Strays("date", rows) if len(rows) else None
+        return _Reading(use, feature or DateFeature.learn(name, moments), moments.seconds, strays)
 
 
-def _kind_of_type(dtype: pl.DataType) -> str:
-    if dtype.is_temporal():
-        return "dates or times"
-    return "empty" if dtype == pl.Null else "text" if dtype == pl.Boolean else "not numbers"
+def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cells:
+    numbers, categories, dates = (
+        [reading for reading in readings if isinstance(reading.feature, kind)]
+        for kind in (NumberFeature, CategoryFeature, DateFeature)
+    )
+    codes, moments = (
+        np.column_stack([r.values for r in group]) if group else np.empty((height, 0), dtype)
+        for group, dtype in ((categories, np.int32), (dates, np.float64))
+    )
+    date_features = [reading.feature for reading in dates]
+    lags = saved.lags if saved else _find_lags(date_features, moments)
+    days = [(moments[:, later] - moments[:, earlier]) / DAY for earlier, later in lags]
+    columns = [reading.values for reading in numbers] + [pl.Series(lag) for lag in days]
+    values = np.empty((height, 0))
+    if columns:
+        values = pl.DataFrame({str(j): c for j, c in enumerate(columns)}).to_numpy(order="c")
+
+    features = saved.numbers if saved else [reading.feature for reading in numbers]
+    for (earlier, later), lag in () if saved else zip(lags, days, strict=True):
+        name = f"days from {date_features[earlier].name} to {date_features[later].name}"
+        features.append(NumberFeature.learn(name, NumberFormat(), lag[~np.isnan(lag)]))
+    schema = Schema(features, [reading.feature for reading in categories], date_features, lags)
+    return Cells(schema, values, codes, moments, np.full(height, GAP, dtype=np.int32))
 
 
-def _kind_of_text(sample: pl.Series) -> tuple[str, str]:
-    if 2 * sample.str.contains(_DATE).sum() > len(sample):
-        return "other", "dates or times"
-    if 2 * sample.n_unique() > len(sample) and sample.str.contains(r"^\S*\d\S*$").all():
-        return "id", "ids or codes"
-    return "other", "text"
+def _find_lags(features: list[DateFeature], moments: np.ndarray) -> list[tuple[int, int]]:
+    """Neighbouring date columns that keep in step, as those of order and delivery do."""
+    lags = []
+    for earlier, later in pairwise(j for j, feature in enumerate(features) if feature.has_date):
+        lag = moments[:, later] - moments[:, earlier]
+        lag = lag[~np.isnan(lag)]
+        if len(lag) >= 10 and np.ptp(lag) > 0:
+            low, middle, high = np.quantile(lag, [0.1, 0.5, 0.9])
+            if high - low < features[later].late - features[later].early:
+                lags.append((earlier, later) if middle >= 0 else (later, earlier))
+    return lags
 
 
-def _read(candidate: _Candidate, format: NumberFormat, forced: bool) -> _Reading:
-    column, name = candidate.column, candidate.column.name
-    values = format.parse(column)
-    strays = stray_rows(column, values)
-    present = values.drop_nulls().to_numpy()
-    if len(present) == 0:
-        return _Reading(ColumnUse(name, "other", "no readable numbers" if len(strays) else "empty"))
-    if not forced:
-        if present.min() == present.max():
-            use = ColumnUse(name, "other", "one value throughout", strays=len(strays))
-            return _Reading(use, strays)
-        if why := why_not_a_measurement(name, candidate.sample, present):
-            return _Reading(ColumnUse(name, "other" if why.startswith("dates") else "id", why))
-    use = ColumnUse(name, "number", gaps=values.null_count() - len(strays), strays=len(strays))
-    return _Reading(use, strays, NumberFeature.learn(name, format, present), values)
+def _joined(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    """One text per row that names its group."""
+    for name in names:
+        if frame[name].dtype.is_nested() or frame[name].dtype in (
+            pl.Binary,
+            pl.Object,
+            pl.Duration,
+        ):
+            raise InputError(f"--by: column {quoted(name)} holds no text, numbers or dates")
+    if len(names) == 1:
+        return frame[names[0]]
+    parts = pl.DataFrame([keys_of(frame[name].cast(pl.String)).fill_null("") for name in names])
+    return parts.select(pl.concat_str(pl.all(), separator=" / ")).to_series()

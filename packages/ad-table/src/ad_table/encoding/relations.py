@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ad_table.columns.features import NumberFeature
+from ad_table.columns.features import NumberFeature, on_their_scales, sample_rows
 
 _SAMPLE_ROWS = 2_000
 _FEWEST_ROWS = 20
@@ -18,7 +18,10 @@ _MOST_PARTNERS = 3
 
 @dataclass(frozen=True)
 class Relation:
-    """A column is usually within ``tolerance`` of a line through column number ``partner``."""
+    """A column is usually within ``tolerance`` of a line through column number ``partner``.
+
+    Both are on the scales that they are judged on.
+    """
 
     partner: int
     slope: float
@@ -28,23 +31,39 @@ class Relation:
     def expected(self, partner_value: float) -> float:
         return self.intercept + self.slope * partner_value
 
-    def miss(self, value: float, row: list[float]) -> float:
+    def miss(self, value: float, partner_value: float) -> float:
         """How far off the line ``value`` is: above 1 the relation is broken. NaN beside a gap."""
-        return abs(value - self.expected(row[self.partner])) / self.tolerance
+        return abs(value - self.expected(partner_value)) / self.tolerance
+
+
+def clipped(values: np.ndarray) -> np.ndarray:
+    """Each column cut to its central nine tenths, so that no anomaly counts, and centred.
+
+    Gaps become 0.
+    """
+    result = np.zeros_like(values)
+    for j, column in enumerate(values.T):
+        present = ~np.isnan(column)
+        if present.any():
+            low, high = np.quantile(column[present], [0.05, 0.95], method="nearest")
+            central = np.clip(column[present], low, high) - low
+            result[present, j] = central - central.mean()
+    return result
+
+
+def correlations(centred: np.ndarray) -> np.ndarray:
+    norms = np.linalg.norm(centred, axis=0)
+    unit = np.divide(centred, norms, out=np.zeros_like(centred), where=norms > 0)
+    products: np.ndarray = unit.T @ unit
+    return products
 
 
 def learn_relations(features: list[NumberFeature], values: np.ndarray) -> list[list[Relation]]:
     """For each column, its lines on the few columns that are strongly correlated with it."""
-    if len(values) > _SAMPLE_ROWS:
-        values = values[np.random.default_rng(0).choice(len(values), _SAMPLE_ROWS, replace=False)]
-    low, high = np.array([(feature.low, feature.high) for feature in features]).T
-    middle = (low + high) / 2
-    clipped = np.clip(values, low, high) - middle  # so that no anomaly makes a correlation
-    counts = np.maximum((~np.isnan(values)).sum(axis=0), 1)
-    centred = np.nan_to_num(clipped - np.nansum(clipped, axis=0) / counts)
-    norms = np.linalg.norm(centred, axis=0)
-    unit = np.divide(centred, norms, out=np.zeros_like(centred), where=norms > 0)
-    strength = np.abs(unit.T @ unit)
+    if not features:
+        return []
+    values = on_their_scales(features, values[sample_rows(len(values), _SAMPLE_ROWS)])
+    strength = np.abs(correlations(clipped(values)))
     np.fill_diagonal(strength, 0)
     relations = []
     for column, strengths in enumerate(strength):
@@ -68,5 +87,7 @@ def _fit_line(
     intercept = float(np.median(y - slope * x))
     scatter = float(np.quantile(np.abs(y - intercept - slope * x), 0.9))
     # An exact relation still differs by rounding, which the reason could not even show.
-    tolerance = max(2 * scatter, 10.0 ** -features[column].decimals)
+    feature = features[column]
+    rounding = feature.scaled(feature.high + 10.0**-feature.decimals) - feature.scaled(feature.high)
+    tolerance = max(2 * scatter, float(rounding)) or 1e-300
     return Relation(partner, slope, intercept, tolerance)

@@ -1,0 +1,81 @@
+"""Options that several commands share. Each is a keyword of the same name in ``ad_table``."""
+
+import argparse
+from typing import Any
+
+FILE_HELP = (
+    "a CSV, TSV, Excel, Parquet or JSON Lines file (text may be gzipped), or - for standard input"
+)
+
+
+class Once(argparse.Action):
+    """argparse would keep the last one, and the column named first would become a feature."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option_string: Any = None) -> None:
+        if hasattr(namespace, self.dest):
+            parser.error(f"{option_string} can be given only once")
+        setattr(namespace, self.dest, value)
+
+
+def keywords(arguments: argparse.Namespace, *positional: str) -> dict[str, Any]:
+    return {key: value for key, value in vars(arguments).items() if key not in ("run", *positional)}
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="write every row with its score, rank, flag and reason "
+        "(.csv, .tsv, .csv.gz, .parquet or .xlsx)",
+    )
+    parser.add_argument("--report", metavar="PAGE.html", help="write a web page that works offline")
+
+
+def add_label_options(parser: argparse.ArgumentParser) -> Any:
+    """The options on columns that a saved model leaves open. It returns their group."""
+    group = parser.add_argument_group("columns")
+    add = group.add_argument
+    add("--id", metavar="COL", action=Once, help="names the rows, and is not judged")
+    add(
+        "--truth",
+        metavar="COL[=VALUE]",
+        action=Once,
+        help="marks the true anomalies, only to grade the result",
+    )
+    return group
+
+
+def add_column_options(parser: argparse.ArgumentParser) -> Any:
+    """It returns their group."""
+    group = add_label_options(parser)
+    add = group.add_argument
+    add("--ignore", metavar="COL", action="append", help="leave a column out; repeat for more")
+    add(
+        "--use",
+        metavar="COL[=KIND]",
+        action="append",
+        help="use a column that was left out, or use it as a number, category or date",
+    )
+    add(
+        "--by",
+        metavar="COL",
+        action="append",
+        help="judge each row against its own group; repeat to combine columns",
+    )
+    return group
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--separator", metavar="CHAR", help="between cells (default: comma, semicolon, tab or |)")
+    add("--decimal", metavar="MARK", help="point or comma (default: as the numbers show)")
+    add(
+        "--header-line",
+        metavar="N",
+        type=int,
+        help="the line with the column names, or 0 if there is none (default: found in the file)",
+    )
+    add("--date-order", metavar="ORDER", help="dmy or mdy (default: as the dates show)")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")

@@ -1,0 +1,130 @@
+"""Tell from a sample of its cells what kind of column this is."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from ad_table.columns.categories import NO, YES, keys_of
+from ad_table.columns.dates import look_like_dates
+from ad_table.columns.features import sample_rows
+from ad_table.columns.identifiers import is_named_like_a_date, is_named_like_an_id
+from ad_table.columns.numbers import DecimalEvidence, NumberFormat, find_unit, is_gap
+from ad_table.errors import InputError
+from ad_table.wording import quoted
+
+#: What ``--use COL=KIND`` may ask for.
+KINDS = ("number", "category", "date")
+_SAMPLE_CELLS = 500
+_WORDS_OF_A_SENTENCE = 5
+_NO_EVIDENCE = DecimalEvidence(None, None)
+
+
+@dataclass(frozen=True)
+class Guess:
+    """``kind`` is one of ``KINDS``, or the role of a column that is left out, and ``why``.
+
+    The last three fields are for numbers, whose decimal mark may depend on the other columns'.
+    """
+
+    column: pl.Series
+    kind: str
+    why: str = ""
+    sample: pl.Series | None = None
+    format: NumberFormat = NumberFormat()  # noqa: RUF009 (it is frozen)
+    evidence: DecimalEvidence = _NO_EVIDENCE
+
+    def settle(self, shared_mark: str | None, separator: str) -> NumberFormat:
+        mark, doubtful = self.evidence.mark or shared_mark, self.evidence.doubtful
+        # Where commas separate the cells, a point has only one use.
+        if mark is None and doubtful and ("," in doubtful or separator != ","):
+            raise InputError(
+                f"column {quoted(self.column.name)} holds {quoted(doubtful)}, which depends on "
+                "the decimal mark; give --decimal point or --decimal comma"
+            )
+        return replace(self.format, decimal=mark or ".")
+
+
+def guess_kind(
+    column: pl.Series, wanted: str | None, decimal: str | None, for_series: bool = False
+) -> Guess:
+    """``wanted`` is one of ``KINDS``, "any" for whichever suits best, or None.
+
+    In a series, a column of yes and no is a channel of 1 and 0.
+    """
+    wants_numbers = for_series or wanted == "number"
+    dtype = column.dtype
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        return Guess(column, "other", "neither numbers nor text")
+    if dtype == pl.Duration:
+        seconds = column.dt.total_microseconds() / 1e6
+        return Guess(seconds, "number", format=NumberFormat(suffix=" s"))
+    if wanted in ("category", "date"):
+        return Guess(column, wanted)
+    if dtype.is_temporal() and wanted != "number":
+        return Guess(column, "date")
+    if dtype == pl.Boolean:
+        return Guess(column.cast(pl.Int8), "number") if wants_numbers else Guess(column, "category")
+    dated = wanted != "number" and is_named_like_a_date(column.name)
+    if dtype.is_numeric():
+        return Guess(column, "date" if dated else "number")
+
+    column = column.cast(pl.String)
+    sample = _sample(column.drop_nulls())
+    sample = sample.filter(~is_gap(sample))
+    if len(sample) < 20:  # mostly gaps, so the few values have to be searched for
+        sample = _sample(column.filter(~is_gap(column)))
+    if sample.is_empty():
+        return Guess(column, "number") if wanted == "number" else Guess(column, "other", "empty")
+
+    if wants_numbers and keys_of(sample).is_in(YES[1:] + NO[1:]).all():
+        flags = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
+        return Guess(keys_of(column).replace(flags), "number")
+
+    plain = sample.cast(pl.Float64, strict=False).null_count() == 0
+    format = NumberFormat() if plain else NumberFormat(".", *find_unit(sample))
+    if not plain and wanted != "number":
+        numbers = format.parse(sample).fill_null(replace(format, decimal=",").parse(sample))
+        if not _mostly_numbers(sample, numbers):
+            return _kind_of_text(column, sample, forced=wanted is not None)
+    evidence = _NO_EVIDENCE if decimal else _decimal_evidence(column, sample, format, plain)
+    return Guess(column, "date" if dated else "number", "", sample, format, evidence)
+
+
+def _decimal_evidence(
+    column: pl.Series, sample: pl.Series, format: NumberFormat, plain: bool
+) -> DecimalEvidence:
+    evidence = DecimalEvidence.of(sample if plain else format.bare(sample))
+    if evidence.mark is None and len(sample) < len(column):
+        marked = column.filter(column.str.contains_any([".", ","]))
+        if not marked.is_empty():
+            return DecimalEvidence.of(format.bare(marked.unique(maintain_order=True)))
+    return evidence
+
+
+def _sample(cells: pl.Series) -> pl.Series:
+    return cells[sample_rows(len(cells), _SAMPLE_CELLS)]
+
+
+def _mostly_numbers(sample: pl.Series, numbers: pl.Series) -> bool:
+    """A few slips, or a few set phrases such as "unknown", do not make a column text."""
+    words = sample.filter(numbers.is_null())
+    share = len(words) / len(sample)
+    return share <= 0.2 or (share <= 0.5 and words.n_unique() <= 3)
+
+
+def _kind_of_text(column: pl.Series, sample: pl.Series, forced: bool) -> Guess:
+    if look_like_dates(sample):
+        return Guess(column, "date")
+    if forced:
+        return Guess(column, "category")
+    if is_named_like_an_id(column.name, text=True):
+        return Guess(column, "id", "named like an id")
+    # The whole column counts: in a sample, 5,000 products look as distinct as row ids do.
+    cells = column.filter(column.str.len_bytes() > 0)
+    distinct = cells.n_unique()
+    words = sample.str.count_matches(r"\S+").to_numpy().mean()
+    if 2 * distinct > len(cells) and sample.str.contains(r"^\s*\S+\s*$").all():
+        return Guess(column, "id", "ids: they hardly ever repeat")
+    if 2 * distinct > len(cells) or (words >= _WORDS_OF_A_SENTENCE and 10 * distinct > len(cells)):
+        return Guess(column, "text", "free text")
+    return Guess(column, "category")

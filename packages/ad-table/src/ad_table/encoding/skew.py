@@ -1,0 +1,65 @@
+"""Choose the number columns to judge on a log scale.
+
+An amount ten times the usual is as odd as one a tenth of it, and a long tail is no anomaly. But
+logs also hide real outliers in a tail, and bend exact sums, so a column has to earn them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ad_table.columns.features import NumberFeature, on_their_scales, sample_rows
+from ad_table.encoding.gaps import GapFiller
+
+_SAMPLE_ROWS = 5_000
+_FEWEST_VALUES = 20
+# How lopsided a column must be, where 0 is symmetric and 1 has nothing below its median. Between
+# groups, sizes differ by factors, so there a little is enough.
+_LEAST_SKEW, _LEAST_SKEW_IN_GROUPS = 0.4, 0.25
+_MOST_SKEW_LEFT = 0.2
+_MOST_COLUMNS_TO_COMPARE = 100
+
+
+def with_log_scales(
+    features: list[NumberFeature], values: np.ndarray, in_groups: bool
+) -> list[NumberFeature]:
+    values = values[sample_rows(len(values), _SAMPLE_ROWS)]
+    chosen = [
+        replace(feature, knee=_knee(column[~np.isnan(column)], in_groups))
+        for feature, column in zip(features, values.T, strict=True)
+    ]
+    if not any(f.knee for f in chosen) or not 2 <= len(features) <= _MOST_COLUMNS_TO_COMPARE:
+        return chosen
+    # A column that the others predict far better as it is, like net + tax = gross, stays so.
+    plain, logged = _unexplained(values), _unexplained(on_their_scales(chosen, values))
+    keep_plain = 20 * plain < logged
+    return [features[j] if keep_plain[j] else feature for j, feature in enumerate(chosen)]
+
+
+def _knee(values: np.ndarray, in_groups: bool) -> float:
+    """Where the log scale turns linear, or 0 if the column is better off without one."""
+    positive = values[values > 0]
+    if len(np.unique(positive)) < _FEWEST_VALUES:
+        return 0.0
+    if len(positive) >= 0.98 * len(values):  # a zero or a negative value is itself far out
+        knee = float(np.quantile(positive, 0.02)) / 100
+    elif in_groups and np.mean(values < 0) < 0.02:
+        knee = float(np.quantile(positive, 0.05))
+    else:
+        return 0.0
+    before, after = _skew(values), abs(_skew(np.arcsinh(values / knee)))
+    if in_groups:
+        return knee if before >= _LEAST_SKEW_IN_GROUPS and after < before else 0.0
+    return knee if before >= _LEAST_SKEW and after <= _MOST_SKEW_LEFT else 0.0
+
+
+def _skew(values: np.ndarray) -> float:
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
+    return float((high + low - 2 * middle) / (high - low)) if high > low else 0.0
+
+
+def _unexplained(values: np.ndarray) -> np.ndarray:
+    """The share of each column's variance that the other columns leave, among the usual rows."""
+    bulk = GapFiller.learn(values)
+    shares: np.ndarray = 1 / (np.square(bulk.axes) / bulk.variances).sum(axis=1)
+    return shares

@@ -1,0 +1,206 @@
+"""From a source and the options to parsed cells, labels, and the rows to judge."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ad_core import report_progress
+from ad_table.columns import roles
+from ad_table.columns.cells import Cells
+from ad_table.columns.labels import Labels, read_labels
+from ad_table.columns.roles import Names
+from ad_table.columns.survey import ColumnUse, Plan, Spelling, Survey, survey
+from ad_table.columns.times import TimeColumn, read_times
+from ad_table.errors import InputError
+from ad_table.files.options import TextOptions
+from ad_table.files.reading import read_table
+from ad_table.grading import check_gradable
+from ad_table.model import Model
+from ad_table.rows import rows_not_to_judge
+from ad_table.table import Table
+from ad_table.wording import counted, listed, quoted
+
+_DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ",", None: None}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}
+
+
+@dataclass(frozen=True)
+class Intake:
+    """``skipped`` has the rows outside ``judged``, by reason.
+
+    ``free_categories`` are the category columns that the user has said nothing about.
+    """
+
+    table: Table
+    survey: Survey
+    judged: np.ndarray
+    skipped: dict[str, np.ndarray]
+    known: np.ndarray
+    truth: Labels | None
+    id_column: str | None
+    time: TimeColumn | None
+    times: pl.Series | None
+    free_categories: list[int]
+    notes: list[str]
+
+    @property
+    def cells(self) -> Cells:
+        return self.survey.cells
+
+    def viewed_as(self, cells: Cells) -> "Intake":
+        """With the log scales and the group that were chosen for the cells, and saying so."""
+        schema = cells.schema
+        details = {f.name: "log scale" for f in schema.given_numbers if f.knee}
+        uses = []
+        for use in self.survey.uses:
+            if schema.group and (use.role == "group" or use.name in schema.by):
+                use = replace(use, role="group", why=counted(len(schema.group.keys), "group"))
+            elif use.role == "number":
+                use = replace(use, why=details.get(use.name, ""))
+            uses.append(use)
+        return replace(self, survey=replace(self.survey, cells=cells, uses=uses))
+
+
+def read(
+    source: Any,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    header_line: int | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+) -> tuple[Table, Spelling]:
+    if decimal not in _DECIMAL_MARKS:
+        raise InputError(f"--decimal takes point or comma, not {decimal!r}")
+    if date_order not in (None, "dmy", "mdy"):
+        raise InputError(f"--date-order takes dmy or mdy, not {date_order!r}")
+    separator = _SEPARATOR_NAMES.get(separator or "", separator)
+    options = TextOptions(encoding, separator, header_line, sheet)
+    report_progress("reading", 0, 1)
+    return read_table(source, options), Spelling(_DECIMAL_MARKS[decimal], date_order)
+
+
+def take_in(
+    table: Table,
+    spelling: Spelling,
+    *,
+    id: str | None = None,
+    ignore: Names = (),
+    use: Names = (),
+    by: Names = (),
+    known: str | None = None,
+    truth: str | None = None,
+    time: str | None = None,
+    for_series: bool = False,
+    keep_constants: bool = False,
+) -> Intake:
+    """For a new fit: every column that no option names is judged by what it holds."""
+    known_labels = None if known is None else read_labels(table, known, "--known")
+    truth_labels = None if truth is None else read_labels(table, truth, "--truth")
+    options = {"--ignore": ignore, "--id": id, "--by": by, "--time": time}
+    named = {option: roles.find_all(table, names, option) for option, names in options.items()}
+    reserved = roles.reserve(table, named, known_labels, truth_labels)
+    wanted = roles.wanted_kinds(table, use)
+    timing = read_times(table, named["--time"][0], spelling) if named["--time"] else (None, None)
+    plan = Plan(reserved, wanted, named["--by"], {}, for_series, keep_constants or for_series)
+    columns = survey(table, plan, spelling)
+    roles.check_some_column_is_used(columns, for_series)
+    ids = named["--id"] or sorted(
+        (use.name for use in columns.uses if use.role == "id"),
+        key=lambda name: not _tells_rows_apart(table.frame[name]),
+    )
+    free = [j for j, f in enumerate(columns.cells.schema.categories) if f.name not in wanted]
+    return _complete(table, columns, known_labels, truth_labels, ids, timing, free)
+
+
+def take_in_for(
+    model: Model, table: Table, spelling: Spelling, id: str | None, truth: str | None
+) -> Intake:
+    """For a saved model: its columns are found by name, and read as it read them."""
+    schema = model.schema
+    by_kind: dict[str, list[Any]] = {
+        "number": schema.given_numbers,
+        "category": schema.categories,
+        "date": schema.dates,
+    }
+    needed = [feature.name for features in by_kind.values() for feature in features]
+    here = _match(table, [*needed, *schema.by, *([model.time.name] if model.time else [])])
+    saved = {here[f.name]: f for features in by_kind.values() for f in features}
+    wanted = {here[f.name]: kind for kind, features in by_kind.items() for f in features}
+
+    truth_labels = None if truth is None else read_labels(table, truth, "--truth")
+    if truth_labels and truth_labels.columns[0] in saved:
+        raise InputError(
+            f"--truth: the model judges rows by column {quoted(truth_labels.columns[0])}, so that "
+            "cannot grade it; fit it again with --truth"
+        )
+    ids = roles.find_all(table, id, "--id") or table.matches(model.id_column or "\0")
+    named = {"--id": ids, "--by": [here[name] for name in schema.by]}
+    timing: tuple[TimeColumn | None, pl.Series | None] = (None, None)
+    if model.time:
+        named["--time"] = [here[model.time.name]]
+        timing = read_times(table, here[model.time.name], spelling, model.time.order)
+    uses = {name: ColumnUse(name, "other", "not in the model") for name in table.frame.columns}
+    uses |= roles.reserve(table, named, None, truth_labels)
+    uses |= {
+        name: ColumnUse(name, "id", "names the rows") for name in ids if uses[name].role == "id"
+    }
+    reserved = {name: use for name, use in uses.items() if name not in saved}
+    columns = survey(table, Plan(reserved, wanted, named["--by"], saved), spelling, schema)
+    intake = _complete(table, columns, None, truth_labels, ids, timing, [])
+    for use in columns.uses:
+        if use.used and use.gaps == table.frame.height:
+            intake.notes.append(f"column {quoted(use.name)}, which the model uses, is empty")
+    return intake.viewed_as(columns.cells)
+
+
+def _match(table: Table, names: list[str]) -> dict[str, str]:
+    """The column of this table that each of the model's names means."""
+    found = {name: table.matches(name) for name in names}
+    for name, columns in found.items():
+        if len(columns) > 1 and not set(columns) <= set(names):
+            raise InputError(f"the model needs one column {quoted(name)}, and there are several")
+    here = {
+        name: name if name in columns else columns[0] for name, columns in found.items() if columns
+    }
+    # "a" and "A" may both be the model's, and one column cannot stand for the two.
+    missing = [
+        name for name in found if name not in here or (here[name] != name and here[name] in found)
+    ]
+    if missing:
+        raise InputError(
+            f"{table.name} lacks {'a column' if len(missing) == 1 else 'columns'} that the model "
+            f"needs: {listed(missing)}; add or rename {'it' if len(missing) == 1 else 'them'}"
+        )
+    return here
+
+
+def _tells_rows_apart(column: pl.Series) -> bool:
+    head = column.head(1000)
+    return head.n_unique() > 0.9 * len(head)
+
+
+def _complete(
+    table: Table,
+    columns: Survey,
+    known: Labels | None,
+    truth: Labels | None,
+    ids: list[str],
+    timing: tuple[TimeColumn | None, pl.Series | None],
+    free_categories: list[int],
+) -> Intake:
+    notes = [*table.notes, *roles.column_notes(table, columns)]
+    skipped = rows_not_to_judge(table.frame, columns.cells, notes)
+    judged = np.ones(table.frame.height, dtype=bool)
+    for rows in skipped.values():
+        judged[rows] = False
+    is_known = np.zeros_like(judged) if known is None else known.anomalous
+    if truth is not None:
+        truth = replace(truth, labelled=truth.labelled & ~is_known)
+        check_gradable(truth.anomalous[truth.labelled], known is not None)
+    id_column = ids[0] if ids else None
+    return Intake(
+        table, columns, judged, skipped, is_known, truth, id_column, *timing, free_categories, notes
+    )

@@ -1,0 +1,84 @@
+"""A model file is a zip archive: ``model.json``, and the blobs that it names."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ad_core import RegistryError
+from ad_table.errors import InputError
+from ad_table.files.writing import writing_to
+from ad_table.model import Model
+from ad_table.storage.packing import Packer, unpack, untrusted_types
+
+FORMAT_VERSION = 1
+_FORMAT_NAME = "ad model"
+_INDEX = "model.json"
+_ZIP_START = b"PK\x03\x04"
+
+
+def save_model(model: Model, path: Path) -> None:
+    # The settings are only for show; the detector's state has them in full.
+    plain = (bool, int, float, str, type(None))
+    settings = {k: v if isinstance(v, plain) else repr(v) for k, v in model.settings.items()}
+    packer = Packer()
+    packed = packer.pack(replace(model, settings=settings))
+    index = {"format": _FORMAT_NAME, "version": FORMAT_VERSION, "content": packed}
+    with writing_to(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, content in {_INDEX: json.dumps(index).encode(), **packer.blobs}.items():
+            # A bare ZipInfo has a fixed date, so the same fit gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
+    """``allowed`` names foreign types to trust; one entry may list several, with commas."""
+    allowed = [name.strip() for entry in allowed for name in entry.split(",")]
+    foreign = InputError(f"{path} is not a model file; `ad detect FILE --save MODEL` writes one")
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot read the model {path}: {error.strerror or error}") from error
+    with file:
+        if file.read(len(_ZIP_START)) != _ZIP_START:
+            raise foreign
+        try:
+            with zipfile.ZipFile(file) as archive:
+                index = json.loads(archive.read(_INDEX)) if _INDEX in archive.namelist() else None
+                if not isinstance(index, dict) or index.get("format") != _FORMAT_NAME:
+                    raise foreign
+                return _read(archive, index, path, allowed)
+        except InputError:
+            raise
+        except RegistryError as error:
+            raise InputError(f"{path} needs a detector that is not installed: {error}") from error
+        except Exception as error:  # damage can surface in zip, zlib, JSON, numpy or a detector
+            cause = " ".join(str(error).split())
+            if "upgrade" in cause:
+                raise InputError(f"{path} was saved by a newer detector. {cause}") from error
+            raise InputError(
+                f"{path} is damaged ({type(error).__name__}: {cause[:150]}); "
+                "copy it again, or save it again"
+            ) from error
+
+
+def _read(
+    archive: zipfile.ZipFile, index: dict[str, Any], path: Path, allowed: Sequence[str]
+) -> Model:
+    if index["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {index['version']}, and this ad-table reads up to "
+            f"{FORMAT_VERSION}; upgrade ad-table"
+        )
+    blobs = (archive.read(name) for name in archive.namelist() if name.endswith(".skops"))
+    types = sorted({name for blob in blobs for name in untrusted_types(blob)})
+    if set(types) - set(allowed):
+        raise InputError(
+            f"{path} holds another library's objects, whose code would run on loading; if you "
+            f"trust the file and these types, add --allow {','.join(types)}"
+        )
+    model = unpack(index["content"], archive.read, types)
+    if not isinstance(model, Model):
+        raise ValueError("it holds no model")
+    return model
