@@ -1,47 +1,147 @@
-"""The detectors."""
+"""The three detectors."""
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Sequence
 
-from ad_core import SeriesDetector, numerics, params
+from ad_core import params
 
-_LAGS = 8
+from ._base import BlendedDetector
+from ._windows import check_widths, usual_widths
+
+_MOST_LAGS = 512
 
 
-class AutoSeries(SeriesDetector):
-    """Scores each step by the error of a linear forecast from the steps before it."""
+class AutoSeries(BlendedDetector):
+    """The default for time series: it finds spikes, shifts, bursts and stretches of odd shape.
+
+    It blends the views of ``Forecast`` and ``Window``, so it needs no choice of method or width.
+    It fails where an anomaly is as common as the normal patterns, or is a slow drift that looks
+    like a trend.
+
+    Parameters
+    ----------
+    training : "mixed" if the training series may hold anomalies, "clean" if it is all normal.
+    causal : use no later step for a score, which allows ``stream``.
+    lags : how many recent steps a forecast uses. It adds six more, around one cycle ago.
+    widths : the window widths, as powers of two. "auto" takes those from 16 to 512 that fit.
+    contamination : the share of steps to flag. "auto" flags scores above 1.
+    n_jobs : how many threads to use.
+
+    ``explain`` gives parts that are at least 0 and add up to the score.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> wave = np.sin(np.arange(2000) / 8) + np.random.RandomState(0).normal(0, 0.05, 2000)
+    >>> wave[1234] += 1
+    >>> np.flatnonzero(AutoSeries().fit_predict(wave[:, None]) == -1).tolist()
+    [1234]
+    """
 
     def __init__(
-        self, training: str = "mixed", contamination: float | str = "auto", n_jobs: int | None = -1
+        self,
+        training: str = "mixed",
+        causal: bool = False,
+        lags: int = 26,
+        widths: str | Sequence[int] = "auto",
+        contamination: float | str = "auto",
+        n_jobs: int | None = -1,
     ) -> None:
         self.training = training
+        self.causal = causal
+        self.lags = lags
+        self.widths = widths
         self.contamination = contamination
         self.n_jobs = n_jobs
 
-    @property
-    def context(self) -> tuple[int, int]:
-        return _LAGS, 0
+    def _own_lags(self) -> int:
+        return _checked_lags(self.lags)
 
-    def _check_parameters(self) -> None:
-        params.check_choice("training", self.training, ("mixed", "clean"))
+    def _own_widths(self, n_steps: int) -> Sequence[int]:
+        return _checked_widths(self.widths, n_steps)
 
-    def _lagged(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        Z = numerics.standardise(X, self.mean_, self.scale_)
-        padded = np.pad(Z, ((_LAGS, 0), (0, 0)), mode="edge")
-        return Z, np.hstack([padded[lag : lag + len(Z)] for lag in range(_LAGS)])
 
-    def _fit(self, X: np.ndarray) -> None:
-        self.mean_, self.scale_ = numerics.mean_and_scale(X)
-        Z, past = self._lagged(X)
-        self.weights_ = np.linalg.solve(past.T @ past + np.eye(past.shape[1]), past.T @ Z)
-        self.spread_ = (Z - past @ self.weights_).std(axis=0) + 1e-3
+class Forecast(BlendedDetector):
+    """Finds steps that a linear forecast gets wrong: spikes, jumps, bursts and broken relations.
 
-    def _explain(self, X: np.ndarray) -> np.ndarray:
-        Z, past = self._lagged(X)
-        parts: np.ndarray = np.abs(Z - past @ self.weights_) / self.spread_
-        return parts
+    It is the faster half of ``AutoSeries``, whose parameters it shares. It misses what is easy to
+    forecast, such as a sensor that sticks at an ordinary value.
 
-    def _score(self, X: np.ndarray) -> np.ndarray:
-        scores: np.ndarray = self._explain(X).sum(axis=1)
-        return scores
+    Examples
+    --------
+    >>> import numpy as np
+    >>> walk = np.random.RandomState(0).normal(size=(1000, 2)).cumsum(axis=0)
+    >>> walk[600:, 1] += 9
+    >>> detector = Forecast().fit(walk)
+    >>> int(detector.train_scores_.argmax()), int(detector.explain(walk)[600].argmax())
+    (600, 1)
+    """
+
+    def __init__(
+        self,
+        training: str = "mixed",
+        causal: bool = False,
+        lags: int = 26,
+        contamination: float | str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.training = training
+        self.causal = causal
+        self.lags = lags
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+
+    def _own_lags(self) -> int:
+        return _checked_lags(self.lags)
+
+
+class Window(BlendedDetector):
+    """Finds stretches that are like no usual one: a stuck sensor, a new level, an odd heartbeat.
+
+    It is the other half of ``AutoSeries``, whose parameters it shares. It misses a small spike
+    that stays within the channel's range.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> wave = np.sin(np.arange(3000) / 8)
+    >>> wave[2000:2100] = 0
+    >>> 2000 <= int(Window().fit(wave[:, None]).train_scores_.argmax()) < 2100
+    True
+    """
+
+    def __init__(
+        self,
+        training: str = "mixed",
+        causal: bool = False,
+        widths: str | Sequence[int] = "auto",
+        contamination: float | str = "auto",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.training = training
+        self.causal = causal
+        self.widths = widths
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+
+    def _own_widths(self, n_steps: int) -> Sequence[int]:
+        return _checked_widths(self.widths, n_steps)
+
+
+def _checked_lags(lags: int) -> int:
+    params.check_integer("lags", lags, maximum=_MOST_LAGS)
+    return int(lags)
+
+
+def _checked_widths(widths: str | Sequence[int], n_steps: int) -> list[int]:
+    if isinstance(widths, str) and widths == "auto":
+        return usual_widths(n_steps)
+    check_widths(widths)
+    chosen = sorted({int(width) for width in widths})
+    if 2 * chosen[-1] > n_steps:
+        raise ValueError(
+            f"The series is too short: it has {n_steps} sample(s), and a window of {chosen[-1]} "
+            f"needs {2 * chosen[-1]}. Choose smaller widths."
+        )
+    return chosen

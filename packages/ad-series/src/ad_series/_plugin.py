@@ -9,5 +9,7 @@ from ad_core import DetectorSpec, hookimpl
 def ad_detectors() -> Iterator[DetectorSpec]:
     for name, summary, class_name in (
         ("auto-series", "The default for time series: forecasts and windows", "AutoSeries"),
+        ("forecast", "Error of a linear forecast from the past", "Forecast"),
+        ("window", "Distance from each window to the nearest usual one", "Window"),
     ):
         yield DetectorSpec(name, "series", summary, f"ad_series:{class_name}")

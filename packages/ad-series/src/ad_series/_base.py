@@ -1,0 +1,168 @@
+"""What the three detectors share. They differ only in which views they blend."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from ad_core import SeriesDetector, params
+from ad_core.numerics import MAX_COVARIANCE_COLUMNS, spread_sample
+from ad_core.parallel import map_threads, row_blocks, single_threaded_blas
+
+from ._blend import Blend
+from ._channels import Channels
+from ._forecast import Forecaster
+from ._relations import Relations
+from ._stream import Stream
+from ._views import View
+from ._windows import References
+
+_CALIBRATION_STEPS = 1024
+# A longer series is learned from evenly spread stretches, which bounds the time and memory.
+_MOST_TRAINING_STEPS, _MOST_TRAINING_CELLS = 2**18, 2**22
+_BLOCK_STEPS, _BLOCK_CELLS = 2**15, 2**20
+
+
+class BlendedDetector(SeriesDetector):
+    # It cuts a series into blocks itself, sized by the number of channels, and converts each.
+    max_block_rows = None  # type: ignore[assignment]
+    accepts_any_array = True
+
+    training: str
+    causal: bool
+
+    def _own_lags(self) -> int | None:
+        """How many recent steps the forecast uses; None for no forecast."""
+        return None
+
+    def _own_widths(self, n_steps: int) -> Sequence[int]:
+        """The widths of the windows to compare."""
+        return ()
+
+    @property
+    def context(self) -> tuple[int, int]:
+        """It follows from the cycles and widths that were found, so it needs a fit."""
+        if not hasattr(self, "blend_"):
+            self._check_fitted()
+        reach = self._channels.reach + max(part.reach for part in self._parts) + self._blend.reach
+        return reach, 0 if self.causal else reach
+
+    def stream(self) -> Stream:
+        """Start scoring a series chunk by chunk, with the same result as all at once."""
+        self._check_fitted()
+        if not self.causal:
+            raise ValueError("A stream has no later steps to look at: fit with causal=True.")
+        return Stream(self._check_new_rows, self.anomaly_score, self.context[0])
+
+    def view_scores(self, X: Any) -> dict[str, np.ndarray]:
+        """Each view's evidence at each step, by name, and the steps' own ``"surprise"``."""
+        series = self._check_new_rows(X)
+        names = [view.name for view in self._views(series[:1]) if view.width > 1]
+
+        def stack(views: list[View]) -> np.ndarray:
+            return np.vstack([self._blend.evidence(views), self._blend.surprises(views).max(0)]).T
+
+        table = self._by_block(series, stack, np.empty((len(series), len(names) + 1)), "scoring")
+        return dict(zip([*names, "surprise"], table.T))
+
+    def _check_parameters(self) -> None:
+        params.check_choice("training", self.training, ("mixed", "clean"))
+        params.check_flag("causal", self.causal)
+
+    def _fit(self, X: np.ndarray) -> None:
+        if X.shape[1] > MAX_COVARIANCE_COLUMNS:
+            raise ValueError(
+                f"X has {X.shape[1]:,} channels, and the limit is {MAX_COVARIANCE_COLUMNS:,}. "
+                "Rows must be time steps, and columns channels."
+            )
+        # The regressions are small and many, so threads of their own only slow them down.
+        with single_threaded_blas():
+            self._learn(X, self.training == "mixed", bool(self.causal))
+
+    def _learn(self, X: np.ndarray, mixed: bool, causal: bool) -> None:
+        channels, lags, widths = Channels.learn(X), self._own_lags(), self._own_widths(len(X))
+        margin = channels.reach + 2 * int(channels.periods.max()) + max([256, lags or 0, *widths])
+        sample, steps = _training_sample(X, margin)
+        Z, at = channels.prepare(sample, causal), spread_sample(steps, _CALIBRATION_STEPS)
+
+        relations = Relations.learn(Z, steps, channels, mixed)
+        views = relations.views(Z, causal)
+        self.forecaster_ = self.references_ = None
+        if lags:
+            forecaster = Forecaster.learn(Z, steps, channels, lags, mixed)
+            self.forecaster_ = forecaster._asdict()
+            views += forecaster.views(Z, causal)
+        views = [view._replace(values=view.values[:, at]) for view in views]
+        if widths:
+            references, held_out = References.learn(
+                Z, at, channels, widths, mixed, causal, self.n_jobs
+            )
+            self.references_ = references._asdict()
+            views += held_out
+        self.channels_, self.relations_ = channels._asdict(), relations._asdict()
+        self.blend_ = Blend.learn(views, channels.weight, mixed)._asdict()
+
+    def _prepare(self) -> None:
+        try:
+            self._channels, self._blend = Channels(**self.channels_), Blend(**self.blend_)
+            self._parts: list[Any] = [Relations(**self.relations_)]
+            if self.forecaster_ is not None:
+                self._parts.append(Forecaster(**self.forecaster_).checked(self.n_features_in_))
+            if self.references_ is not None:
+                self._parts.append(References(**self.references_).checked(self.n_features_in_))
+        except (AttributeError, TypeError, ValueError) as error:
+            raise ValueError(f"This state of {type(self).__name__} is damaged: {error}") from error
+
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        return 1.0
+
+    def _views(self, X: np.ndarray) -> list[View]:
+        causal = bool(self.causal)
+        Z, views = self._channels.prepare(X, causal), []
+        for part in self._parts:
+            threads = (self.n_jobs,) if isinstance(part, References) else ()
+            views += part.views(Z, causal, *threads)
+        return views
+
+    def _score(self, X: np.ndarray) -> np.ndarray:
+        def score(views: list[View]) -> np.ndarray:
+            return self._blend.score(views, bool(self.causal))
+
+        return self._by_block(X, score, np.empty(len(X)), "scoring")
+
+    def _explain(self, X: np.ndarray) -> np.ndarray:
+        def explain(views: list[View]) -> np.ndarray:
+            return self._blend.explain(views, bool(self.causal))
+
+        return self._by_block(X, explain, np.empty(X.shape), "explaining")
+
+    def _by_block(
+        self,
+        X: np.ndarray,
+        compute: Callable[[list[View]], np.ndarray],
+        out: np.ndarray,
+        stage: str,
+    ) -> np.ndarray:
+        back, ahead = self.context
+        size = max(min(_BLOCK_STEPS, _BLOCK_CELLS // X.shape[1]), 4 * (back + ahead))
+
+        def fill(steps: slice) -> None:
+            start = max(0, steps.start - back)
+            result = compute(self._views(X[start : steps.stop + ahead]))
+            out[steps] = result[steps.start - start : steps.stop - start]
+
+        map_threads(fill, row_blocks(len(X), size), self.n_jobs, stage)
+        return out
+
+
+def _training_sample(X: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
+    """The steps to learn from, joined, and those of them that lie ``margin`` from any seam."""
+    budget = min(_MOST_TRAINING_STEPS, _MOST_TRAINING_CELLS // X.shape[1])
+    length = 4 * margin
+    count = max(8, budget // length)
+    if len(X) <= count * length:
+        return X, np.arange(len(X))
+    starts = spread_sample(np.arange(len(X) // length), count) * length
+    steps = np.arange(count)[:, None] * length + np.arange(margin, length - margin)
+    return np.concatenate([X[start : start + length] for start in starts]), steps.ravel()

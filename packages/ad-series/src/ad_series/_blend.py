@@ -1,0 +1,150 @@
+"""Turn the views into one score for each step, on which 1 is the default threshold."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from ad_core.thresholds import auto_threshold
+
+from ._views import View
+
+# In units of a channel's variance: a channel that repeats itself exactly gets no endless weight.
+_LEAST_USUAL = 0.01
+# The lowest threshold on the mean evidence. A later series differs from its training in more
+# harmless ways than the parts of one series do from each other.
+_LEAST_CUT = {True: 2.0, False: 3.0}
+_SURPRISE_WEIGHT = 0.125
+# An event is brief if it lasts for fewer steps than this.
+_BRIEF = 17
+_NARROW = 16
+
+
+class Blend(NamedTuple):
+    """How large each view usually is. Views of width 1 need no such entry."""
+
+    #: (views, channels): a channel's weight over its mean value in training.
+    units: np.ndarray
+    #: For each view, the median over time of the channels' total, and its spread above that.
+    middles: np.ndarray
+    spreads: np.ndarray
+    weights: np.ndarray
+    widths: np.ndarray
+    cut: float
+
+    @classmethod
+    def learn(cls, views: Sequence[View], weights: np.ndarray, mixed: bool) -> Blend:
+        wide = [view for view in views if view.width > 1]
+        means = np.array([view.values.mean(axis=1, dtype=np.float64) for view in wide])
+        units = (weights / (means + _LEAST_USUAL)).astype(np.float32)
+        totals = _totals(wide, units)
+        middles, highs = np.quantile(totals, [0.5, 0.9], axis=1)
+        spreads = highs - middles + 0.05 + 0.1 * np.minimum(middles, 1.5)
+        widths = np.array([view.width for view in wide], np.int64)
+        fit = cls(units, middles, spreads, weights.astype(np.float32), widths, 1.0)
+        cut = auto_threshold(fit.evidence(views).mean(axis=0))
+        return fit._replace(cut=max(cut, _LEAST_CUT[mixed]))
+
+    @property
+    def reach(self) -> int:
+        """How many steps on either side a score can look in the views."""
+        return 2 * int(self.widths.max()) + 2 * _BRIEF
+
+    def evidence(self, views: Sequence[View]) -> np.ndarray:
+        """(wide views, steps). It grows logarithmically, so that no view outvotes the others."""
+        excess = _totals([view for view in views if view.width > 1], self.units)
+        excess -= self.middles[:, None]
+        np.maximum(excess, 0, out=excess)
+        excess /= self.spreads[:, None]
+        evidence: np.ndarray = np.log1p(excess * excess) / self.cut
+        return evidence
+
+    def surprises(self, views: Sequence[View]) -> np.ndarray:
+        """(channels, steps): above 1 where a single step is beyond its channel's limit."""
+        largest = np.maximum.reduce([view.values for view in views if view.width == 1])
+        surprises: np.ndarray = largest * self.weights[:, None]
+        return surprises
+
+    def score(self, views: Sequence[View], causal: bool) -> np.ndarray:
+        surprise = self.surprises(views).max(axis=0).astype(np.float64)
+        return combine(self.evidence(views), self.widths, surprise, causal)
+
+    def explain(self, views: Sequence[View], causal: bool) -> np.ndarray:
+        """(steps, channels): the score, shared out as the channels drive each view."""
+        surprises = self.surprises(views).astype(np.float64)
+        surprise, evidence = surprises.max(axis=0), self.evidence(views)
+        parts = _shares(surprises**2) * np.log1p(surprise**2)
+        wide = [view for view in views if view.width > 1]
+        for view, units, own in zip(wide, self.units, evidence):
+            parts += (
+                _shares((view.values * units[:, None].astype(np.float64)) ** 2) * own / len(wide)
+            )
+        shared: np.ndarray = _shares(parts) * combine(evidence, self.widths, surprise, causal)
+        return shared.T
+
+
+def combine(
+    evidence: np.ndarray, widths: np.ndarray, surprise: np.ndarray, causal: bool
+) -> np.ndarray:
+    """The mean of the evidence, plus the step's own surprise, which alone is enough for a flag."""
+    scores = evidence.mean(axis=0)
+    if (surprise > 1).any():
+        scores = _sharpened(scores, evidence, widths, surprise > 1, causal)
+    squares = surprise * surprise
+    bonus = _SURPRISE_WEIGHT * np.log1p(squares)
+    combined: np.ndarray = np.maximum(scores, np.minimum(squares, 1) - _SURPRISE_WEIGHT * np.log(2))
+    return combined + bonus
+
+
+def _sharpened(
+    scores: np.ndarray, evidence: np.ndarray, widths: np.ndarray, spikes: np.ndarray, causal: bool
+) -> np.ndarray:
+    """Keep the steps around a brief event below the threshold, in the same order.
+
+    Every window that holds a spike is unusual, so it would get hundreds of steps flagged.
+    """
+    if causal:
+        narrow = widths <= max(_NARROW, widths.min())
+        own = np.minimum(scores, evidence[narrow].max(axis=0))
+    else:
+        own = sum(_eroded(row, int(width)) for row, width in zip(evidence, widths)) / len(widths)
+    # A causal window of narrow width holds a brief event for that much longer.
+    size = 2 * _BRIEF - 1 if causal else _BRIEF
+    lasting = minimum_filter1d(own > 1, size, mode="constant", origin=causal * (size // 2))
+    size = int(widths.max()) * (2 if causal else 1) + 1 + 2 * _BRIEF
+    near_spike, near_lasting = (
+        maximum_filter1d(mask, size, mode="constant", origin=causal * ((size - 1) // 2))
+        for mask in (spikes, lasting)
+    )
+    brief = near_spike & ~near_lasting
+    high = scores[brief]
+    sharp = scores.copy()
+    sharp[brief] = np.maximum(
+        own[brief], 0.9 * high / np.sqrt(np.sqrt(0.9**4 + (high * high) ** 2))
+    )
+    return sharp
+
+
+def _eroded(evidence: np.ndarray, width: int) -> np.ndarray:
+    """The least of the windows that end at, lie around and start at each step."""
+    least = np.zeros_like(evidence)
+    first, stop, half = width - 1, len(evidence) - width + 1, width // 2
+    if first < stop:
+        ending, starting = evidence[half : stop - half + 1], evidence[first + half : stop + half]
+        least[first:stop] = np.minimum(evidence[first:stop], np.minimum(ending, starting))
+    return least
+
+
+def _totals(views: Sequence[View], units: np.ndarray) -> np.ndarray:
+    # Not a matrix product, whose rounding depends on a step's place in the array.
+    totals = [(view.values * own[:, None]).sum(axis=0) for view, own in zip(views, units)]
+    roots: np.ndarray = np.sqrt(np.array(totals, np.float64))
+    return roots
+
+
+def _shares(parts: np.ndarray) -> np.ndarray:
+    parts = parts + 1e-100  # where no channel has a part, all share alike
+    shares: np.ndarray = parts / parts.sum(axis=0)
+    return shares

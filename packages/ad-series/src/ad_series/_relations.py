@@ -1,0 +1,53 @@
+"""Views of how far each channel is from what the other channels imply at the same step."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ad_core.numerics import spread_sample
+
+from ._channels import Channels
+from ._views import View, smoothed
+
+_WIDTH = 8
+_FIT_STEPS = 8192
+_RIDGE = 0.01
+_LEAST_LIMIT = 4.0**2
+
+
+class Relations(NamedTuple):
+    """``matrix`` turns a step into each channel's regression error, with a spread of at most 1.
+
+    A channel that is alone, or unrelated to the others, is simply measured from its mean.
+    """
+
+    matrix: np.ndarray
+    limits: np.ndarray
+
+    @classmethod
+    def learn(cls, Z: np.ndarray, steps: np.ndarray, channels: Channels, mixed: bool) -> Relations:
+        sample = Z[:, spread_sample(steps, _FIT_STEPS)].astype(np.float64)
+        count, n = sample.shape
+        # With few steps for each channel, much of what looks like a relation is chance.
+        ridge = np.where(channels.is_constant, 1, _RIDGE + (count / n) ** 2)
+        precision = np.linalg.inv(sample @ sample.T / n + np.diag(ridge))
+        matrix = precision / np.sqrt(np.diag(precision))[:, None]
+        limits = np.maximum(channels.limits((matrix @ sample) ** 2, mixed), _LEAST_LIMIT)
+        # Any move of a constant channel is at least 1, and is a surprise.
+        limits[channels.is_constant] = 0.9
+        return cls(matrix, limits.astype(np.float32))
+
+    @property
+    def reach(self) -> int:
+        """How many steps on either side the views can depend on."""
+        return _WIDTH
+
+    def views(self, Z: np.ndarray, causal: bool) -> list[View]:
+        squares = (self.matrix @ Z.astype(np.float64)).astype(np.float32)
+        squares *= squares
+        return [
+            View("relation 1", 1, squares / self.limits[:, None]),
+            smoothed("relation", squares, _WIDTH, causal),
+        ]
