@@ -31,5 +31,5 @@ def test_imports_follow_the_declared_dependencies(package):
         top, *inner = name.split(".")
         if top.startswith("ad_") and top != package.name.replace("-", "_"):
             assert not any(part.startswith("_") for part in inner), f"{name} is private"
-            assert top in declared or package.name == "ad-bench", f"{top} is not declared"
+            assert top in declared, f"{top} is not declared"
         assert top != "historical" or package.name == "ad-bench"

@@ -14,6 +14,7 @@ from ._registry import (
     get_spec,
     hookimpl,
     list_detectors,
+    registered_name,
 )
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ __all__ = [
     "lazy_exports",
     "list_detectors",
     "progress_to",
+    "registered_name",
     "report_progress",
     "restore",
 ]
