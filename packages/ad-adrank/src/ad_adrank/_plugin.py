@@ -7,5 +7,5 @@ from ad_core import DetectorSpec, hookimpl
 
 @hookimpl
 def ad_detectors() -> Iterator[DetectorSpec]:
-    summary = "The default: three robust distances combined, with nothing to tune"
+    summary = "The default: robust distances combined, with nothing to tune"
     yield DetectorSpec("auto", "unsupervised", summary, "ad_adrank:AutoDetector")

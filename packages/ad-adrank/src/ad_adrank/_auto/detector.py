@@ -1,4 +1,4 @@
-"""The default detector: three distances, put on one scale and averaged."""
+"""The default detector: several distances, put on one scale and added."""
 
 from __future__ import annotations
 
@@ -15,12 +15,19 @@ from ad_core.parallel import map_threads, row_blocks
 
 TRAININGS = ("mixed", "clean")
 
+_VIEWS = {
+    "correlations": Correlations,
+    "ranks": Ranks,
+    "neighbours": Neighbours,
+    "isolation": Neighbours,
+}
+
 
 class _Recipe(NamedTuple):
     n_references: int
     #: The share of the references that the view of ranks averages over, if that is more than _K.
     rank_reach: float
-    #: The share of the rows, least suspect first, that the view of neighbours compares with.
+    #: The view of neighbours trusts rows that both other views put in this least suspect share.
     trusted_share: float
     weights: dict[str, float]
 
@@ -28,30 +35,35 @@ class _Recipe(NamedTuple):
 # Among anomalies, a row's nearest neighbours may be anomalies too, so `mixed` looks far and leaves
 # suspects out. On clean data the nearest rows are the best evidence, and more of them is better.
 _RECIPES = {
-    "mixed": _Recipe(1024, 0.2, 0.75, {"correlations": 1 / 3, "ranks": 1 / 3, "neighbours": 1 / 3}),
+    "mixed": _Recipe(1024, 0.2, 0.75, {**dict.fromkeys(_VIEWS, 1 / 3), "isolation": 0.5}),
     "clean": _Recipe(4096, 0.0, 1.0, {"correlations": 0.2, "ranks": 0.4, "neighbours": 0.4}),
 }
-_VIEWS = {"correlations": Correlations, "ranks": Ranks, "neighbours": Neighbours}
 _K = 3
 _SAMPLE_ROWS = 4096
 # A view's score is linear up to about this many deviations and logarithmic beyond, so one view
 # can convict a row alone, but not drown the others.
 _LINEAR_UP_TO = 3.0
+# Nor can one view acquit a row: a tight group of anomalies is dense, and a row between clusters is
+# central. A distance below the median counts for at most this much.
+_MOST_CREDIT = 0.25
+# Among anomalies, mild isolation says little, so that view counts only from here up.
+_ISOLATED_FROM = 3.0
 
 
 class AutoDetector(UnsupervisedDetector):
-    """The default detector for tables: three robust distances combined, with nothing to tune.
+    """The default detector for tables: robust distances combined, with nothing to tune.
 
     Works when anomalies are far from most rows, in single columns or in the relations between
-    them, whatever the columns' units. Fails when they lie inside the bulk, or are as dense and
-    nearly as many as the ordinary rows, and weakens when most columns are noise.
+    them, whatever the columns' units. Fails when they lie inside the bulk, or form one tight
+    group of over a quarter of the rows, and weakens when most columns are noise.
 
-    The score is the mean over three views of how many standard deviations a row's distance lies
+    The score is a weighted sum over views of how many standard deviations a row's distance lies
     above the median one, so a typical row scores about 0:
 
     - correlations: the Mahalanobis distance;
     - ranks: the distance to other rows, with each value replaced by its rank;
-    - neighbours: the distance to the nearest rows that the other two views trust.
+    - neighbours: the distance to the nearest rows that those two views trust;
+    - isolation (``mixed`` only): the distance to the nearest rows of all, when it is extreme.
 
     Parameters
     ----------
@@ -92,8 +104,8 @@ class AutoDetector(UnsupervisedDetector):
     def view_scores(self, X: Any) -> dict[str, np.ndarray]:
         """Each view's score for each row. Their sum, by ``weights_``, is the anomaly score."""
         table = self._check_new_rows(X)
-        scores = self._in_blocks(self._by_view, table, np.empty((len(table), 3)), "scoring")
-        return dict(zip(_VIEWS, scores.T))
+        scores = np.empty((len(table), len(self._views)))
+        return dict(zip(self._views, self._in_blocks(self._by_view, table, scores, "scoring").T))
 
     def _check_parameters(self) -> None:
         params.check_choice("training", self.training, TRAININGS)
@@ -117,16 +129,19 @@ class AutoDetector(UnsupervisedDetector):
 
         references = sample[: recipe.n_references]
         reach = max(_K, int(recipe.rank_reach * len(references)))
-        scores = add("correlations", Correlations.fit(X, robust=self.training == "mixed"))
-        scores += add("ranks", Ranks.fit(sample, references, reach))
-        cut = np.sort(scores)[int(np.ceil(recipe.trusted_share * len(scores))) - 1]
-        trusted = scores <= cut + 1e-9  # equal rows stay together, whatever the rounding
+        mixed = self.training == "mixed"
+        first = add("correlations", Correlations.fit(X, robust=mixed))
+        second = add("ranks", Ranks.fit(sample, references, reach))
+        trusted = _lowest(first, recipe.trusted_share) & _lowest(second, recipe.trusted_share)
+        scores = first + second
         scores += add("neighbours", Neighbours.fit(sample, trusted, recipe.n_references, _K))
+        if mixed:  # on clean data, the view of neighbours is this one already
+            everyone = np.ones(len(sample), dtype=bool)
+            scores += add("isolation", Neighbours.fit(sample, everyone, recipe.n_references, _K))
 
         self.summary_ = (
-            f"combined {'robust ' * (self.training == 'mixed')}Mahalanobis distance, "
-            f"distance by ranks to {len(references):,} rows, and distance to the nearest of "
-            f"{len(self.views_['neighbours']['references']):,} trusted rows"
+            f"combined {'robust ' * mixed}Mahalanobis distance with distances, by rank and by "
+            f"value, to the nearest of {len(references):,} rows"
         )
         if len(sample) < len(X):
             return None
@@ -135,20 +150,23 @@ class AutoDetector(UnsupervisedDetector):
         return in_order
 
     def _prepare(self) -> None:
-        self._views = {name: view(**self.views_[name]) for name, view in _VIEWS.items()}
+        self._views = {name: _VIEWS[name](**arrays) for name, arrays in self.views_.items()}
 
     def _standing(self, name: str, distances: np.ndarray) -> np.ndarray:
         median, spread = self.norms_[name]
         deviations = (distances - median) / spread
-        standing: np.ndarray = _LINEAR_UP_TO * np.arcsinh(deviations / _LINEAR_UP_TO)
-        return standing
+        above = _LINEAR_UP_TO * np.arcsinh(deviations / _LINEAR_UP_TO)
+        if name == "isolation":
+            return np.where(above > _ISOLATED_FROM, above - _ISOLATED_FROM, 0)
+        return np.where(deviations > 0, above, _MOST_CREDIT * np.tanh(deviations / _MOST_CREDIT))
 
     def _by_view(self, X: np.ndarray) -> np.ndarray:
         views = self._views.items()
         return np.column_stack([self._standing(name, view.distances(X)) for name, view in views])
 
     def _score(self, X: np.ndarray) -> np.ndarray:
-        scores: np.ndarray = (self._by_view(X) * [self.weights_[name] for name in _VIEWS]).sum(1)
+        weights = [self.weights_[name] for name in self._views]
+        scores: np.ndarray = (self._by_view(X) * weights).sum(axis=1)
         return scores
 
     def _explain(self, X: np.ndarray) -> np.ndarray:
@@ -164,6 +182,13 @@ class AutoDetector(UnsupervisedDetector):
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         return threshold(scores, self._unexplained, self.training)
+
+
+def _lowest(scores: np.ndarray, share: float) -> np.ndarray:
+    """Which scores are in the lowest ``share``. Equal rows stay together, despite rounding."""
+    cut = np.sort(scores)[int(np.ceil(share * len(scores))) - 1]
+    lowest: np.ndarray = scores <= cut + 1e-9
+    return lowest
 
 
 def _median_and_spread(distances: np.ndarray) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from ad_core import thresholds
 
 _LEVEL = 1.5
 _GAUSSIAN_TAIL = 1e-3
-_FENCE_REACH = 2.5
+_FENCE_REACH = 3.0
 # The robust covariance rests on this share of the rows.
 _SUPPORT = 0.75
 
@@ -35,5 +35,7 @@ def threshold(scores: np.ndarray, unexplained: float, training: str) -> float:
     else:
         cut = float(scores.max()) + 1e-6  # the top row stays unflagged, whatever the rounding
     if training == "mixed":  # anomalies between clusters are not far by Mahalanobis distance
-        cut = min(cut, thresholds.auto_threshold(scores, _FENCE_REACH))
+        # ad-core's fence would stop at the step between trusted and other rows in discrete data.
+        median, high = np.percentile(scores, [50, 90])
+        cut = min(cut, float(median + _FENCE_REACH * (high - median)))
     return max(cut, _LEVEL)

@@ -1,4 +1,4 @@
-"""The three ways in which `auto` measures how far out a row is.
+"""The ways in which `auto` measures how far out a row is.
 
 Each view's fields are plain arrays and numbers, and are its saved state.
 """
@@ -17,6 +17,7 @@ from ad_pca import Mahalanobis
 # A column can be constant among the trusted rows alone (a flag, a mostly zero amount). This share
 # of its overall spread keeps a common second value from looking impossible.
 _OVERALL_SHARE = 0.05
+_CLIP = 10.0
 
 
 @dataclass
@@ -79,7 +80,7 @@ def _normal_scores(X: np.ndarray, ordered: np.ndarray) -> np.ndarray:
 class Neighbours:
     """Distance to the nearest trusted rows, in units of their spread.
 
-    It follows any shape. Suspects are not among the references, so they cannot vouch for each other.
+    It follows any shape. Untrusted rows are no references, so they cannot vouch for each other.
     """
 
     centre: np.ndarray
@@ -91,6 +92,9 @@ class Neighbours:
     def fit(cls, sample: np.ndarray, trusted: np.ndarray, n_references: int, k: int) -> Neighbours:
         centre = np.median(sample, axis=0)
         deviations = np.abs(sample - centre)
+        # One absurd value must not set the scale, and so silence its column.
+        limit = _CLIP * np.percentile(deviations, 99, axis=0)
+        deviations = np.minimum(deviations, np.where(limit > 0, limit, np.inf))
         spread = deviations[trusted].mean(axis=0) + _OVERALL_SHARE * deviations.mean(axis=0)
         scale = numerics.usable_scale(spread, centre)
         references = numerics.standardise(sample[trusted][:n_references], centre, scale)

@@ -40,7 +40,7 @@ def cluster_trials(X: np.ndarray, selection: str, n_draws: int, seed: int) -> It
             normals, training = np.split(others, [len(others) // 5])
             if len(normals):  # else the clusters drawn are nearly the whole table
                 draw = Draw(f"K={k}", np.arange(len(anomalies)))
-                yield Trial(X[training], X[np.concatenate([anomalies, normals])], [draw])
+                yield Trial(X, training, np.concatenate([anomalies, normals]), [draw])
 
 
 def _candidate_clusters(Z: np.ndarray, k: int, selection: str, seed: int) -> list[np.ndarray]:

@@ -20,6 +20,8 @@ class Draw(NamedTuple):
 class Trial(NamedTuple):
     """One fit of every detector, and the draws that share it."""
 
+    #: Trials share their table and name rows by position, so that many of them take little room.
+    table: np.ndarray
     training: np.ndarray
     #: The rows to score; None stands for the training rows.
     scored: np.ndarray | None

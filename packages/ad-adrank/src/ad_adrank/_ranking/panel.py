@@ -8,6 +8,7 @@ from typing import Any, Iterable, Mapping
 import numpy as np
 
 import ad_core
+from ad_adrank._ranking.draws import Trial
 
 DEFAULT_PANEL = (
     *("iforest", "lof", "knn", "ocsvm", "ecod", "copod", "hbos", "pca", "cblof", "loda"),
@@ -91,18 +92,18 @@ def _parameters_called(detector: Any, name: str) -> dict[str, Any]:
     return {key: value for key, value in parameters.items() if key.split("__")[-1] == name}
 
 
-def fit_and_score(detector: Any, training: np.ndarray, new: np.ndarray | None) -> np.ndarray:
-    """A fresh fit's scores for ``new``, or else for the training rows; higher is more anomalous."""
+def fit_and_score(detector: Any, trial: Trial) -> np.ndarray:
+    """A fresh fit's scores for the trial's rows; higher is more anomalous."""
     model = copy.deepcopy(detector)
     for key in _parameters_called(model, "n_jobs"):  # the cores are busy with the other fits
         model.set_params(**{key: 1})
-    # Copies, since the rows are shared with other fits and a foreign model may write to them.
-    model.fit(training.copy())
-    rows = (training if new is None else new).copy()
+    model.fit(trial.table[trial.training])
+    own = trial.scored is None
+    rows = trial.table[trial.training if own else trial.scored]
     if isinstance(model, ad_core.Detector):
-        scores = model.train_scores_ if new is None else model.anomaly_score(rows)
+        scores = model.train_scores_ if own else model.anomaly_score(rows)
     elif hasattr(model, "decision_scores_"):  # PyOD's
-        scores = model.decision_scores_ if new is None else model.decision_function(rows)
+        scores = model.decision_scores_ if own else model.decision_function(rows)
     else:  # scikit-learn's, where lower is more anomalous
         scores = -model.score_samples(rows)
     checked = np.asarray(scores, dtype=np.float64)

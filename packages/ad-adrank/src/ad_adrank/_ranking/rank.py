@@ -53,7 +53,7 @@ def rank(
     aggregation : how draws combine: "mean", "borda", or "variance" for the mean weighted with each
         draw's variance across detectors.
     selection : the clusters that v1 draws from: "composite", "smallest" or "random".
-    n_draws : 120 by default, which share one fit; for v1, 40, with a fit each.
+    n_draws : 240 by default, which share one fit; for v1, 40, with a fit each.
     max_rows : a larger table is sampled to this many rows.
     n_jobs : joblib's workers, which are threads unless a joblib context says otherwise.
 
@@ -135,7 +135,7 @@ def _attempt(detector: Any, trial: Trial) -> np.ndarray | str:
     """The AUROC of each draw, or what went wrong."""
     try:
         with progress_to(None):
-            scores = fit_and_score(detector, trial.training, trial.scored)
+            scores = fit_and_score(detector, trial)
     except Exception as error:  # anybody's detector, so any error
         return f"{type(error).__name__}: {' '.join(str(error).split())}"
     return aurocs(scores, trial.draws)

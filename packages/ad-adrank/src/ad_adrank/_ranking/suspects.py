@@ -6,6 +6,8 @@ also damaged, and `auto` says which of those came out unusual.
 
 from __future__ import annotations
 
+from itertools import cycle, islice
+
 import numpy as np
 from scipy.stats import rankdata
 
@@ -13,14 +15,16 @@ from ad_adrank._auto.detector import AutoDetector
 from ad_adrank._auto.neighbours import References
 from ad_adrank._ranking.draws import Draw, Trial
 
-N_DRAWS = 120
+N_DRAWS = 240
 
 _DRAWN_SHARE, _FEWEST_DRAWN = 0.05, 10
 # A row's odds of being drawn are its percentile of suspicion to this power.
 _SHARPNESS = 3
-_N_REFERENCES = 512
+# The kinds of draw on a table with anomalies, each with its weight on the second opinion.
+_FOCUS = {"suspects": 0.0, "partly focused suspects": 0.4, "focused suspects": 0.8}
+_N_REFERENCES = 1024
 _HELD_OUT_SHARE = 0.2
-_N_DAMAGED = 400
+_N_DAMAGED = 300
 
 
 def trial(X: np.ndarray, training: str, n_draws: int, seed: int, n_jobs: int | None) -> Trial:
@@ -42,27 +46,30 @@ def _mixed_trial(
 ) -> Trial:
     # Suspects stay in the training rows, as the real anomalies will: a detector that they can
     # blind is meant to lose for it.
-    overall = rankdata(judge.fit(X).train_scores_) / len(X)
-    suspicion = {
-        "suspects": overall,
-        "focused suspects": rankdata(_focused_distances(X, overall > 0.9, random)) / len(X),
-    }
-    kinds = [list(suspicion)[number % len(suspicion)] for number in range(n_draws)]
-    return Trial(X, None, [Draw(kind, _draw(suspicion[kind], random)) for kind in kinds])
+    overall = judge.fit(X).train_scores_
+    focused = _focused_scores(X, overall >= np.percentile(overall, 90), random)
+    opinions = [
+        (kind, rankdata(overall + weight * focused) / len(X)) for kind, weight in _FOCUS.items()
+    ]
+    turns = islice(cycle(opinions), n_draws)
+    draws = [Draw(kind, _draw(percentiles, random)) for kind, percentiles in turns]
+    return Trial(X, np.arange(len(X)), None, draws)
 
 
-def _focused_distances(
+def _focused_scores(
     X: np.ndarray, suspect: np.ndarray, random: np.random.RandomState
 ) -> np.ndarray:
-    """A second opinion: distance to other rows, mainly in the columns that set suspects apart."""
-    deviations = X - np.median(X, axis=0)
-    deviations = deviations[:, deviations.any(axis=0)]
-    tamed = np.arcsinh(deviations / np.abs(deviations).mean(axis=0))
-    tamed /= tamed.std(axis=0)
-    if suspect.any():
-        tamed *= (np.abs(tamed[suspect]).mean(axis=0) / np.abs(tamed).mean(axis=0)) ** 2
-    references = tamed[random.permutation(len(X))[:_N_REFERENCES]]
-    return References(references, len(references) // 10).mean_distance(tamed)
+    """A second opinion: distance to nearby rows, mainly in the columns that set suspects apart.
+
+    `auto` looks at the whole table, so alone it underrates the detectors that look nearby.
+    """
+    ranks = rankdata(X[:, np.ptp(X, axis=0) > 0], axis=0)
+    ranks = (ranks - np.median(ranks, axis=0)) / ranks.std(axis=0)
+    ranks *= (np.abs(ranks[suspect]).mean(axis=0) / np.abs(ranks).mean(axis=0)) ** 2
+    references = ranks[random.permutation(len(X))[:_N_REFERENCES]]
+    distances = References(references, len(references) // 10).mean_distance(ranks)
+    scores: np.ndarray = (distances - np.median(distances)) / (distances.std() or 1.0)
+    return scores
 
 
 def _clean_trial(
@@ -84,13 +91,13 @@ def _clean_trial(
     # Damage can leave a row ordinary, so each is placed among the undamaged ones.
     percentiles = (np.sort(suspicion[normals]).searchsorted(suspicion) + 1) / (len(normals) + 1)
     ends = np.cumsum([len(rows) for rows in groups.values()])
-    members = list(zip(groups, np.split(np.arange(len(scored)), ends[:-1])))
+    members = zip(groups, np.split(np.arange(len(scored)), ends[:-1]))
     draws = []
-    for number in range(n_draws):
-        kind, rows = members[number % len(members)]
+    for kind, rows in islice(cycle(members), n_draws):
         drawn = rows[_draw(percentiles[rows], random)]
         draws.append(Draw(kind, drawn, np.setdiff1d(normals, drawn)))
-    return Trial(training, scored, draws)
+    table = np.concatenate([training, scored])
+    return Trial(table, np.arange(n), np.arange(n, len(table)), draws)
 
 
 def _damage(

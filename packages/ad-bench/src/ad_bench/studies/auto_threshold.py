@@ -1,0 +1,81 @@
+"""`auto` at its default threshold, beside PyOD's Isolation Forest and its fixed 10%."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, Table, markdown_table
+from ..protocols import detector_from_spec, grade
+from ._selection import mean_with_interval
+
+_FOREST = "pyod.IForest:contamination=0.1"
+_RUNS = (("auto", "mixed"), (_FOREST, "mixed"), ("auto:training=clean", "clean"))
+_NOISES = ("standard_normal", "random", "standard_exponential")
+_NOISE_SHAPES = ((200, 30), (2000, 1), (2000, 4), (2000, 50))
+
+
+def _grade(spec: str, protocol: str, table: Table) -> Result:
+    return grade(detector_from_spec(spec), protocol, *table.sample())
+
+
+def _flagged_in_noise() -> Result:
+    def share(noise: str, shape: tuple[int, int], seed: int) -> float:
+        X = getattr(np.random.default_rng(seed), noise)(shape)
+        return float(np.mean(detector_from_spec("auto").fit_predict(X) == -1))
+
+    return {
+        noise: [
+            np.mean([share(noise, shape, seed) for seed in range(5)]) for shape in _NOISE_SHAPES
+        ]
+        for noise in _NOISES
+    }
+
+
+def jobs(setup: Setup) -> Iterator[Job]:
+    yield Job("noise", _flagged_in_noise)
+    for corpus in CORPORA:
+        for table in setup.data.tables(corpus):
+            for spec, protocol in _RUNS:
+                key = f"{spec}/{protocol}/{corpus}/{table.name}"
+                yield Job(key, partial(_grade, spec, protocol, table))
+
+
+def render(results: Results, charts: Charts) -> str:
+    groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
+    for key, figures in results.items():
+        if key != "noise":
+            groups[tuple(key.split("/")[:3])].append(figures)
+    styles = {"auroc": ".3f", "ap": ".3f", "flagged": ".1%", "f1": ".3f"}
+    rows = []
+    for (spec, protocol, corpus), tables in groups.items():
+        means = [format(np.mean([t[key] for t in tables]), style) for key, style in styles.items()]
+        rows.append([f"`{spec}`", CORPORA[corpus], f"`{protocol}`", *means])
+        if spec == _FOREST:
+            pairs = list(zip(groups["auto", protocol, corpus], tables, strict=True))
+            gaps = [
+                mean_with_interval([ours[key] - theirs[key] for ours, theirs in pairs], "+" + style)
+                for key, style in styles.items()
+            ]
+            rows.append(["`auto` less IForest", CORPORA[corpus], f"`{protocol}`", *gaps])
+    noise = [
+        [name, *(f"{share:.1%}" for share in results["noise"][key])]
+        for name, key in zip(("Gaussian", "uniform", "exponential"), _NOISES, strict=True)
+    ]
+    return "\n\n".join(
+        [
+            "Means over tables, with seed 0. Brackets hold 95% bootstrap intervals over tables. "
+            "Under `clean`, the graded rows include all the anomalies, so more are flagged.",
+            markdown_table(
+                ["detector", "corpus", "protocol", "AUROC", "AP", "flagged", "F1"], rows
+            ),
+            "The share that `auto` flags in tables of pure noise, as the mean of five:",
+            markdown_table(["noise", *(f"{n:,} x {d}" for n, d in _NOISE_SHAPES)], noise),
+        ]
+    )
+
+
+STUDY = Study("`auto` against Isolation Forest", jobs, render)
