@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from ad_classic._blocks import over_blocks
@@ -11,6 +13,7 @@ from ad_classic.neighbors._box_tree import BoxTree
 from ad_classic.neighbors._products import ProductSearch
 from ad_core import params
 from ad_core.numerics import spread_sample
+from ad_core.parallel import single_threaded_blas
 
 METRICS = ("euclidean", "manhattan")
 
@@ -19,6 +22,7 @@ _NARROW = 16
 # A table this short and wide is searched by products in about the time that a tree takes to build.
 _SHORT, _WIDE = 2048, 32
 _TRIAL_QUERIES, _TRIAL_NEIGHBORS = 24, 12
+_SMALL_SEARCH = 3e6  # nanoseconds
 
 
 class NeighborIndex:
@@ -142,8 +146,12 @@ class NeighborIndex:
             distances[places] = (found if self._manhattan else np.sqrt(found)) / self._scale
             indices[places] = found_at
 
+        cost = self._query_cost + 50 * k
+        # Waking BLAS's threads for a small product can take longer than the product.
+        small = self.algorithm == "products" and len(X) > 1 and len(X) * cost < _SMALL_SEARCH
         if len(X):
-            over_blocks(search, X.shape, self._query_cost + 50 * k, n_jobs, "finding neighbours")
+            with single_threaded_blas() if small else nullcontext():
+                over_blocks(search, X.shape, cost, n_jobs, "finding neighbours")
         return distances, indices
 
 
