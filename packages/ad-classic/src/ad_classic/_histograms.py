@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import uint64
 
@@ -14,6 +16,16 @@ _BLOCK_ROWS = 256
 # Successive rows count into different copies of a histogram, so that none waits for the last.
 _COPIES = 4
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
+
+
+class _Work(NamedTuple):
+    """What a kernel needs to project rows: the projections, then scratch space."""
+
+    origin: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+    block: np.ndarray
+    values: np.ndarray
 
 
 class Projections:
@@ -32,17 +44,17 @@ class Projections:
         self.size = n_projections
         self.row_cost = len(origin) + n_projections * (1 + n_terms / 4)
 
-    def _scratch(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _work(self, X: np.ndarray) -> _Work:
         # The odd length keeps a block's columns from competing for one set of the cache.
         length = min(len(X), _BLOCK_ROWS + 8)
-        return np.empty((X.shape[1], length)), np.empty(length)
+        return _Work(*self._arrays, np.empty((X.shape[1], length)), np.empty(length))
 
     def extremes(self, X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Each projection's least and greatest value over the rows of X."""
 
         def scan(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             low, high = np.full(self.size, np.inf), np.full(self.size, -np.inf)
-            _extremes(X[rows], *self._arrays, *self._scratch(X), low, high)
+            _extremes(X[rows], self._work(X), low, high)
             return low, high
 
         lows, highs = zip(*over_blocks(scan, X.shape, self.row_cost, n_jobs))
@@ -67,7 +79,7 @@ class Projections:
         def count_block(rows: slice) -> np.ndarray:
             counts = np.zeros((self.size, _COPIES, n_bins), np.int64)
             bins = np.empty(_BLOCK_ROWS, np.uint32)
-            _count(X[rows], *self._arrays, *self._scratch(X), bins, grid, copies[rows], counts)
+            _count(X[rows], self._work(X), bins, grid, copies[rows], counts)
             return counts.sum(axis=1)
 
         return np.sum(over_blocks(count_block, X.shape, self.row_cost, n_jobs), axis=0)
@@ -82,7 +94,7 @@ class Projections:
         """
         parts = np.zeros((self.size if apart else 1, len(X)))
         bins = np.empty(_BLOCK_ROWS, np.uint32)
-        _look_up(X, *self._arrays, *self._scratch(X), bins, grid, table, reach, parts)
+        _look_up(X, self._work(X), bins, grid, table, reach, parts)
         return parts.T if apart else parts[0]
 
 
@@ -130,44 +142,37 @@ def _find_bins(
 @kernel
 def _extremes(
     X: np.ndarray,
-    origin: np.ndarray,
-    columns: np.ndarray,
-    weights: np.ndarray,
-    block: np.ndarray,
-    values: np.ndarray,
+    work: _Work,
     low: np.ndarray,
     high: np.ndarray,
 ) -> None:
     for start in range(0, len(X), _BLOCK_ROWS):
-        size = _turn(X, start, origin, block)
-        for p in range(len(columns)):
-            _project(block, size, p, columns, weights, values)
+        size = _turn(X, start, work.origin, work.block)
+        for p in range(len(work.columns)):
+            _project(work.block, size, p, work.columns, work.weights, work.values)
             least, greatest = low[p], high[p]
             for r in range(size):
                 # A new extreme is rare, so this branch costs less than a chain of minima.
-                if not least <= values[r] <= greatest:
-                    least, greatest = min(least, values[r]), max(greatest, values[r])
+                value = work.values[r]
+                if not least <= value <= greatest:
+                    least, greatest = min(least, value), max(greatest, value)
             low[p], high[p] = least, greatest
 
 
 @kernel
 def _count(
     X: np.ndarray,
-    origin: np.ndarray,
-    columns: np.ndarray,
-    weights: np.ndarray,
-    block: np.ndarray,
-    values: np.ndarray,
+    work: _Work,
     bins: np.ndarray,
     grid: np.ndarray,
     copies: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     for start in range(0, len(X), _BLOCK_ROWS):
-        size = _turn(X, start, origin, block)
-        for p in range(len(columns)):
-            _project(block, size, p, columns, weights, values)
-            _find_bins(values, size, grid[p, 0], grid[p, 1], counts.shape[2], np.inf, bins)
+        size = _turn(X, start, work.origin, work.block)
+        for p in range(len(work.columns)):
+            _project(work.block, size, p, work.columns, work.weights, work.values)
+            _find_bins(work.values, size, grid[p, 0], grid[p, 1], counts.shape[2], np.inf, bins)
             for r in range(size):
                 counts[p, r & (_COPIES - 1), bins[r]] += copies[uint64(start + r)]
 
@@ -175,11 +180,7 @@ def _count(
 @kernel
 def _look_up(
     X: np.ndarray,
-    origin: np.ndarray,
-    columns: np.ndarray,
-    weights: np.ndarray,
-    block: np.ndarray,
-    values: np.ndarray,
+    work: _Work,
     bins: np.ndarray,
     grid: np.ndarray,
     table: np.ndarray,
@@ -187,10 +188,10 @@ def _look_up(
     parts: np.ndarray,
 ) -> None:
     for start in range(0, len(X), _BLOCK_ROWS):
-        size = _turn(X, start, origin, block)
-        for p in range(len(columns)):
-            _project(block, size, p, columns, weights, values)
-            _find_bins(values, size, grid[p, 0], grid[p, 1], table.shape[1] - 1, reach, bins)
+        size = _turn(X, start, work.origin, work.block)
+        for p in range(len(work.columns)):
+            _project(work.block, size, p, work.columns, work.weights, work.values)
+            _find_bins(work.values, size, grid[p, 0], grid[p, 1], table.shape[1] - 1, reach, bins)
             target = uint64(min(p, len(parts) - 1))
             for r in range(size):
                 parts[target, uint64(start + r)] += table[p, bins[r]]
