@@ -88,6 +88,7 @@ def test_a_failing_detector_is_reported_and_ranked_last(ad, frame, tmp_path, mon
         (20, "", "40"),
         (300, "--method best", "method"),
         (300, "--training dirty", "training"),
+        (300, "--training clean --truth bad", "drop one"),
         (300, "--seed -1", "--seed"),
         (300, "--detector nonesuch", "nonesuch"),
         (300, "--detector auto-labelled", "unsupervised"),

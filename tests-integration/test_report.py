@@ -64,5 +64,5 @@ def test_the_size_of_many_long_series(tmp_path):
     frame = pl.DataFrame(np.random.default_rng(0).normal(size=(30_000, 10))).with_columns(
         step=pl.int_range(30_000) // 6, site=pl.format("site {}", pl.int_range(30_000) % 6)
     )
-    options = {"time": "step", "by": "site", "detector": "forecast", "contamination": 0.05}
+    options = {"time": "step", "by": "site", "contamination": 0.05}
     assert size_of_report(frame, tmp_path, **options) < LIMIT

@@ -62,6 +62,13 @@ def test_the_map_shows_a_row_that_only_breaks_a_relation(width):
     assert np.linalg.norm(places[1:] - places[0], axis=1).min() > 0.2
 
 
+def test_ordinary_rows_stay_a_cloud_when_only_the_flagged_have_costs():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(size=(500, 3)), np.zeros((500, 2))])
+    rows[:10, 3], rows[10:20, 4] = rng.uniform(20, 50, (2, 10))
+    assert project(rows, np.arange(500) < 20)[20:].std(axis=0).min() > 0.03
+
+
 @pytest.mark.parametrize("unusual", [0, 1, 5])
 @pytest.mark.parametrize("rows", [np.zeros((5, 3)), np.eye(5), np.arange(5.0)[:, None] * 1e99])
 def test_the_map_of_a_degenerate_table_stays_in_its_frame(rows, unusual):
@@ -79,27 +86,27 @@ def test_one_spike_survives_in_a_million_steps():
 
 
 def test_the_page_gives_the_result(frame):
-    result = detect(frame.with_columns(bad=pl.col("amount") > 1000), truth="bad")
-    text = html.unescape(render(result))
-    assert (
-        f"{result.flags.sum()} of 200 rows are flagged as unusual, mostly because of amount."
-        in text
+    result = detect(
+        frame.with_columns(bad=pl.col("amount") > 1000), truth="bad", contamination=0.01
     )
+    text = html.unescape(render(result))
+    assert "2 of 200 rows are flagged as unusual, mostly because of amount." in text
     assert re.findall(r'<tr id="row-(\d+)"', text)[:10] == [str(s.row) for s in result.suspects]
     assert result.suspects[0].reason in text
     assert "2 of 2" in text
 
 
 def test_a_page_with_nothing_flagged(frame):
-    result = detect(frame.filter(pl.col("amount") < 1000).select("days"))
+    result = detect(pl.DataFrame({"share": np.random.default_rng(0).random(198)}))
     assert not result.flags.any()
     assert "None of the 198 rows is flagged." in render(result)
 
 
-def test_an_ignored_column_stays_out_of_the_page(frame):
+def test_an_ignored_column_stays_out_of_the_page(frame, tmp_path):
     frame = frame.with_columns(patient=pl.format("Jane Roe {}", pl.int_range(200)))
     assert "Jane Roe" in render(detect(frame))
-    assert "Jane Roe" not in render(detect(frame, ignore="patient"))
+    assert "Jane Roe" not in render(detect(frame, ignore="patient", save=tmp_path / "model.ad"))
+    assert "Jane Roe" not in render(ad_table.score(tmp_path / "model.ad", frame))
 
 
 def test_rows_are_given_up_until_the_page_fits(frame, monkeypatch):

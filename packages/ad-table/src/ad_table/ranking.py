@@ -71,6 +71,8 @@ def rank(
     """
     if not 0 <= seed < 2**31:
         raise InputError(f"--seed takes a whole number from 0 to {2**31 - 1:,}")
+    if training == "clean" and options.get("truth") is not None:
+        raise InputError("--training clean means no anomalies, and --truth marks some; drop one")
     prepared = prepare(frame_or_path, **options)
     matrix, notes = prepared.matrix, list(prepared.notes)
     labels = None

@@ -13,11 +13,19 @@ from ad_cli.terminal import inert
 from ad_table import ColumnUse, Result, counted
 
 _FEWEST_ROWS, _MOST_ROWS = 25, 500
-_MOST_COLUMNS = 20
-_MOST_GROUPS = 15
+_COLUMNS_IN_SIGHT, _MOST_COLUMNS = 10, 20
+_MOST_GROUPS = 10
 _MOST_USES = 300
 _LONGEST_CELL = 40
-_USES = {"group": "groups the rows", "time": "orders the rows", "boolean": "used as yes or no"}
+# In words, since whoever the page is forwarded to may never have seen the options.
+_USES = {
+    "group": "groups the rows",
+    "time": "orders the rows",
+    "boolean": "used as yes or no",
+    "ignored": "left out on request",
+    "known": "marks known anomalies",
+    "truth": "only grades the result",
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,8 @@ def cut(text: str, limit: int) -> str:
     >>> cut("two\nlines", 40), cut("a long name", 7)
     ('two lines', 'a long…')
     """
-    text = inert(" ".join(text[: 4 * limit].split()))
+    text = " ".join(text[: 4 * limit].split())
+    text = text if text.isprintable() else inert(text)
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
@@ -89,7 +98,9 @@ def count_cell(count: int) -> Cell:
 
 
 def given_cell(value: Any, key: float | None = None, blamed: bool = False) -> Cell:
-    """A value of the input, as it was given."""
+    """A value of the input, as it was given, but without the noise in a float's last digits."""
+    if isinstance(value, float) and abs(value) < 1e8:
+        value = float(f"{value:.10g}")
     if isinstance(value, int | float) and key is None:
         key = float(value)
     key = key if key is not None and math.isfinite(key) else None
@@ -126,12 +137,19 @@ def row_listing(result: Result, listed: list[Listed], importance: list[str]) -> 
 
 
 def _shown_columns(result: Result, importance: list[str]) -> list[ColumnUse]:
-    """In the input's order. An ignored column stays out of a page that may be forwarded."""
-    uses = [use for use in result.columns if use.role != "ignored"]
+    """Those that matter most. If they are too many to see at once, the weightiest come first."""
+    uses = [use for use in result.columns if _may_be_shown(use)]
     first = [use.name for use in uses if use.role in ("group", "time", "truth")]
     names = [result.id_column, *first, *importance, *(use.name for use in uses)]
-    shown = set([name for name in dict.fromkeys(names) if name is not None][:_MOST_COLUMNS])
-    return [use for use in uses if use.name in shown]
+    if len(uses) <= _COLUMNS_IN_SIGHT:
+        return uses
+    by_name = {use.name: use for use in uses}
+    return [by_name[name] for name in dict.fromkeys(names) if name in by_name][:_MOST_COLUMNS]
+
+
+def _may_be_shown(use: ColumnUse) -> bool:
+    """An ignored column stays out of the page. A model's other columns may have been ignored."""
+    return use.role != "ignored" and use.why != "not in the model"
 
 
 def _row_caption(result: Result, listed: list[Listed], columns: int) -> str:
@@ -146,7 +164,7 @@ def _row_caption(result: Result, listed: list[Listed], columns: int) -> str:
         caption = f"None is flagged; these {len(listed):,} came nearest."
     if result.known.any():
         caption += " The known anomalies are not listed."
-    if columns < sum(use.role != "ignored" for use in result.columns):
+    if columns < sum(map(_may_be_shown, result.columns)):
         caption += f" Shown are {columns} of {len(result.columns):,} columns."
     return caption
 
@@ -179,12 +197,13 @@ def use_listing(uses: list[ColumnUse]) -> Listing:
     if len(uses) > _MOST_USES:
         caption += f" Shown are {_MOST_USES}, those left out first."
         uses = sorted(uses, key=lambda use: use.used)[:_MOST_USES]
-    columns = [Column("Column", "prose"), Column("Use"), Column("Detail", "prose")]
+    columns = [Column("Column"), Column("Use"), Column("Detail", "prose")]
     rows = []
     for use in uses:
-        how = _USES.get(use.role, f"used as a {use.role}") if use.used else "left out"
+        how = _USES.get(use.role, f"used as a {use.role}" if use.used else "left out")
+        why = "" if use.why.startswith("--") else use.why
         counts = ((use.gaps, "gap"), (use.strays, "unreadable cell"))
-        details = [use.why, *(counted(count, noun) for count, noun in counts if count)]
+        details = [why, *(counted(count, noun) for count, noun in counts if count)]
         detail = Cell(cut("; ".join(filter(None, details)), 120))
         rows.append(Row([given_cell(use.name), Cell(how), detail]))
     return Listing(caption, columns, rows)

@@ -110,7 +110,7 @@ def _lede(result: Result, flagged: int, shares: list[tuple[str, float]]) -> str:
     lede = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'} flagged as unusual{within}"
     # Columns are named only where one or two account for most of it.
     for count in (1, 2):
-        if len(shares) > count and sum(share for _, share in shares[:count]) > 0.5:
+        if len(shares) > count and sum(share for _, share in shares[:count]) > 2 / 3:
             names = " and ".join(cut(name, 40) for name, _ in shares[:count])
             return f"{lede}, mostly because of {names}."
     return f"{lede}."

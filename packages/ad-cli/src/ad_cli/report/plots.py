@@ -84,8 +84,10 @@ class Axis:
             step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
             first, last = math.ceil(self.low / step), math.floor(self.high / step)
             values = [step * multiple for multiple in range(first, last + 1)]
+            if len(values) < 2 and count <= _TICKS:  # one label gives no scale
+                return self.labels(count + 2)
         else:
-            values = [self._round_near((n + 0.5) / count, 0.25 / count) for n in range(count)]
+            values = [self._round_near((n + 0.5) / count, 0.3 / count) for n in range(count)]
         return [Label(float(self.place(value)), short_number(value)) for value in values]
 
     def _bend(self, values: np.ndarray | float) -> np.ndarray:
@@ -96,7 +98,8 @@ class Axis:
         value = self.value(place)
         power = math.copysign(10.0 ** math.floor(math.log10(abs(value) or 1)), value)
         rounded = [float(f"{value:.{digits}g}") for digits in range(1, 17)]
-        candidates = [0.0, power, 10 * power, 5 * power, 2 * power, *rounded]
+        candidates = [0.0, power, 10 * power, 5 * power, 2 * power, rounded[0], 1.5 * power]
+        candidates += rounded
         return next((c for c in candidates if abs(self.place(c) - place) <= slack), value)
 
 

@@ -11,6 +11,7 @@ _ORDINARY_ROWS = 3_000
 _FLAGGED_ROWS = 1_000
 _MOST_COLUMNS = 60
 _RIDGE = 1e-3
+_FLAT = 0.3  # a width; that of a round cloud is 1.35
 _MARGIN = 0.04
 
 
@@ -65,12 +66,20 @@ def project(matrix: np.ndarray, unusual: np.ndarray) -> np.ndarray:
         round_cloud = scaled @ directions / np.sqrt(np.maximum(variances, 0) + _RIDGE)
         away = round_cloud[unusual] / _lengths(round_cloud[unusual])
         flat = round_cloud @ np.linalg.eigh(away.T @ away)[1][:, :-3:-1]
+        # Most rows may have one value along such an axis, as in a column of zeros and rare costs.
+        # Their own widest directions are then mixed in, or they would be drawn as a line.
+        widest = np.argsort(-_widths(round_cloud[ordinary]))[:2]
+        flat += round_cloud[:, widest] * (_widths(flat[ordinary]) < _FLAT)
     else:
         flat = scaled @ directions[:, :-3:-1]
     # Far rows are drawn in, or one of them would shrink the rest to a point.
     lengths = _lengths(flat)
     flat *= np.arcsinh(lengths / (2 * np.quantile(lengths[ordinary], 0.9))) / lengths
     return np.column_stack([_fit(flat[:, 0]), _fit(flat[:, 1])])
+
+
+def _widths(rows: np.ndarray) -> np.ndarray:
+    return np.ptp(np.quantile(rows, [0.25, 0.75], axis=0), axis=0)
 
 
 def _lengths(rows: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ad_cli.report.listings import Cell, Column, Listing, Row, count_cell, given_cell
-from ad_cli.report.plots import Axis, Label, Mark, Plot, box, line, short_number
+from ad_cli.report.plots import Axis, Label, Mark, Plot, box, dots, line, short_number
 from ad_cli.summary import format_score
 from ad_table import Result, counted
 from ad_table.outcomes import Timeline
@@ -43,7 +43,8 @@ def panels(result: Result, series: Timeline, importance: list[str]) -> list[Pane
     if len(spans) > _MOST_SERIES:
         caption += f" Of {len(spans):,} series, the {_MOST_SERIES} with the top events are drawn."
 
-    scores, drawn = result.scores[series.order], []
+    scores = result.scores[series.order]
+    drawn: list[Panel] = []
     for group in groups[:_MOST_SERIES]:
         span = spans[group]
         backdrop = _event_marks(series, span)
@@ -117,6 +118,8 @@ def _event_marks(series: Timeline, span: range) -> list[Mark]:
             right = min(event.last + 1 - span.start, len(span)) / len(span)
             tip = f"Event {number}, score {format_score(event.score)}"
             marks.append(Mark(box(left, right), "event", tip, f"event-{number}"))
+            # A short event's band is hidden behind its own spike.
+            marks.append(Mark(dots([(left + right) / 2], [1.04]), "dot flagged large", tip))
     return marks
 
 

@@ -29,14 +29,14 @@ def read_json_lines(content: Content, options: TextOptions) -> Table:
     with options.open_text(content) as stream:
         rows = _rows(stream)
         while batch := list(islice(rows, _BATCH_ROWS)):
-            for key in dict.fromkeys(chain.from_iterable(batch)):
-                if key not in parts:
-                    parts[key] = [pl.repeat(None, height, eager=True)]
-            if len(parts) > _MOST_COLUMNS:
+            new = [key for key in dict.fromkeys(chain.from_iterable(batch)) if key not in parts]
+            if len(parts) + len(new) > _MOST_COLUMNS:
                 raise InputError(f"it has over {_MOST_COLUMNS:,} different keys, too many columns")
+            gaps = pl.repeat(None, height, eager=True)
+            parts |= {key: [gaps] for key in new}
             try:
                 for key, series in parts.items():
-                    key.encode()
+                    key.encode()  # a name can hold the same fault as a value
                     series.append(column_of([row.get(key) for row in batch]))
             except UnicodeError as error:
                 raise InputError(
