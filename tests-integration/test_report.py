@@ -16,8 +16,10 @@ LIMIT = 5_000_000
 def test_the_command_python_and_a_saved_model_list_the_same_rows(tmp_path):
     pages = [tmp_path / f"{name}.html" for name in ("command", "python", "scored")]
     model = str(tmp_path / "model.ad")
-    assert main(["detect", str(EXAMPLE), "--report", str(pages[0]), "--save", model]) == 0
-    ad_table.detect(EXAMPLE, report=pages[1])
+    labels = ["confirmed", "truth", "planted"]
+    options = [*(f"--ignore={name}" for name in labels), "--save", model]
+    assert main(["detect", str(EXAMPLE), "--report", str(pages[0]), *options]) == 0
+    ad_table.detect(EXAMPLE, report=pages[1], ignore=labels)
     assert main(["score", model, str(EXAMPLE), "--report", str(pages[2])]) == 0
     command, python, scored = (page.read_text("utf-8") for page in pages)
     assert command == python

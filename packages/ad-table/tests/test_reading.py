@@ -176,7 +176,7 @@ def test_repeated_and_empty_names(rows, save, load, clean, tmp_path):
         ("a.csv", b",,\n,,\n", "no values"),
         ("a.csv", b"a,b\n", "no rows"),
         ("a.csv", b"a,b\n1,5\n7,2\n", "only 2 rows"),
-        ("a.csv", b"a,b\nx,y\nz,w\n", "no number column"),
+        ("a.csv", b"a,b\nx,y\nz,w\n", "no column to judge"),
         ("a.parquet", b"a,b\n1,2\n", "not Parquet"),
         ("a.xlsx", b"PK", "damaged or is not a workbook"),
         ("a.xls", b"a,b\n1,2\n", "damaged or is not a workbook"),
