@@ -12,6 +12,7 @@ from ad_core.parallel import map_threads, row_blocks, single_threaded_blas
 
 from ._blend import Blend
 from ._channels import Channels
+from ._cycles import Cycles
 from ._forecast import Forecaster
 from ._relations import Relations
 from ._stream import Stream
@@ -92,7 +93,7 @@ class BlendedDetector(SeriesDetector):
         if lags:
             forecaster = Forecaster.learn(Z, steps, channels, lags, mixed)
             self.forecaster_ = forecaster._asdict()
-            views += forecaster.views(Z, causal)
+            views += forecaster.views(Z, causal) + Cycles(channels.periods[:, 1]).views(Z, causal)
         views = [view._replace(values=view.values[:, at]) for view in views]
         if widths:
             references, held_out = References.learn(
@@ -109,6 +110,7 @@ class BlendedDetector(SeriesDetector):
             self._parts: list[Any] = [Relations(**self.relations_)]
             if self.forecaster_ is not None:
                 self._parts.append(Forecaster(**self.forecaster_).checked(self.n_features_in_))
+                self._parts.append(Cycles(self._channels.periods[:, 1]))
             if self.references_ is not None:
                 self._parts.append(References(**self.references_).checked(self.n_features_in_))
         except (AttributeError, TypeError, ValueError) as error:

@@ -15,11 +15,13 @@ from ._views import View
 _LEAST_USUAL = 0.01
 # The lowest threshold on the mean evidence. A later series differs from its training in more
 # harmless ways than the parts of one series do from each other.
-_LEAST_CUT = {True: 2.0, False: 3.0}
-_SURPRISE_WEIGHT = 0.125
-# An event is brief if it lasts for fewer steps than this.
-_BRIEF = 17
+_LEAST_CUT, _LEAST_CLEAN_CUT = 1.2, 3.0
+_SURPRISE_WEIGHT = 0.15
+# An event is brief unless the steps' own evidence stays above this level for this many steps.
+_LASTING, _BRIEF = 0.5, 17
 _NARROW = 16
+# What the steps around a brief event can reach: with any bonus short of a surprise, less than 1.
+_CEILING = 0.9
 
 
 class Blend(NamedTuple):
@@ -45,7 +47,9 @@ class Blend(NamedTuple):
         widths = np.array([view.width for view in wide], np.int64)
         fit = cls(units, middles, spreads, weights.astype(np.float32), widths, 1.0)
         cut = auto_threshold(fit.evidence(views).mean(axis=0))
-        return fit._replace(cut=max(cut, _LEAST_CUT[mixed]))
+        # A short training series shows little of the variety to come.
+        least = _LEAST_CUT if mixed else _LEAST_CLEAN_CUT * (1 + 50 / totals.shape[1])
+        return fit._replace(cut=max(cut, least))
 
     @property
     def reach(self) -> int:
@@ -93,9 +97,11 @@ def combine(
     if (surprise > 1).any():
         scores = _sharpened(scores, evidence, widths, surprise > 1, causal)
     squares = surprise * surprise
-    bonus = _SURPRISE_WEIGHT * np.log1p(squares)
-    combined: np.ndarray = np.maximum(scores, np.minimum(squares, 1) - _SURPRISE_WEIGHT * np.log(2))
-    return combined + bonus
+    # Bounded, so that it puts the peak on a spike and yet does not outrank a longer event.
+    bonus = _SURPRISE_WEIGHT * squares / (1 + squares)
+    least = np.minimum(squares, 1) ** 2 - _SURPRISE_WEIGHT / 2
+    combined: np.ndarray = np.maximum(scores, least) + bonus
+    return combined
 
 
 def _sharpened(
@@ -112,7 +118,7 @@ def _sharpened(
         own = sum(_eroded(row, int(width)) for row, width in zip(evidence, widths)) / len(widths)
     # A causal window of narrow width holds a brief event for that much longer.
     size = 2 * _BRIEF - 1 if causal else _BRIEF
-    lasting = minimum_filter1d(own > 1, size, mode="constant", origin=causal * (size // 2))
+    lasting = minimum_filter1d(own > _LASTING, size, mode="constant", origin=causal * (size // 2))
     size = int(widths.max()) * (2 if causal else 1) + 1 + 2 * _BRIEF
     near_spike, near_lasting = (
         maximum_filter1d(mask, size, mode="constant", origin=causal * ((size - 1) // 2))
@@ -121,9 +127,7 @@ def _sharpened(
     brief = near_spike & ~near_lasting
     high = scores[brief]
     sharp = scores.copy()
-    sharp[brief] = np.maximum(
-        own[brief], 0.9 * high / np.sqrt(np.sqrt(0.9**4 + (high * high) ** 2))
-    )
+    sharp[brief] = np.maximum(own[brief], high / np.sqrt(np.sqrt(1 + (high / _CEILING) ** 4)))
     return sharp
 
 

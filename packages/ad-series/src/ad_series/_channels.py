@@ -11,6 +11,8 @@ from ad_core.numerics import spread_sample
 from ._periods import STRETCH, find_periods
 from ._views import window_sums
 
+# No squared error below this, in units of the channel's mean one, is a surprise.
+_LEAST_LIMIT = 5.0**2
 _SAMPLE_STEPS = 2**14
 # A trend is a line that explains this share of the variance among the means of eight stretches.
 # Noise does so once in a thousand times; a single step explains at most 0.76.
@@ -86,7 +88,7 @@ class Channels(NamedTuple):
     @property
     def reach(self) -> int:
         """How many steps on either side a prepared value can depend on."""
-        return int(self.baseline_steps.max())
+        return 2 * int(self.baseline_steps.max())
 
     def prepare(self, X: np.ndarray, causal: bool) -> np.ndarray:
         """The series as (channels, steps). A constant channel is exactly 0 until it moves."""
@@ -110,13 +112,23 @@ class Channels(NamedTuple):
 
     def limits(self, squares: np.ndarray, mixed: bool) -> np.ndarray:
         """For (channels, steps) squared errors, each channel's largest ordinary one."""
-        ordered = np.sort(squares, axis=1)
-        n = ordered.shape[1]
-        # For Gaussian errors this is 5.2 standard deviations, and 1.5% of the steps may be spikes.
-        limits = 4.6 * ordered[:, int(0.985 * (n - 1))]
-        # What a switch does again and again is ordinary, and so is anything in clean training.
-        recurring = 2 * ordered[:, max(n - 1 - max(8 if mixed else 2, n // 1000), n // 2)]
-        return np.where(self.is_two_valued | (not mixed), np.maximum(limits, recurring), limits)
+        gap_allowed = ~self.is_two_valued & mixed
+        return np.array([_limit(*own, mixed) for own in zip(np.sort(squares), gap_allowed)])
+
+
+def _limit(ordered: np.ndarray, gap_allowed: bool, mixed: bool) -> float:
+    """Three times the largest squared error that recurs: for Gaussian noise, about 5.5 sigma.
+
+    In a mixed series, errors that stand apart from the rest are anomalies even if they recur. So
+    the limit starts below the top 2%, and climbs a heavy tail only as long as that has no gap.
+    """
+    few = max(8 if mixed else 2, len(ordered) // 1000)
+    size, limit = int(0.98 * len(ordered)) if gap_allowed else len(ordered), 0.0
+    while True:
+        raised = max(3 * float(ordered[max(size - 1 - few, size // 2)]), _LEAST_LIMIT)
+        if raised <= limit:
+            return limit
+        limit, size = raised, max(size, int(np.searchsorted(ordered, raised)))
 
 
 def _tamed(values: np.ndarray) -> np.ndarray:
@@ -141,17 +153,30 @@ def _steady_slope(steps: np.ndarray, values: np.ndarray, period: int) -> float:
     time = np.arange(count) - (count - 1) / 2
     slope = time @ means / (time @ time)
     # Fewer stretches fall on a line by chance more easily.
-    allowed = (1 - _TREND_FIT) ** max(1, (_TREND_BLOCKS - 2) / (count - 1))
+    allowed = (1 - _TREND_FIT) ** max(1, 5 / (count - 1))
     explained = slope**2 * (time @ time) > (1 - allowed) * count * means.var()
     matters = abs(slope) * count > 0.05 * values.std()
     return float(slope / size) if explained and matters else 0.0
 
 
 def _baseline(series: np.ndarray, span: int, slope: float, causal: bool) -> np.ndarray:
-    """The mean of the last ``span`` steps, carried forward along the trend."""
+    """The mean of the ``span`` steps around each step.
+
+    Where those are not all at hand, the nearest such mean is carried along the local slope, or
+    in a series too short to show one, along the training ``slope``.
+    """
     span = min(span, len(series))
-    means = window_sums(series, span) / span + slope * (span - 1) / 2
-    early = np.arange(span - 1)
+    means = window_sums(series, span) / span
+    rises = (means[span:] - means[:-span]) / span
+    middle = (span - 1) / 2
     if causal:
-        return np.r_[np.cumsum(series[: span - 1]) / (early + 1) + slope * early / 2, means]
-    return np.r_[means[0] - slope * (span - 1 - early), means]
+        early = np.arange(span - 1)
+        seen = np.arange(len(means) - len(rises))
+        slopes = np.r_[(means[seen] - means[0] + (span - seen) * slope) / span, rises]
+        warm_up = np.cumsum(series[: span - 1]) / (early + 1) + slope * early / 2
+        return np.r_[warm_up, means + slopes * middle]
+    first, last = rises[[0, -1]] if len(rises) else (slope, slope)
+    before, after = np.arange(-(span // 2), 0), np.arange(1, span - span // 2)
+    return np.r_[means[0] + first * before, means, means[-1] + last * after] + slope * (
+        span // 2 - middle
+    )

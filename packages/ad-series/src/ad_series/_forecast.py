@@ -35,6 +35,9 @@ class Forecaster(NamedTuple):
     #: (lag - 1, channel, other channel); empty if the channels are too many.
     cross: np.ndarray
     limits: np.ndarray
+    #: What a channel's mean squared error lacks to 1. Without it, an exactly predictable channel
+    #: would have its first steps flagged, whose shorter filters are not exact.
+    slack: np.ndarray
 
     @classmethod
     def learn(
@@ -46,11 +49,12 @@ class Forecaster(NamedTuple):
         filters = np.array([_fit_filters(*own, steps, mixed) for own in zip(Z, lags)], np.float32)
         count = len(Z)
         depth = min(order, min(_MOST_CROSS_INPUTS, affordable) // count) if count > 1 else 0
-        fit = cls(lags, filters, np.zeros((depth, count, count)), np.ones(count, np.float32))
+        fit = cls(lags, filters, np.zeros((depth, count, count)), *np.ones((2, count), np.float32))
         if depth:
             fit.cross[:] = _fit_cross(fit._own_errors(Z), spread_sample(steps, _FIT_STEPS), depth)
         squares = fit._squared_errors(Z)[:, spread_sample(steps, _LIMIT_STEPS)]
-        fit.limits[:] = np.maximum(channels.limits(squares, mixed), _SURPRISE**2)
+        fit.limits[:] = channels.limits(squares, mixed)
+        fit.slack[:] = np.where(channels.is_constant, 0, np.maximum(1 - squares.mean(axis=1), 0))
         return fit
 
     def checked(self, count: int) -> Forecaster:
@@ -78,6 +82,7 @@ class Forecaster(NamedTuple):
             echoes[:, 0] = 0
             excess = np.maximum(squares[channel] - np.float32(_SURPRISE**2), 0)
             fresh[channel] /= 1 + weigh_past(excess, self.lags[channel], echoes)
+        squares += self.slack[:, None]
         wide = [smoothed("error", squares, width, causal) for width in _WIDTHS]
         return [View("error 1", 1, fresh), *wide]
 

@@ -14,7 +14,6 @@ from ._views import View, smoothed
 _WIDTH = 8
 _FIT_STEPS = 8192
 _RIDGE = 0.01
-_LEAST_LIMIT = 4.0**2
 
 
 class Relations(NamedTuple):
@@ -34,7 +33,7 @@ class Relations(NamedTuple):
         ridge = np.where(channels.is_constant, 1, _RIDGE + (count / n) ** 2)
         precision = np.linalg.inv(sample @ sample.T / n + np.diag(ridge))
         matrix = precision / np.sqrt(np.diag(precision))[:, None]
-        limits = np.maximum(channels.limits((matrix @ sample) ** 2, mixed), _LEAST_LIMIT)
+        limits = channels.limits((matrix @ sample) ** 2, mixed)
         # Any move of a constant channel is at least 1, and is a surprise.
         limits[channels.is_constant] = 0.9
         return cls(matrix, limits.astype(np.float32))

@@ -17,7 +17,7 @@ _WIDTHS = (16, 64, 128, 256, 512)
 _NARROWEST_SHAPE = 128
 _ROUGHNESS_WEIGHT = 3
 # A table of many channels can afford fewer references for each.
-_REFERENCES, _FEW_CHANNELS = 128, 4
+_ALL_REFERENCES, _REFERENCES = 512, (64, 256)
 # A channel with less weight than this could not change the result, so it is not searched.
 _LEAST_WEIGHT = 0.02
 
@@ -65,7 +65,7 @@ class References(NamedTuple):
         """The references, and the views at ``steps`` as they would be for a later series."""
         count, n = Z.shape
         shape = len(_kinds(widths)), count
-        size = min(len(steps), _REFERENCES * (2 if count <= _FEW_CHANNELS else 1))
+        size = min(len(steps), int(np.clip(_ALL_REFERENCES // count, *_REFERENCES)))
         fit = cls(
             np.array(widths, np.int64),
             np.zeros((*shape, size, FEATURES), np.float32),
@@ -169,7 +169,7 @@ def _features(
     A summary is the mean, spread, extremes and roughness. A shape is the means of eight pieces,
     less the window's mean.
     """
-    roughness = _ROUGHNESS_WEIGHT * np.abs(np.diff(series, prepend=series[:1]))
+    roughness = _ROUGHNESS_WEIGHT * np.abs(np.diff(series, prepend=series[:2][-1]))
     summary = np.array([series, np.zeros_like(series), series, series, roughness], np.float32)
     means, width = {1: series}, 1
     for wanted in widths:
