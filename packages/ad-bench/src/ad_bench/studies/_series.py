@@ -1,0 +1,26 @@
+"""What the studies of ad-series share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import ad_core
+
+from .. import Series
+
+PROTOCOLS = ("prefix", "whole")
+NAB = "NAB"
+
+
+def family_of(series: Series) -> str:
+    """TSB-AD's files are named like 001_Genesis_..., and NAB's like NAB_nyc_taxi."""
+    first, *rest = series.name.split("_")
+    return rest[0] if first.isdigit() and rest else first
+
+
+def fit_under(protocol: str, name: str, X: np.ndarray, n_train: int, **params: Any) -> Any:
+    if protocol == "prefix":
+        return ad_core.create(name, training="clean", **params).fit(X[:n_train])
+    return ad_core.create(name, **params).fit(X)
