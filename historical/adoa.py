@@ -6,7 +6,7 @@ Faults kept, each marked where it happens:
 - The cluster centres are sorted column by column, which scrambles them.
 - A given beta is ignored.
 - The search for beta can run off the end.
-- Fewer than 8 known anomalies crash the clustering.
+- Fewer than 8 known anomalies, or ones that are all equal, crash the clustering.
 - New rows cannot be scored.
 """
 

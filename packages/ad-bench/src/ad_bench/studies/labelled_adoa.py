@@ -23,7 +23,8 @@ def _centres(table: Table) -> Result:
             return cluster_centres(self.Z[: self.n_known], self.clustering, self.seed)
 
     X, y, positions = table.sample()
-    if len(positions) == 0:
+    # The script crashes if the known rows are all equal.
+    if len(np.unique(X[positions], axis=0)) < 2:
         return {}
     known = marks(len(X), positions)
     return {
@@ -84,8 +85,9 @@ def render(results: Results, charts: Charts) -> str:
         parts += [
             "The script in `historical/` sorts its cluster centres column by column. Under the "
             "`known` protocol, with `HistGradientBoostingClassifier(max_iter=50)`, leaving them "
-            f"intact changes AP by {gains.mean():+.3f} (standard error {error:.3f}), and raises it "
-            f"on {np.sum(gains > 0)} of {len(gains)} tables.",
+            f"intact changes AP by {gains.mean():+.3f} (standard error {error:.3f}), and raises "
+            f"it on {np.sum(gains > 0)} of {len(gains)} tables. Those on which it crashes are "
+            "left out.",
             markdown_table(*quality_table(results, labels)),
         ]
     return "\n\n".join(parts)

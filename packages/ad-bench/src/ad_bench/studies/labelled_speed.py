@@ -129,6 +129,9 @@ def render(results: Results, charts: Charts) -> str:
             "bin weighted rows however few they are, which limits the gain on the small table of "
             "noise.",
             _table(results, "adoa"),
+            "These are single seeds, and ADOA's AP with boosted trees swings widely between "
+            "seeds on both sides: with under 20 known and potential anomalies, the trees cannot "
+            "set them apart.",
             "The same with `LogisticRegression()`, which leaves mostly ADOA's own work:",
             _table(results, "adoa-logistic"),
         ]
