@@ -17,10 +17,6 @@ _VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "ungated": ("`autocegar`, `lam=0` (its loss, with no gate)", {"lam": 0}),
     "published": ('`gate="published"`', {"gate": "published"}),
     "per-step": ('`gate="per-step"`', {"gate": "per-step"}),
-    "controllers": (
-        '`gate="per-step"`, `auto_lambda` and `auto_tau`',
-        {"gate": "per-step", "auto_lambda": True, "auto_tau": True},
-    ),
     "persistence": ('`gate="persistence"`', {"gate": "persistence"}),
 }
 
