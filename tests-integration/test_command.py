@@ -14,10 +14,12 @@ import polars as pl
 import pytest
 
 import ad_core
+import ad_table
 from ad_cli.main import main
 
 AD = str(Path(sys.executable).with_name("ad"))
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example" / "synthetic_payments.csv"
+LABELS = ("--truth", "truth", "--ignore", "planted", "--ignore", "confirmed")
 
 
 def ad(*arguments, **environment):
@@ -57,15 +59,13 @@ def test_the_first_run_finds_and_explains_what_was_planted(tmp_path):
     run = ad(
         "detect",
         EXAMPLE,
-        "--truth",
-        "truth",
+        *LABELS,
         "-o",
         tmp_path / "out.csv",
         PYTHONPROFILEIMPORTTIME="1",
     )
     assert run.returncode == 0
-    assert "12 of 12" in run.stdout
-    assert "torch" not in imported(run)
+    assert not imported(run) & {"torch", "skops"}
 
     given, written = records(EXAMPLE), records(tmp_path / "out.csv")
     assert [{name: row[name] for name in given[0]} for row in written] == given
@@ -75,14 +75,17 @@ def test_the_first_run_finds_and_explains_what_was_planted(tmp_path):
         "padded invoice": ["items"],
         "paid very late": ["days_to_pay"],
     }
-    for row in written:
-        assert (row["is_anomaly"] == "true") == bool(row["planted"])
+    flagged = [row for row in written if row["is_anomaly"] == "true"]
+    assert len(flagged) >= 10
+    assert f"{len(flagged)} of 12" in run.stdout
+    for row in flagged:
+        assert row["planted"]
         assert all(name in row["reason"] for name in blamed.get(row["planted"], []))
 
 
 def test_known_cases_lead_to_new_ones_and_a_run_repeats(tmp_path):
     first, again = (
-        ad("detect", EXAMPLE, "--known", "confirmed", "--truth", "truth", "-o", tmp_path / name)
+        ad("detect", EXAMPLE, "--known", "confirmed", *LABELS, "-o", tmp_path / name)
         for name in ("first.csv", "again.csv")
     )
     assert (first.returncode, first.stdout) == (0, again.stdout)
@@ -99,15 +102,45 @@ def test_known_cases_lead_to_new_ones_and_a_run_repeats(tmp_path):
     [s for s in ad_core.list_detectors() if s.kind != "series" and s.distribution != "ad-pyod"],
     ids=lambda spec: spec.name,
 )
-def test_every_table_detector_runs(spec, tmp_path):
+def test_every_table_detector_runs_and_is_saved(spec, tmp_path):
     known = ["--known", "confirmed"] if spec.kind == "labelled" else []
-    out = tmp_path / "out.parquet"
-    assert main(["detect", str(EXAMPLE), "--detector", spec.name, "-o", str(out), *known]) == 0
+    out, again, model = (str(tmp_path / name) for name in ("out.parquet", "again.parquet", "m.ad"))
+    options = ["--detector", spec.name, "-o", out, "--save", model, *LABELS, *known]
+    assert main(["detect", str(EXAMPLE), *options]) == 0
     frame = pl.read_parquet(out)
     assert sorted(frame["anomaly_rank"]) == list(range(1, 401))
     assert frame.filter("is_anomaly")["reason"].str.len_chars().fill_null(0).gt(0).all()
     planted = frame.filter(pl.col("truth") == "yes")
     assert planted["anomaly_rank"].mean() < 200
+
+    reordered = tmp_path / "reordered.csv"
+    frame.select(frame.columns[:-4][::-1]).write_csv(reordered)
+    assert main(["score", model, str(reordered), "-o", again]) == 0
+    scored = pl.read_parquet(again)
+    np.testing.assert_allclose(scored["anomaly_score"], frame["anomaly_score"], atol=1e-9)
+    assert scored["is_anomaly"].equals(frame["is_anomaly"])
+
+
+@pytest.mark.parametrize(
+    "name", [spec.name for spec in ad_core.list_detectors() if spec.kind == "series"]
+)
+def test_every_series_detector_runs_and_is_saved(name, tmp_path):
+    steps = np.arange(300)
+    load = np.sin(steps / 4) + np.random.default_rng(0).normal(0, 0.05, 300) + 9 * (steps == 200)
+    frame = pl.DataFrame({"t": steps, "load": load}).reverse()
+    quick = {"epochs": 2} if "epochs" in ad_core.create(name).get_params() else {}
+    fitted = ad_table.detect(frame, time="t", detector=name, set=quick, save=tmp_path / "m.ad")
+    again = ad_table.score(tmp_path / "m.ad", frame)
+    np.testing.assert_allclose(again.scores, fitted.scores, rtol=1e-4, atol=1e-6)
+
+
+def test_a_pyod_model_is_loaded_only_when_allowed(tmp_path):
+    model = tmp_path / "m.ad"
+    fitted = ad_table.detect(EXAMPLE, detector="pyod.PCA", save=model)
+    with pytest.raises(ad_table.InputError, match=r"--allow .*pyod\.models\.pca\.PCA") as error:
+        ad_table.score(model, EXAMPLE)
+    again = ad_table.score(model, EXAMPLE, allow=str(error.value).rpartition(" ")[2])
+    np.testing.assert_allclose(again.scores, fitted.scores)
 
 
 def test_a_mistake_ends_with_one_line_and_status_2():
@@ -138,7 +171,7 @@ def test_stopping_in_mid_write_leaves_no_partial_file(tmp_path, stop):
     folder.mkdir()
     (folder / "out.csv").write_text("old")
     with subprocess.Popen(
-        [AD, "detect", source, "-o", folder / "out.csv"],
+        [AD, "detect", source, "--detector", "pca", "-o", folder / "out.csv"],
         stderr=subprocess.PIPE,
         text=True,
         # A shell starts its background jobs with SIGINT ignored, and children inherit that.

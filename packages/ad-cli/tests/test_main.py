@@ -46,12 +46,12 @@ def listed_ids(out):
 def test_the_summary(ad, orders, tmp_path):
     target = str(tmp_path / "out.csv")
     status, out, err = ad("detect", orders(), "--ignore", "seen", "--truth", "bad", "-o", target)
-    assert (status, err) == (0, f"ad: wrote: {target}\n")
+    assert (status, err.splitlines()[-1]) == (0, f"ad: wrote: {target}")
     words = " ".join(out.split())
     for phrase in (
-        "100 rows, 2 of 6 columns used used amount, days",
+        "100 rows, 2 of 6 columns used numbers amount, days",
         "left out order_id (named like an id or a code)",
-        "left out shop (text)",
+        "left out shop (one value throughout)",
         "left out seen (--ignore)",
         "flagged 2 rows (2.0%)",
         "* amount 9,000.00 is high (typically",
@@ -64,6 +64,40 @@ def test_the_summary(ad, orders, tmp_path):
     assert max(map(len, out.splitlines())) <= 80
 
 
+def test_score_shows_what_detect_showed(ad, orders, tmp_path):
+    model = str(tmp_path / "orders.ad")
+    _, first, err = ad("detect", orders(), "--ignore", "seen", "--truth", "bad", "--save", model)
+    assert f"wrote: {model}" in err
+    status, again, _ = ad("score", model, orders(), "--truth", "bad")
+    assert status == 0
+    assert "shop, seen (not in the model)" in again
+    assert again.partition("\n\n")[2] == first.partition("\n\n")[2]
+
+
+def test_a_series_is_shown_as_events(ad, tmp_path):
+    rng = random.Random(0)
+    lines = [
+        f"2024-03-{1 + hour // 24:02d} {hour % 24:02d}:00,{rng.gauss(50 + 40 * (hour == 300), 1)}"
+        for hour in range(480)
+    ]
+    (tmp_path / "load.csv").write_text("\n".join(["when,load", *lines]))
+    status, out, _ = ad("detect", str(tmp_path / "load.csv"), "--time", "when")
+    assert status == 0
+    assert "auto-series flagged" in out
+    assert "2024-03-13 12:00" in out.partition("rows  event")[2].partition("\n   2 ")[0]
+
+
+def test_compiling_is_explained_once_and_only_when_it_happens(capsys):
+    import numba
+
+    double, triple = numba.njit(lambda x: 2 * x), numba.njit(lambda x: 3 * x)
+    for expected in (1, 0):
+        with terminal.progress_bar():
+            ad_core.report_progress("fitting", 0, 1)
+            assert double(triple(1)) == 6
+        assert capsys.readouterr().err.count("first run takes longer") == expected
+
+
 def test_known_cases_are_not_listed(ad, orders):
     status, out, _ = ad("detect", orders(), "--known", "seen", "--truth", "bad")
     assert status == 0
@@ -73,7 +107,16 @@ def test_known_cases_are_not_listed(ad, orders):
 
 
 def test_settings_and_shares_are_typed(ad, orders):
-    _, out, _ = ad("detect", orders(), "--set", "robust=false", "--contamination", "5%")
+    _, out, _ = ad(
+        "detect",
+        orders(),
+        "--detector",
+        "mahalanobis",
+        "--set",
+        "robust=false",
+        "--contamination",
+        "5%",
+    )
     assert "mahalanobis (robust=False, contamination=0.05) flagged 5 rows" in out
 
 
@@ -82,10 +125,10 @@ def test_settings_and_shares_are_typed(ad, orders):
     [
         (["detect"], "required: FILE"),
         (["find"], "invalid choice"),
-        (["detect", "no\nfile.csv"], "no\\nfile.csv does not exist"),
+        (["detect", "no\nfile.csv"], "no\\nfile.csv: it does not exist"),
         (["detect", "FILE", "--cont", "0.1"], "unrecognized"),
         (["detect", "FILE", "--set", "robust"], "expected KEY=VALUE"),
-        (["detect", "FILE", "--set", "robust=maybe"], "robust must be"),
+        (["detect", "FILE", "--set", "training=maybe"], "training must be"),
         (["detect", "FILE", "--set", "name=x"], "'name'"),
         (["detect", "FILE", "--contamination", "few"], "expected 0.01, 1% or auto"),
         (["detect", "FILE", "--contamination", "nan"], "contamination must be"),
@@ -94,6 +137,10 @@ def test_settings_and_shares_are_typed(ad, orders):
         (["detect", "FILE", "--known", "shop=north"], "--known marks every row"),
         (["detect", "FILE", "--known", "seen", "--known", "bad"], "only once"),
         (["detect", "FILE", "-o", "FILE"], "is the input file"),
+        (["detect", "FILE", "--save", "FILE"], "is the input file"),
+        (["detect", "FILE", "--train-rows", "many"], "invalid int"),
+        (["score", "FILE"], "required: FILE"),
+        (["score", "FILE", "FILE"], "is not a model file"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(ad, orders, arguments, cause):
@@ -122,7 +169,7 @@ def test_long_names_fit_the_terminal(ad, orders, monkeypatch, width):
         rows[0][0], rows[0][2] = "long " * 30 + "id", "金額" * 40
 
     monkeypatch.setenv("COLUMNS", str(width))
-    _, out, _ = ad("detect", orders(change))
+    _, out, _ = ad("detect", orders(change), "--ignore", "seen", "--ignore", "bad")
     assert (
         max(len(line) + line.count("金") + line.count("額") for line in out.splitlines()) <= width
     )

@@ -4,11 +4,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.columns.gaps import GapFiller
+from ad_table.encoding.gaps import GapFiller
 
 N = 300
 rng = np.random.default_rng(1)
 BASE = pl.DataFrame(rng.normal(size=(N, 2)), schema=["a", "b"])
+BY_RELATIONS = {"detector": "mahalanobis", "set": {"robust": True}}
 
 NOT_MEASUREMENTS = {
     "counter": np.arange(N),
@@ -20,10 +21,11 @@ NOT_MEASUREMENTS = {
     "customerID": rng.integers(0, 40, N),
     "Invoice No.": rng.integers(0, 10**6, N),
     "zip_code": rng.integers(10_000, 99_999, N),
-    "order date": rng.integers(45_000, 45_300, N),
     "tag": [f"T{i}" for i in range(N)],
-    "product": [f"p{i % 9}" for i in range(N)],
-    "day": [f"{i % 28 + 1}.01.2024" for i in range(N)],
+    "Seller ID": [f"v{i % 9}" for i in range(N)],
+    "hash": [f"{i:x}" for i in rng.integers(2**40, 2**60, N)],
+    "comment": [f"the customer rang about parcel {i % 70} today" for i in range(N)],
+    "always": ["EUR"] * N,
     "same": np.ones(N),
     "nothing": [None] * N,
     "lists": [[1, 2]] * N,
@@ -37,6 +39,8 @@ MEASUREMENTS = {
     "mach number": rng.uniform(size=N),
     "error_code": rng.integers(0, 2, N),
     "month": [f"{i:02d}" for i in rng.integers(1, 13, N)],
+    "sales to date": rng.integers(20_000, 70_000, N),
+    "days past due date": rng.integers(0, 60, N),
     "rare fee": [None] * (N - 20) + rng.uniform(size=20).tolist(),
     "often unknown": ["unknown" if i % 3 == 0 else str(i % 17) for i in range(N)],
 }
@@ -52,17 +56,48 @@ def test_a_column_that_measures_nothing_changes_no_score(name):
 
 @pytest.mark.parametrize("name", MEASUREMENTS)
 def test_measurements_that_resemble_ids_are_used(name):
-    assert detect(BASE.with_columns(pl.Series(name, MEASUREMENTS[name]))).columns[2].used
+    assert (
+        detect(BASE.with_columns(pl.Series(name, MEASUREMENTS[name]))).columns[2].role == "number"
+    )
 
 
 def test_the_user_overrules():
-    frame = BASE.with_columns(n=np.arange(N), word=pl.lit("x"))
-    result = detect(frame, use="n", ignore=[" A "])
-    assert [column.name for column in result.columns if column.used] == ["b", "n"]
+    frame = BASE.with_columns(n=np.arange(N), word=pl.lit("w"), shop=np.arange(N) % 7)
+    result = detect(frame, use=["n", "shop=category"], ignore=[" A "])
+    roles = [column.role for column in result.columns]
+    assert roles == ["ignored", "number", "number", "other", "category"]
+    with pytest.raises(InputError, match="takes number, category, date"):
+        detect(frame, use="shop=colour")
     with pytest.raises(InputError, match='--use: column "word" cannot be used'):
-        detect(frame, use="word")
+        detect(frame, use="word=number")
     with pytest.raises(InputError, match='--ignore: there is no column "wrd"; did you mean "word"'):
         detect(frame, ignore="wrd")
+
+
+def test_a_named_id_is_not_judged_and_labels_the_rows():
+    result = detect(BASE.with_columns(n=np.arange(N), label=pl.col("a") * 7), id="label")
+    assert_array_equal(result.scores, detect(BASE).scores)
+    top = result.suspects[0]
+    assert top.id == str(BASE["a"][top.row - 1] * 7)
+
+
+def test_a_long_tail_is_no_anomaly_but_a_tiny_amount_is():
+    amount = np.random.default_rng(4).lognormal(6, 1.2, 3000).round(2)
+    amount[:2] = 0.02, -350
+    result = detect(pl.DataFrame({"amount": amount}))
+    assert result.columns[0].why == "log scale"
+    assert result.flags[:2].all()
+    assert result.flags.mean() < 0.01
+    assert result.frame["reason"][0].startswith("amount 0.02 is low")
+
+
+def test_an_exact_sum_of_skewed_columns_is_not_bent_by_logs():
+    net, fee = np.random.default_rng(5).lognormal(6, 0.8, (2, 2000)).round(2)
+    gross = net + fee
+    gross[0] += 25
+    result = detect(pl.DataFrame({"net": net, "fee": fee, "gross": gross}), **BY_RELATIONS)
+    assert [column.why for column in result.columns] == ["", "", ""]
+    assert result.suspects[0].row == 1
 
 
 def test_fills_are_the_gaussian_conditional_mean():
@@ -80,7 +115,8 @@ def test_fills_are_the_gaussian_conditional_mean():
 
 
 @pytest.mark.parametrize("share", [0.05, 0.4, 0.85])
-def test_gaps_flag_neither_their_own_rows_nor_the_others(share):
+@pytest.mark.parametrize("options", [{}, BY_RELATIONS])
+def test_gaps_flag_neither_their_own_rows_nor_the_others(share, options):
     rng = np.random.default_rng(3)
     net, tax = rng.normal(100, 20, 2000), rng.normal(20, 2, 2000)
     whole = {"net": net, "tax": tax, "gross": net + tax, "noisy": net + rng.normal(0, 2, 2000)}
@@ -88,8 +124,10 @@ def test_gaps_flag_neither_their_own_rows_nor_the_others(share):
     gaps = rng.uniform(size=2000) < share
     gaps[0] = False
     for name in ("gross", "noisy"):
-        result = detect(pl.DataFrame({**whole, name: np.where(gaps, np.nan, whole[name])}))
-        assert result.suspects[0].row == 1
+        result = detect(
+            pl.DataFrame({**whole, name: np.where(gaps, np.nan, whole[name])}), **options
+        )
+        assert result.flags[0]
         assert result.flags[gaps].mean() <= 0.02
         assert result.flags[~gaps].mean() <= 0.02
 

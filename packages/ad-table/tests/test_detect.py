@@ -17,8 +17,9 @@ def with_column(rows, name, cells):
     return [[*row, cell] for row, cell in zip(rows, [name, *cells], strict=True)]
 
 
-def test_the_default_is_robust_mahalanobis_on_the_numbers(rows, clean):
-    detector = ad_core.create("mahalanobis", robust=True).fit(numbers(rows))
+def test_the_default_is_auto_and_plain_numbers_reach_it_unchanged(rows, save):
+    clean = detect(save(rows), ignore="shop")
+    detector = ad_core.create("auto", random_state=0).fit(numbers(rows))
     assert_allclose(clean.scores, detector.train_scores_)
     assert_array_equal(clean.flags, detector.is_anomaly(numbers(rows)))
     order = np.argsort(clean.frame["anomaly_rank"].to_numpy())
@@ -26,9 +27,10 @@ def test_the_default_is_robust_mahalanobis_on_the_numbers(rows, clean):
 
 
 def test_detector_and_settings_reach_the_detector(rows, save):
-    result = detect(save(rows), set={"robust": False})
-    assert_allclose(result.scores, ad_core.create("mahalanobis").fit(numbers(rows)).train_scores_)
-    result = detect(save(rows), detector="pca")
+    result = detect(save(rows), detector="mahalanobis", set={"robust": True}, ignore="shop")
+    robust = ad_core.create("mahalanobis", robust=True)
+    assert_allclose(result.scores, robust.fit(numbers(rows)).train_scores_)
+    result = detect(save(rows), detector="pca", ignore="shop")
     assert_allclose(result.scores, ad_core.create("pca").fit(numbers(rows)).train_scores_)
 
 
@@ -52,7 +54,14 @@ def test_a_share_is_met_also_with_gaps(rows, save):
     [
         ({"detector": "mahalanobs"}, "did you mean 'mahalanobis'"),
         ({"set": {"depth": 3}}, "no parameter 'depth'"),
-        ({"set": {"robust": "very"}}, "robust must be"),
+        ({"set": {"training": "very"}}, "training must be"),
+        ({"date_order": "ymd"}, "--date-order"),
+        ({"train_rows": 2}, "--train-rows takes"),
+        ({"train_rows": 61}, "in.csv has 60 rows"),
+        ({"by": "shp"}, '--by: .* did you mean "shop"'),
+        ({"by": "shop", "truth": "shop=Café"}, "cannot serve --truth and --by"),
+        ({"time": "shop"}, "neither dates nor numbers"),
+        ({"time": "days", "detector": "pca"}, "drop --time"),
         ({"contamination": 5}, "contamination must be"),
         ({"detector": "auto-labelled"}, "--known"),
         ({"decimal": "dot"}, "--decimal"),
@@ -122,7 +131,8 @@ def test_truth_grades_and_is_no_feature(rows, save, clean, yes, no, spec):
     assert_array_equal(result.scores, clean.scores)
     assert result.grade.auroc == roc_auc_score(truth, clean.scores)
     assert result.grade.average_precision == average_precision_score(truth, clean.scores)
-    assert (result.grade.rows, result.grade.anomalies, result.grade.caught) == (60, 3, 2)
+    assert (result.grade.rows, result.grade.anomalies) == (60, 3)
+    assert result.grade.caught == clean.flags[truth].sum() > 0
 
 
 def test_rows_without_a_label_are_not_graded(rows, save):
@@ -139,7 +149,7 @@ def test_a_second_column_of_the_labels_name_does_not_leak(rows, save, clean):
 def test_known_rows_teach_but_are_neither_listed_nor_graded(rows, save):
     known, truth = np.arange(60) == 7, np.isin(np.arange(60), [7, 20])
     path = save(with_column(with_column(rows, "k", known.astype(int)), "y", truth.astype(int)))
-    result = detect(path, known="k", truth="y")
+    result = detect(path, known="k", truth="y", ignore="shop")
     detector = ad_core.create("auto-labelled", random_state=0).fit(numbers(rows), known.astype(int))
     assert_allclose(result.scores, detector.train_scores_)
     assert len(result.suspects) == 10
@@ -179,6 +189,22 @@ def test_pandas_columns_named_by_numbers_or_like_ours(rows):
     assert list(result.frame.columns[:5]) == [0, 1, 2, "input_reason", "bad"]
     assert [column.used for column in result.columns] == [True, True, False, False, False]
     assert result.grade.auroc == 1
+
+
+def test_train_rows_are_all_that_is_learned_from():
+    values = np.random.default_rng(0).normal(size=(400, 2))
+    values[200:, 0] += 12  # half of the rows: no anomaly, unless the first half is the norm
+    frame = pl.DataFrame(values, schema=["a", "b"]).with_columns(still=pl.lit(0))
+    assert detect(frame).flags.mean() < 0.05
+    result = detect(frame.drop("still"), train_rows=200)
+    detector = ad_core.create("auto", training="clean", random_state=0).fit(values[:200])
+    assert_allclose(result.scores, detector.anomaly_score(values), atol=1e-5)
+    assert result.flags[200:].all()
+    assert result.suspects[0].reason.startswith("a ")
+    assert "is high (typically -1." in result.suspects[0].reason
+
+    moved = frame.head(200).with_columns(still=pl.int_range(200) // 199)
+    assert detect(moved, train_rows=150).suspects[0].reason.startswith("still 1 is high")
 
 
 def test_an_array_is_refused(rows):

@@ -1,10 +1,11 @@
 """Everything that reaches the terminal goes through here, so a user's text stays text."""
 
 import sys
+import threading
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
 from ad_core import progress_to
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 # Controls, line separators, and the marks that reverse the direction of what follows.
 _UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_FIRST_RUN = (
+    "this first run takes longer, because the detector is being compiled for this machine; "
+    "later runs reuse that"
+)
 
 
 def inert(text: str) -> str:
@@ -70,8 +75,49 @@ class Page:
 @contextmanager
 def progress_bar() -> Iterator[None]:
     """Show the current stage on standard error, if a person is watching."""
+    with _explaining_compilation() as watch, _stage_display() as show:
+
+        def listen(stage: str, done: int, total: int) -> None:
+            watch()
+            show(stage, done, total)
+
+        with progress_to(listen):
+            yield
+
+
+@contextmanager
+def _explaining_compilation() -> Iterator[Callable[[], None]]:
+    """Say once why a first run is slow. Call what it yields until the detector is loaded.
+
+    numba is a plugin's choice and is slow to import, so it is only watched if it is there.
+    """
+    with ExitStack() as stack:
+        watching, once = False, threading.Lock()
+
+        def watch() -> None:
+            nonlocal watching
+            events: Any = sys.modules.get("numba.core.event")
+            if watching or events is None:
+                return
+
+            class Listener(events.Listener):  # type: ignore[misc]
+                def on_start(self, event: Any) -> None:  # not called for code from the cache
+                    if once.acquire(blocking=False):
+                        tell("note", _FIRST_RUN)
+
+                def on_end(self, event: Any) -> None:
+                    pass
+
+            watching = True
+            stack.enter_context(events.install_listener("numba:compile", Listener()))
+
+        yield watch
+
+
+@contextmanager
+def _stage_display() -> Iterator[Callable[[str, int, int], None]]:
     if not sys.stderr.isatty():
-        yield
+        yield lambda stage, done, total: None
         return
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -89,8 +135,7 @@ def progress_bar() -> Iterator[None]:
                 current = (stage, total)
             bar.update(task, completed=done)
 
-        with progress_to(show):
-            yield
+        yield show
 
 
 def _console(stderr: bool) -> "Console":

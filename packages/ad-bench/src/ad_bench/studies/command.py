@@ -78,7 +78,6 @@ def measure(rows: int, rounds: int) -> Result:
     commands = {
         "pandas and PyOD IForest": [sys.executable, "-c", PEER_SCRIPT, "{source}", "{target}"],
         "`ad detect`": detect,
-        "`ad detect --detector iforest`": [*detect, "--detector", "iforest"],
     }
     with tempfile.TemporaryDirectory() as folder:
         small, source = Path(folder, "small.csv"), Path(folder, "in.csv")
@@ -116,8 +115,7 @@ def render(results: Results, charts: Charts) -> str:
     return (
         f"Each process starts, reads a synthetic CSV of {COLUMNS} number columns, scores it and "
         "writes it back with the scores. `ad detect` also ranks the rows and gives reasons for the "
-        "flagged ones. Its default is robust `mahalanobis`, which is cheaper than a forest, so "
-        "`--detector iforest` is the like-for-like line. The small case is the median of five "
+        "flagged ones, with its default detector, `auto`. The small case is the median of five "
         "runs and the large one a single run, after a run that fills the caches of compiled "
         "code.\n\n" + markdown_table(["process", "rows", "time", "speed", "peak memory"], lines)
     )

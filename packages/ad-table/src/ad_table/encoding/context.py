@@ -21,7 +21,7 @@ _WEAKEST_CORRELATION = 0.7
 _BULK = 1.15
 _SAMPLE_ROWS = 20_000
 # A category is the context without being asked if it narrows the numbers, on average, to this.
-_NARROWED_TO = 0.7
+_NARROWED_TO = 0.75
 _MOST_COLUMNS_TO_SEARCH = 100
 
 
@@ -75,6 +75,10 @@ class Places:
         ratio = np.log(np.where(spreads > 0, spreads, usual / 4) / usual)
         doubt = np.log(1.5) ** 2 + 16 / sizes
         ratio *= np.maximum(0, 1 - doubt / np.maximum(ratio**2, 1e-12))
+        # A product with a fixed price has no spread at all, and a cent off is still no anomaly.
+        # So no group counts as narrower than those of the narrowest quarter of the rows.
+        by_row = ratio[groups[sample_rows(len(groups), _SAMPLE_ROWS)]]
+        ratio = np.maximum(ratio, np.quantile(by_row, 0.25, axis=0))
         return cls(
             medians[-1] + trust * offsets,
             np.where(own, usual * np.exp(ratio), np.maximum(whole, usual)),

@@ -14,7 +14,7 @@ from ad_table.encoding.skew import with_log_scales
 # Detectors measure a column against its own spread, so a column cannot be given less weight by
 # scaling it. Noise in the training rows does that; rows are always scored without it.
 _RARITY_BLUR = 0.75  # without it, a column that is mostly 0 makes every minority an anomaly
-_SIZE_BLUR = 1.5  # within a group, a row's size says less than its proportions
+_SIZE_BLUR = 2.0  # within a group, a row's size says less than its proportions
 _MOST_INDICATORS = 32
 
 

@@ -28,14 +28,21 @@ class GroupWords:
         where = names.cite(group) if names and group >= 0 else ""
         clauses: dict[int, str] = {}
         covered: set[int] = set()
+        leaders = self._context.leaders
+        broken = [  # beside a gap the distance is NaN, so nothing is broken
+            (column, int(leaders[column]))
+            for column in columns
+            if leaders[column] != NO_LEADER and self._net[row, column] > _TYPICAL
+        ]
         for column in columns:
             if column in covered:
                 continue
-            leader = int(self._context.leaders[column])
-            if leader != NO_LEADER and self._net[row, column] > _TYPICAL:  # never beside a gap
-                if leader not in covered:
-                    clauses[column] = self._out_of_proportion(row, column, leader, where)
-                    covered.add(leader)
+            if pair := next((pair for pair in broken if column in pair), None):
+                clause = self._out_of_proportion(row, *pair, where)
+                # A wrong leader is out of proportion to all its followers, and is one finding.
+                if self._subject(row, *pair) not in covered:
+                    clauses[column] = clause
+                covered.update(pair)
                 continue
             low, high, own = self._range(group, column)
             if not low <= values[column] <= high:
@@ -56,13 +63,16 @@ class GroupWords:
             return feature.low, feature.high, False
         return feature.unscaled(ends[0]), feature.unscaled(ends[1]), True
 
+    def _subject(self, row: int, follower: int, leader: int) -> int:
+        """The one that is farther out for its group."""
+        return leader if self._alone[row, leader] > self._alone[row, follower] else follower
+
     def _out_of_proportion(self, row: int, follower: int, leader: int, where: str) -> str:
-        """Both are named. The subject is the one that is farther out for its group."""
         context, scaled, group = self._context, self._scaled[row], self._groups[row]
         centre, slope = context.net.centres[group, follower], context.slopes[follower]
         margin = _TYPICAL * context.net.spreads[group, follower]
         subject, other, expected = follower, leader, centre + slope * scaled[leader]
-        if self._alone[row, leader] > self._alone[row, follower]:
+        if self._subject(row, follower, leader) == leader:
             subject, other = leader, follower
             expected, margin = (scaled[follower] - centre) / slope, margin / abs(slope)
         feature, values = self._features[subject], self._cells.numbers[row]

@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from ad_table import detect
+
+N = 3000
+
+
+@pytest.fixture
+def sales():
+    """Thirty products whose prices span a factor of a thousand."""
+    rng = np.random.default_rng(0)
+    product = np.r_[0, rng.integers(0, 30, N - 1)]
+    quantity = np.r_[50, rng.lognormal(4, 0.8, N - 1).round() + 1]
+    value = quantity * np.geomspace(1, 1000, 30)[product] * rng.lognormal(0, 0.08, N)
+    return {"product": [f"p{n}" for n in product], "quantity": quantity, "value": value.round(2)}
+
+
+def test_an_ordinary_value_at_the_wrong_price_names_both_columns_and_the_group(sales):
+    sales["value"][0] = 150
+    frame = pl.DataFrame(sales)
+    assert not detect(frame, ignore="product").flags[0]
+    result = detect(frame, by="product")
+    top = result.suspects[0]
+    assert (top.row, top.flagged, result.by) == (1, True, ["product"])
+    clause, typical = top.reason.rstrip(")").split(" (typically ")
+    assert clause.replace(".00", "") == "value 150 is high for product p0 and quantity 50"
+    assert_allclose([float(end) for end in typical.split(" to ")], [44, 57], rtol=0.08)
+    assert result.flags.mean() < 0.01
+
+
+def test_the_wrong_one_of_the_pair_is_the_subject(sales):
+    sales["quantity"][0] = 5000
+    reason = detect(pl.DataFrame(sales), by="product").suspects[0].reason
+    assert reason.startswith("quantity 5,000 is high for product p0 and value")
+
+
+def test_the_group_is_found_without_being_told_and_can_be_refused(sales):
+    sales["value"][0] = 150
+    frame = pl.DataFrame(sales).with_columns(till=pl.Series(list("abc") * (N // 3)))
+    result = detect(frame)
+    assert (result.by, result.suspects[0].row) == (["product"], 1)
+    assert '--use "product=category"' in result.notes[0]
+    assert detect(frame, use="product=category").by == []
+    assert detect(frame.drop("product")).by == []
+
+
+def test_a_column_that_marks_the_anomalies_is_not_taken_for_their_group():
+    bad = np.arange(1000) < 100
+    frame = pl.DataFrame(
+        {"x": np.random.default_rng(0).normal(30.0 * bad), "status": np.where(bad, "bad", "ok")}
+    )
+    result = detect(frame)
+    assert result.by == []
+    assert result.scores[bad].min() > np.quantile(result.scores[~bad], 0.9)
+
+
+def test_each_group_has_its_own_spread():
+    wide = np.arange(1000) % 2 == 1
+    x = np.random.default_rng(0).normal(0, np.where(wide, 100, 1)).round(1)
+    x[0] = 12
+    result = detect(pl.DataFrame({"kind": np.where(wide, "wide", "narrow"), "x": x}), by="kind")
+    low, high = (
+        np.quantile(x[~wide], 0.05, method="higher"),
+        np.quantile(x[~wide], 0.95, method="lower"),
+    )
+    assert (
+        result.suspects[0].reason == f"x 12.0 is high for kind narrow (typically {low} to {high})"
+    )
+    assert result.flags.mean() < 0.01
+
+
+def test_a_cent_off_a_fixed_price_is_no_anomaly(sales):
+    fixed = np.array(sales["product"]) == "p0"
+    sales["quantity"][fixed], sales["value"][fixed], sales["value"][0] = 50, 50, 50.01
+    assert not detect(pl.DataFrame(sales), by="product").flags[fixed].any()
+
+
+def test_a_tiny_or_missing_group_is_judged_against_the_whole(sales):
+    sales["product"][:3] = "new", "other", None
+    sales["value"][1] = 1e12
+    result = detect(pl.DataFrame(sales), by="product")
+    assert result.flags[:3].tolist() == [False, True, False]
+    assert "for product" not in result.frame["reason"][1]
+    assert "judged 3 rows against the whole table" in result.notes[0]
+
+
+def test_a_huge_value_is_seen_although_its_partner_is_missing(sales):
+    sales["quantity"][:50], sales["value"][0] = np.nan, 1e8
+    result = detect(pl.DataFrame(sales), by="product")
+    assert result.suspects[0].reason.startswith("value 100,000,000")
+    assert result.flags[:50].sum() == 1
+
+
+def test_several_columns_name_one_group():
+    rng = np.random.default_rng(0)
+    shop, day = rng.integers(0, 2, (2, 800))
+    x = rng.normal(20 * (shop ^ day))
+    x[0] = 20 - x[0]
+    result = detect(pl.DataFrame({"shop": shop, "day": day, "x": x}), by=["shop", "day"])
+    assert result.suspects[0].row == 1
+    assert f"for shop / day {shop[0]} / {day[0]}" in result.suspects[0].reason

@@ -1,0 +1,226 @@
+import datetime as dt
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ad_core
+from ad_table import InputError, detect, score
+from ad_table.storage.model_file import FORMAT_VERSION
+from ad_table.storage.packing import Packer, unpack, untrusted_types
+
+STORED = Path(__file__).with_name("stored")
+
+
+def orders(count=300, seed=0, start=dt.date(2024, 1, 1)):
+    """Every kind of column that a model can hold."""
+    rng = np.random.default_rng(seed)
+    product, city = rng.integers(0, 4, (2, count))
+    items = rng.lognormal(4, 0.7, count).round()
+    ordered = [start + dt.timedelta(int(n)) for n in rng.integers(0, 90, count)]
+    return pl.DataFrame(
+        {
+            "order_id": np.arange(count),
+            "product": [f"p{n}" for n in product],
+            "items": items,
+            "amount": (items * 3.0**product * rng.lognormal(0, 0.05, count)).round(2),
+            "city": np.array(["Lyon", "Nice", "Bonn", "Kiel"])[city],
+            "country": np.array(["FR", "DE"])[city // 2],
+            "urgent": rng.random(count) < 0.3,
+            "ordered": ordered,
+            "paid": [day + dt.timedelta(int(rng.integers(5, 15))) for day in ordered],
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "orders.ad"
+    return path, detect(orders(), by="product", save=path)
+
+
+def rewritten(path, target, change):
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(target, "w") as new:
+        members = {name: old.read(name) for name in old.namelist()}
+        index = json.loads(members["model.json"])
+        change(index, members)
+        for name, content in (members | {"model.json": json.dumps(index)}).items():
+            new.writestr(name, content)
+    return target
+
+
+def test_the_training_rows_score_as_they_did_in_any_order_or_company(saved):
+    path, fitted = saved
+    frame = orders()
+    assert score(path, frame).verdicts.equals(fitted.verdicts)
+    shuffled = frame.select(frame.columns[::-1]).rename({"amount": " AMOUNT"}).with_columns(new=1)
+    assert_allclose(score(path, shuffled.reverse()).scores[::-1], fitted.scores, atol=1e-9)
+    assert_allclose(score(path, frame[7]).scores, fitted.scores[7], atol=1e-9)
+
+
+def test_a_file_spelt_another_way_scores_the_same(saved, tmp_path):
+    frame = orders().with_columns(pl.col("urgent").cast(pl.Int8))
+    frame.write_csv(tmp_path / "de.csv", separator=";", decimal_comma=True, date_format="%d.%m.%Y")
+    assert_array_equal(score(saved[0], tmp_path / "de.csv").scores, saved[1].scores)
+
+
+def test_next_years_file_is_ordinary_but_for_what_is_wrong_in_it(saved):
+    frame = orders(seed=1, start=dt.date(2025, 6, 1))
+    frame[0, "city"], frame[1, "items"], frame[2, "product"] = "Rome", None, "p9"
+    frame[3, "amount"] = frame[3, "amount"] * 10
+    result = score(saved[0], frame)
+    assert result.flags[:4].tolist() == [True, False, False, True]
+    assert result.flags[4:].mean() < 0.02
+    assert result.frame["reason"][0].startswith("city Rome was not seen in training")
+    assert result.threshold == saved[1].threshold
+    assert "1 row against the whole table" in result.notes[0]
+
+
+@pytest.mark.parametrize("name", ["amount", "city", "paid", "product"])
+def test_a_missing_column_is_named_and_an_empty_one_is_a_gap(saved, name):
+    with pytest.raises(InputError, match=f'lacks a column that the model needs: "{name}"'):
+        score(saved[0], orders().drop(name))
+    result = score(saved[0], orders().with_columns(pl.lit(None).alias(name)))
+    assert result.notes
+    assert result.flags.mean() < 0.05
+
+
+def test_the_id_is_not_needed(saved):
+    assert score(saved[0], orders()).id_column == "order_id"
+    assert score(saved[0], orders().drop("order_id")).id_column is None
+
+
+def test_another_unit_is_not_taken_at_face_value(tmp_path):
+    detect(
+        pl.DataFrame({"mass": [f"{n % 9 + 1} kg" for n in range(50)], "x": np.sin(range(50))}),
+        save=tmp_path / "m",
+    )
+    result = score(tmp_path / "m", pl.DataFrame({"mass": ["5 g"], "x": [0.5]}))
+    assert result.frame["reason"][0].startswith('mass "5 g" is not a usable number')
+
+
+def test_a_series_model_scores_again(tmp_path):
+    rng = np.random.default_rng(0)
+    hours = [dt.datetime(2024, 1, 1) + dt.timedelta(hours=n) for n in range(400)]
+    load = np.r_[rng.normal(10, 1, 400), rng.normal(500, 20, 400)]
+    load[250] = 40
+    frame = pl.DataFrame({"at": hours * 2, "site": ["a"] * 400 + ["b"] * 400, "load": load})
+    fitted = detect(frame.reverse(), time="at", by="site", save=tmp_path / "m")
+    event = fitted.events[0]
+    assert (event.group, event.peak_time, event.channels) == ("a", str(hours[250]), ("load",))
+    assert fitted.series.channels["load"][event.peak] == 40
+    assert_allclose(score(tmp_path / "m", frame).scores[::-1], fitted.scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["mahalanobis", "ecod"])
+def test_the_file_does_not_hold_a_score_per_training_row(tmp_path, name):
+    frame = pl.DataFrame({"x": np.random.default_rng(0).normal(size=100_000).round(1)})
+    fitted = detect(frame, detector=name, save=tmp_path / "m")
+    assert (tmp_path / "m").stat().st_size < 10_000
+    assert_allclose(score(tmp_path / "m", frame).scores, fitted.scores)
+
+
+def test_saving_repeats_to_the_byte(saved, tmp_path):
+    detect(orders(), by="product").save(tmp_path / "again.ad")
+    assert (tmp_path / "again.ad").read_bytes() == saved[0].read_bytes()
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_file_of_each_version_gives_its_stored_verdicts(version):
+    """Never write these files again: when the format changes, add the new version's."""
+    expected = pl.read_csv(STORED / f"version-{version}.csv")
+    result = score(STORED / f"version-{version}.ad", expected.drop("anomaly_score", "is_anomaly"))
+    assert_allclose(result.scores, expected["anomaly_score"], atol=1e-4)
+    assert_array_equal(result.flags, expected["is_anomaly"])
+
+
+def test_damage_anywhere_is_an_error_or_harmless(saved, tmp_path):
+    whole, path, frame = saved[0].read_bytes(), tmp_path / "m", orders().head(5)
+    errors = []
+    for place in np.linspace(4, len(whole) - 1, 25).astype(int):
+        for content in (
+            whole[:place],
+            whole[:place] + bytes([whole[place] ^ 255]) + whole[place + 1 :],
+        ):
+            path.write_bytes(content)
+            try:
+                assert_allclose(score(path, frame).scores, saved[1].scores[:5], atol=1e-9)
+            except InputError as error:
+                errors.append(str(error))
+    assert sum("is damaged" in error for error in errors) >= 40
+
+
+def test_foreign_and_newer_files_are_told_apart(saved, tmp_path):
+    other = tmp_path / "other"
+    for content in (b"", b"\x80\x04N.", b"a,b\n1,2\n"):
+        other.write_bytes(content)
+        with pytest.raises(InputError, match="is not a model file"):
+            score(other, orders())
+
+    def detector(index):
+        return index["content"]["model"]["fit"]["table fit"]["detector"]["detector"]["dict"]
+
+    for change, message in (
+        (lambda index, _: index.update(format="keras"), "is not a model file"),
+        (lambda index, _: index.update(version=FORMAT_VERSION + 1), "upgrade ad-table"),
+        (lambda index, _: detector(index).append(["version", 99]), "newer detector"),
+        (lambda index, _: detector(index).append(["detector", "mine"]), "not installed.*'mine'"),
+        (lambda index, _: index.update(content={"unknown": {}}), "is damaged"),
+    ):
+        with pytest.raises(InputError, match=message):
+            score(rewritten(saved[0], other, change), orders())
+    with pytest.raises(InputError, match="cannot read the model"):
+        score(tmp_path / "absent", orders())
+
+
+def test_a_pickled_array_is_refused(saved, tmp_path):
+    buffer = io.BytesIO()
+    np.save(buffer, np.array([{}], dtype=object))
+    path = rewritten(
+        saved[0], tmp_path / "m", lambda _, blobs: blobs.update({"0.npy": buffer.getvalue()})
+    )
+    with pytest.raises(InputError, match="allow_pickle"):
+        score(path, orders())
+
+
+def test_foreign_types_load_only_if_allowed(saved, tmp_path):
+    packer, value = Packer(), json.JSONEncoder(indent=3)
+    packed = packer.pack({"mine": (value, 1.5)})
+    (blob,) = packer.blobs.values()
+    assert untrusted_types(blob) == ["json.encoder.JSONEncoder"]
+    assert unpack(packed, packer.blobs.get, untrusted_types(blob))["mine"][0].indent == 3
+
+    def embed(index, blobs):
+        blobs.update(packer.blobs)
+        index["content"]["model"]["settings"] = packed
+
+    path = rewritten(saved[0], tmp_path / "m", embed)
+    with pytest.raises(InputError, match=r"add --allow json\.encoder\.JSONEncoder$"):
+        score(path, orders(), allow="json")
+    assert score(path, orders(), allow="json.encoder.JSONEncoder").settings["mine"][1] == 1.5
+
+
+def test_a_users_classifier_is_saved(tmp_path):
+    from sklearn.naive_bayes import GaussianNB
+
+    frame = orders().with_columns(bad=pl.col("items").rank("ordinal") > 290)
+    (parameter,) = {"classifier", "estimator"} & set(ad_core.create("pu-spy").get_params())
+    fitted = detect(
+        frame, known="bad", detector="pu-spy", set={parameter: GaussianNB()}, save=tmp_path / "m"
+    )
+    assert_allclose(score(tmp_path / "m", frame).scores, fitted.scores)
+
+
+def test_no_output_lands_on_the_model_or_on_another(saved, tmp_path):
+    model = tmp_path / "model.csv"
+    model.write_bytes(saved[0].read_bytes())
+    with pytest.raises(InputError, match="two purposes"):
+        score(model, orders(), output=model)
+    with pytest.raises(InputError, match="two purposes"):
+        detect(orders(), output=model, save=model)
+    assert model.read_bytes() == saved[0].read_bytes()
