@@ -50,12 +50,7 @@ def _name_of(entry: Any) -> str:
     """The registered or class name, with the parameters that differ from the defaults."""
     if isinstance(entry, str):
         return entry
-    name = type(entry).__name__
-    for spec in ad_core.list_detectors():
-        module, class_name = spec.import_path.split(":")
-        same_package = module.split(".")[0] == type(entry).__module__.split(".")[0]
-        if class_name == type(entry).__name__ and same_package:
-            name = spec.name
+    name = ad_core.registered_name(type(entry)) or type(entry).__name__
     try:
         defaults = type(entry)().get_params(deep=False)
     except (TypeError, AttributeError):  # it has required parameters, or is no estimator

@@ -81,7 +81,6 @@ def graded(cases: list[Case]) -> Graded:
         }
         if "random" in case.rankings:
             orders["control 3: random clusters"] = case.rankings["random"].scores
-            orders["smallest clusters"] = case.rankings["smallest"].scores
         for method, scores in orders.items():
             figures[method].append(agreement(scores, case.truth))
     return figures

@@ -32,8 +32,8 @@ _RANK_CASE = ("cover", 10_000)
 _LARGE_SHAPES = ((100_000, 20), (1_000_000, 20))
 
 
-def _auto(X: np.ndarray, training: str = "mixed") -> object:
-    return detector_from_spec(f"auto:training={training}").fit(X)
+def _auto(X: np.ndarray) -> object:
+    return detector_from_spec("auto").fit(X)
 
 
 def _rank(X: np.ndarray) -> object:
@@ -65,7 +65,7 @@ def _race_rank(table: Table, count: int) -> Result:
     X = _rows(table, count)
     few = spread_sample(X, 300)
     times = race(
-        {"ours": partial(_rank, X), "peer": partial(pseudo_aurocs, X)},
+        {"ours": partial(_rank, X), "peer": partial(pseudo_aurocs, X, draws_per_k=2)},
         {"ours": partial(_rank, X), "peer": partial(pseudo_aurocs, few, draws_per_k=1)},
     )
     return {"shape": X.shape, **times}
@@ -74,7 +74,6 @@ def _race_rank(table: Table, count: int) -> Result:
 def _on_large_table(shape: tuple[int, int]) -> Result:
     calls: dict[str, Callable[[np.ndarray], object]] = {
         "`auto`": _auto,
-        "`auto`, clean": partial(_auto, training="clean"),
         "`rank`": _rank,
     }
     X = np.random.default_rng(0).standard_normal(shape)
@@ -94,7 +93,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
 
 
 def render(results: Results, charts: Charts) -> str:
-    peers = {"auto": "PyOD's `ADEngine.investigate`", "rank": "`historical/adrank.py`"}
+    peers = {"auto": "PyOD's `ADEngine.investigate`", "rank": "historical v1, 4 of its 40 draws"}
     races, large = [], []
     for key, result in results.items():
         what, name, columns = key.split("/")
@@ -110,9 +109,10 @@ def render(results: Results, charts: Charts) -> str:
             races.append([f"`{what}`", peers[what], name, shape, *times])
     return "\n\n".join(
         [
-            "Everything runs at its defaults, after a warm-up. `auto` fits and scores every row. "
+            "`auto`, `rank` and ADEngine run at their defaults, after a warm-up. `auto` fits and scores every row. "
             "`rank` orders ad's own eleven detectors on a sample of 4,000 rows, fitting each once; "
-            "the re-creation of v1 fits PyOD's ten 40 times on all the rows.",
+            "the re-creation of v1 fits PyOD's ten on all the rows, for every draw. It is timed on "
+            "a tenth of its draws, so the whole of it takes about ten times as long.",
             markdown_table(["ad", "peer", "table", "shape", "ad", "peer", "faster"], races),
             "On Gaussian noise:",
             markdown_table(["call", "shape", "time", "input", "peak memory above that"], large),

@@ -20,7 +20,6 @@ CONTROL_CORPUS = "adbench"
 _V1 = {"method": "v1", "max_rows": V1_ROWS}
 _METHODS: dict[str, dict[str, Any]] = {
     "v1": _V1,
-    "smallest": {**_V1, "selection": "smallest"},
     "random": {**_V1, "selection": "random"},
     "default": {},
 }
@@ -89,7 +88,7 @@ def render(results: Results, charts: Charts) -> str:
     )
     limits = (
         f"**The default method runs as shipped, but v1 and its controls are cut down**: at most "
-        f"{V1_ROWS:,} rows and, in place of 40 draws, {draws}. The other cluster selections run on "
+        f"{V1_ROWS:,} rows and, in place of 40 draws, {draws}. Control 3 runs on "
         f"{CORPORA[CONTROL_CORPUS]} alone. v1 in full may do better than it does here."
     )
     return "\n\n".join([method, limits, *sections(results)])
