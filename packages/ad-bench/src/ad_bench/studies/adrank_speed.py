@@ -109,7 +109,8 @@ def render(results: Results, charts: Charts) -> str:
             races.append([f"`{what}`", peers[what], name, shape, *times])
     return "\n\n".join(
         [
-            "`auto`, `rank` and ADEngine run at their defaults, after a warm-up. `auto` fits and scores every row. "
+            "`auto`, `rank` and ADEngine run at their defaults, after a warm-up. `auto` fits and "
+            "scores every row. "
             "`rank` orders ad's own eleven detectors on a sample of 4,000 rows, fitting each once; "
             "the re-creation of v1 fits PyOD's ten on all the rows, for every draw. It is timed on "
             "a tenth of its draws, so the whole of it takes about ten times as long.",
