@@ -29,7 +29,16 @@ def test_examples(page):
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)\s]+)", page.read_text("utf-8"))
+    assert [link for link in links if not leads_somewhere(page, link)] == []
