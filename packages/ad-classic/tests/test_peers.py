@@ -111,3 +111,16 @@ def test_the_sampled_svm_follows_the_exact_one():
     ours = ad_classic.OneClassSVM(max_samples=600).fit(X).train_scores_
     assert spearmanr(ours, exact)[0] > 0.97
     assert ours.std() == pytest.approx(exact.std(), rel=0.1)
+
+
+def test_lof_near_a_very_tight_cluster_equals_scikit_learns(table):
+    X = np.r_[table, 1e-6 * table[:30]]
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    expected = -neighbors.LocalOutlierFactor(contamination=0.1).fit(Z).negative_outlier_factor_
+    np.testing.assert_allclose(ad_classic.LocalOutlierFactor().fit(Z).train_scores_, expected, 1e-8)
+
+
+def test_one_wild_value_does_not_flatten_lof(table):
+    usual = ad_classic.LocalOutlierFactor().fit(table).train_scores_
+    with_wild = ad_classic.LocalOutlierFactor().fit(np.r_[table, [[3e38] * 6]]).train_scores_
+    np.testing.assert_allclose(with_wild[:-1], usual, rtol=1e-3)

@@ -162,6 +162,12 @@ class LocalOutlierFactor(_NeighborDetector):
             )
 
         reach = in_blocks(lambda rows: self._mean_reach(distances[rows], indices[rows]))
+        # scikit-learn adds 1e-10, which bounds the density of rows that are all but equal. Here
+        # that is in standard deviations, and one wild value cannot make it swamp the distances.
+        deviation = self.rows_[:, np.argmax(self.high_ - self.low_)].std()
+        middle = np.partition(reach, len(reach) // 2)[len(reach) // 2]
+        self.least_reach_ = float(min(1e-10 * deviation, 1e-4 * middle))
+        reach += self.least_reach_
         self.densities_ = 1 / reach
         return reach * in_blocks(lambda rows: _row_means(self.densities_.take(indices[rows])))
 
@@ -171,7 +177,8 @@ class LocalOutlierFactor(_NeighborDetector):
 
     def _method_score(self, X: np.ndarray) -> np.ndarray:
         distances, indices = self._neighbors_of(X)
-        return self._mean_reach(distances, indices) * _row_means(self.densities_.take(indices))
+        reach = self._mean_reach(distances, indices) + self.least_reach_
+        return reach * _row_means(self.densities_.take(indices))
 
 
 def _row_means(values: np.ndarray) -> np.ndarray:
