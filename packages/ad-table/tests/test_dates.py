@@ -116,3 +116,10 @@ def test_text_gives_the_scores_of_typed_dates_and_a_stray_is_reported(cells):
     result = detect(text)
     assert_array_equal(result.scores, detect(typed).scores)
     assert result.frame["reason"][5].startswith('ordered "02/30/2024" is not a usable date')
+
+
+def test_evenly_spaced_times_suggest_a_series(cells):
+    frame = pl.DataFrame(cells).drop("delivered")
+    assert detect(frame).notes == []
+    hours = pl.Series([EPOCH + dt.timedelta(days=9000, hours=n) for n in range(frame.height)])
+    assert detect(frame.with_columns(ordered=hours)).notes[0].endswith('--time "ordered"')

@@ -90,6 +90,25 @@ def test_a_missing_column_is_named_and_an_empty_one_is_a_gap(saved, name):
     assert result.flags.mean() < 0.05
 
 
+def test_a_result_speaks_in_the_later_files_names(saved):
+    result = score(saved[0], orders().rename(str.upper))
+    assert set(result.parts(np.arange(3))) | {"PRODUCT"} == {
+        c.name for c in result.columns if c.used
+    }
+
+
+def test_a_repeated_name_of_which_one_column_is_used(tmp_path):
+    (tmp_path / "in.csv").write_text("a,a\n" + "".join(f"{n % 7}.5,1\n" for n in range(30)))
+    fitted = detect(tmp_path / "in.csv", save=tmp_path / "m")
+    assert_allclose(score(tmp_path / "m", tmp_path / "in.csv").scores, fitted.scores, atol=1e-9)
+
+
+def test_steps_called_timestamp_stay_numbers_when_they_reach_the_size_of_dates(tmp_path):
+    frame = pl.DataFrame({"timestamp": np.arange(600) * 100, "x": np.sin(np.arange(600))})
+    assert detect(frame[:400], time="timestamp", save=tmp_path / "m").series.times[1] == 100
+    assert score(tmp_path / "m", frame[400:]).series.times[0] == 40_000
+
+
 def test_the_id_is_not_needed(saved):
     assert score(saved[0], orders()).id_column == "order_id"
     assert score(saved[0], orders().drop("order_id")).id_column is None

@@ -1,6 +1,7 @@
 """Parse the command line, run a command, and turn its ending into an exit status."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -73,6 +74,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run() -> NoReturn:
     """The entry point: ``main``, and what concerns the whole process."""
+    # Importing makes a million objects that live to the end. Searching them for garbage, over and
+    # over and once more on exit, would take a fifth of a short run.
+    gc.set_threshold(1_000_000)
     # Ending by an exception lets a half-written file be removed.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
@@ -85,4 +89,5 @@ def run() -> NoReturn:
     except BrokenPipeError:  # as in `ad list | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    gc.freeze()
     sys.exit(status)

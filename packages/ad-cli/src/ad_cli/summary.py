@@ -31,6 +31,8 @@ def show_job(result: Result, options: Mapping[str, Any]) -> None:
         _show_events(page, result)
     else:
         _show_suspects(page, result)
+    if how := getattr(result.detector, "summary_", None):
+        page.line(f"{result.detector_name} {how}")
     if result.grade is not None:
         page.line()
         _show_grade(page, result.grade, int(result.known.sum()))
@@ -86,12 +88,12 @@ def headline(result: Result) -> str:
 
 def _show_events(page: Page, result: Result) -> None:
     """The times get the width, so the rest of an event goes on a line below them."""
-    rows = []
+    rows, several_channels = [], sum(column.role == "number" for column in result.columns) > 1
     for rank, event in enumerate(result.events[:_MOST_EVENTS], start=1):
         when = f"{event.start} to {event.end}" if event.first != event.last else event.start
         group = "" if event.group is None else f"{event.group or '(no group)'}: "
         peak = f"peak at {event.peak_time}: " if event.first != event.last else ""
-        span = f"{group}{when}, in {', '.join(event.channels)}"
+        span = group + when + (f", in {', '.join(event.channels)}" if several_channels else "")
         rows.append([str(rank), format_score(event.score), f"{event.rows:,}", span])
         rows.append(["", "", "", peak + event.reason])
     page.table(rows, ">>><", ["rank", "score", "rows", "event"])

@@ -100,7 +100,7 @@ def _explaining_compilation() -> Iterator[Callable[[], None]]:
             if watching or events is None:
                 return
 
-            class Listener(events.Listener):  # type: ignore[misc]
+            class Listener(events.Listener):
                 def on_start(self, event: Any) -> None:  # not called for code from the cache
                     if once.acquire(blocking=False):
                         tell("note", _FIRST_RUN)

@@ -19,6 +19,7 @@ from ad_table.files.reading import read_table
 from ad_table.grading import check_gradable
 from ad_table.model import Model
 from ad_table.rows import rows_not_to_judge
+from ad_table.series import SeriesModel
 from ad_table.table import Table
 from ad_table.wording import counted, listed, quoted
 
@@ -119,16 +120,15 @@ def take_in_for(
     model: Model, table: Table, spelling: Spelling, id: str | None, truth: str | None
 ) -> Intake:
     """For a saved model: its columns are found by name, and read as it read them."""
-    schema = model.schema
+    here = _match(table, [*model.schema.sources, *([model.time.name] if model.time else [])])
+    schema = model.schema.renamed(here)
     by_kind: dict[str, list[Any]] = {
         "number": schema.given_numbers,
         "category": schema.categories,
         "date": schema.dates,
     }
-    needed = [feature.name for features in by_kind.values() for feature in features]
-    here = _match(table, [*needed, *schema.by, *([model.time.name] if model.time else [])])
-    saved = {here[f.name]: f for features in by_kind.values() for f in features}
-    wanted = {here[f.name]: kind for kind, features in by_kind.items() for f in features}
+    saved = {f.name: f for features in by_kind.values() for f in features}
+    wanted = {f.name: kind for kind, features in by_kind.items() for f in features}
 
     truth_labels = None if truth is None else read_labels(table, truth, "--truth")
     if truth_labels and truth_labels.columns[0] in saved:
@@ -137,11 +137,13 @@ def take_in_for(
             "cannot grade it; fit it again with --truth"
         )
     ids = roles.find_all(table, id, "--id") or table.matches(model.id_column or "\0")
-    named = {"--id": ids, "--by": [here[name] for name in schema.by]}
+    named = {"--id": ids, "--by": schema.by}
     timing: tuple[TimeColumn | None, pl.Series | None] = (None, None)
     if model.time:
         named["--time"] = [here[model.time.name]]
-        timing = read_times(table, here[model.time.name], spelling, model.time.order)
+        are_dates = isinstance(model.fit, SeriesModel) and model.fit.are_dates
+        kind = "any" if are_dates else "number"
+        timing = read_times(table, here[model.time.name], spelling, model.time.order, kind)
     uses = {name: ColumnUse(name, "other", "not in the model") for name in table.frame.columns}
     uses |= roles.reserve(table, named, None, truth_labels)
     uses |= {
@@ -160,7 +162,7 @@ def _match(table: Table, names: list[str]) -> dict[str, str]:
     """The column of this table that each of the model's names means."""
     found = {name: table.matches(name) for name in names}
     for name, columns in found.items():
-        if len(columns) > 1 and not set(columns) <= set(names):
+        if len(columns) > 1 and name not in columns:
             raise InputError(f"the model needs one column {quoted(name)}, and there are several")
     here = {
         name: name if name in columns else columns[0] for name, columns in found.items() if columns

@@ -228,6 +228,7 @@ def _fit(
         detector, intake.cells.take(judged), training[judged], intake.known[judged]
     )
     _note_borrowing(intake, fit)
+    _suggest_time(intake)
     return TableOutcome(intake, fit, scores, training)
 
 
@@ -280,6 +281,22 @@ def _note_borrowing(intake: Intake, fit: TableFit) -> None:
                 f"judged {counted(alone, 'row')} against the whole table: "
                 "their group is too small, new or not given"
             )
+
+
+def _suggest_time(intake: Intake) -> None:
+    cells = intake.cells
+    for date, seconds in zip(cells.schema.dates, cells.dates.T, strict=True):
+        steps = np.diff(seconds[:1000])
+        if (
+            cells.schema.numbers
+            and len(steps) >= 100
+            and np.mean((steps == steps[0]) & (steps != 0)) > 0.9
+        ):
+            intake.notes.append(
+                f"the rows were judged one by one; if they are a time series, "
+                f"add --time {quoted(date.name, 200)}"
+            )
+            return
 
 
 def _check_rows(intake: Intake) -> None:

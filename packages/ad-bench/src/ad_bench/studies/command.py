@@ -57,9 +57,13 @@ def write_table(path: Path, rows: int) -> None:
 def run_process(command: list[str], source: Path, rows: int) -> dict[str, float]:
     target = source.with_name("out.csv")
     target.unlink(missing_ok=True)
+    # Installing a package compiles its bytecode. Here the warm-up run does, for both sides.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     start = time.perf_counter()
     process = subprocess.Popen(
-        [word.format(source=source, target=target) for word in command], stdout=subprocess.DEVNULL
+        [word.format(source=source, target=target) for word in command],
+        stdout=subprocess.DEVNULL,
+        env=environment,
     )
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start

@@ -1,6 +1,8 @@
 """The used columns of a table, parsed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +31,23 @@ class Schema:
     def given_numbers(self) -> list[NumberFeature]:
         """The numbers that are columns of the input."""
         return self.numbers[: len(self.numbers) - len(self.lags)]
+
+    @property
+    def sources(self) -> list[str]:
+        """The input columns that it needs."""
+        features = (self.given_numbers, self.categories, self.dates)
+        return [feature.name for kind in features for feature in kind] + self.by
+
+    def renamed(self, names: Mapping[str, str]) -> "Schema":
+        """For a later file, which may write ``sources`` in another case."""
+
+        def each(features: list[Any]) -> list[Any]:
+            return [replace(f, name=names.get(f.name, f.name)) for f in features]
+
+        numbers, categories, dates = each(self.numbers), each(self.categories), each(self.dates)
+        return Schema(
+            numbers, categories, dates, self.lags, [names[n] for n in self.by], self.group
+        )
 
     @property
     def number_sources(self) -> list[str]:

@@ -118,12 +118,12 @@ def _seconds(moments: pl.Series) -> np.ndarray:
 def _from_numbers(values: np.ndarray) -> np.ndarray:
     """The size of a typical value tells 20240301 from Excel's day count and from Unix time."""
     present = values[np.isfinite(values)]
-    typical = np.median(present) if len(present) else 0
+    low, typical, high = np.quantile(present, [0.02, 0.5, 0.98]) if len(present) else (0, 0, 0)
     seconds = np.full(len(values), np.nan)
     if 1900_0000 < typical < 2100_0000:
         digits = pl.Series(values).cast(pl.Int64, strict=False).cast(pl.String)
         seconds = _seconds(digits.str.to_date("%Y%m%d", strict=False))
-    elif 10_000 < typical < 80_000:
+    elif low > 7_000 and high < 73_000:  # 1919 to 2099; a count of steps starts lower
         seconds = np.round((values - _EXCEL_DAYS_BEFORE_1970) * DAY)
     for per_second in (1, 1e3, 1e6, 1e9):
         if 1e8 < typical / per_second < 5e9:

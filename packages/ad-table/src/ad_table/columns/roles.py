@@ -28,7 +28,7 @@ def find_all(table: Table, names: Names, option: str) -> list[str]:
 
 def wanted_kinds(table: Table, specs: Names) -> dict[str, str]:
     """Read each ``COL[=KIND]`` of --use."""
-    wanted = {}
+    wanted: dict[str, str] = {}
     for spec in _each(specs):
         name, kind = split_spec(table, spec)
         columns = table.find(name, "--use")

@@ -157,8 +157,9 @@ class _Reader:
         if feature is None:
             present = values.drop_nulls().to_numpy()
             if not len(present):
-                why = "no readable numbers" if strays else "empty"
-                return _Reading(ColumnUse(name, "other", why))
+                return _Reading(
+                    ColumnUse(name, "other", "no readable numbers" if strays else "empty")
+                )
             if self._is_idle(name, present.min() == present.max()):
                 return _Reading(ColumnUse(name, "other", _CONSTANT, 0, len(rows)), strays=strays)
             if name not in self.plan.wanted and (

@@ -22,11 +22,11 @@ class TimeColumn:
 
 
 def read_times(
-    table: Table, name: str, spelling: Spelling, saved_order: str | None = None
+    table: Table, name: str, spelling: Spelling, saved_order: str | None = None, kind: str = "any"
 ) -> tuple[TimeColumn, pl.Series]:
-    """Datetimes or numbers, with null where a cell is neither."""
+    """Datetimes or numbers, with null where a cell is neither. ``kind`` may be "number"."""
     column = table.frame.get_column(name)
-    guess = guess_kind(column, "any", spelling.decimal)
+    guess = guess_kind(column, kind, spelling.decimal)
     if guess.kind == "date":
         moments = read_moments(column, spelling.date_order, saved_order)
         # In UTC where the cells have zones, so that no hour repeats when the clocks go back.
