@@ -38,7 +38,9 @@ def _gaps(name: str, Z: np.ndarray) -> np.ndarray:
 
 
 def _rows_free_of_ties(Z: np.ndarray, k: int = 20) -> np.ndarray:
-    distances, indices = NearestNeighbors(n_neighbors=k + 1).fit(Z).kneighbors()
+    # scikit-learn's matrix products round too coarsely to show a tie, so it is a tree where cheap.
+    search = NearestNeighbors(n_neighbors=k + 1, algorithm="kd_tree" if Z.shape[1] < 64 else "auto")
+    distances, indices = search.fit(Z).kneighbors()
     tied = np.isclose(distances[:, k - 1], distances[:, k], rtol=1e-9, atol=0)
     return ~(tied | tied[indices[:, :k]].any(axis=1))
 
