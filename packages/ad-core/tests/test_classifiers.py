@@ -57,6 +57,18 @@ def test_every_kind_of_anomaly_gets_a_positive_finite_margin(task, classifier, n
     assert (found > 0).tolist() == [False, True, True]
 
 
+@pytest.mark.parametrize("classifier", ["svm", "logistic", SVC(gamma="auto")])
+def test_rounding_in_the_weights_does_not_reach_the_scores(task, classifier):
+    Z, labels, _ = task
+    random = np.random.RandomState(1)
+    weights = random.uniform(0.1, 1, len(Z))
+    first, second = (
+        margins(fit_classifier(classifier, Z, labels, given), Z)
+        for given in (weights, weights * random.normal(1, 1e-14, len(Z)))
+    )
+    np.testing.assert_array_equal(first, second)
+
+
 def test_a_users_estimator_is_seeded_only_where_it_has_no_seed():
     unseeded, random = RandomForestClassifier(), np.random.RandomState(0)
     assert isinstance(seeded_clone(unseeded, random).random_state, int)

@@ -117,6 +117,11 @@ def fit_classifier(
     ``gamma`` is the coefficient of the "svm"'s rbf kernel; None is 1 / columns.
     """
     labels = labels.astype(np.intp)
+    if weights is not None:
+        # A solver stops anywhere within its tolerance, so a weight's last bits, which can vary with
+        # the thread count, would move the scores by far more than rounding. Keep 20 bits.
+        fractions, exponents = np.frexp(weights)
+        weights = np.ldexp(np.round(fractions * 2**20), exponents - 20)
     if not isinstance(classifier, str):
         model = seeded_clone(classifier, check_random_state(random))
         if "decision_function_shape" in model.get_params():  # `margins` needs a column per class
