@@ -25,7 +25,7 @@ def test_clean_series_are_left_alone(make_series, kind, causal):
         assert on_prefix.is_anomaly(X).mean() <= 0.01
 
 
-@pytest.mark.parametrize("detector", [AutoSeries(), Forecast()], ids=str)
+@pytest.mark.parametrize("detector", [AutoSeries(), AutoSeries(causal=True), Forecast()], ids=str)
 @pytest.mark.parametrize("size", [10, 40])
 @pytest.mark.parametrize(("kind", "sigma"), [("noise", 1), ("walk", 1), ("trend and cycle", 0.1)])
 def test_lone_spikes_stay_sharp(make_series, detector, kind, sigma, size):
@@ -69,6 +69,13 @@ def test_a_weekday_that_goes_like_a_weekend(make_series):
     wednesday = 10 * 168 + 48
     X[wednesday : wednesday + 24] = X[5 * 24 : 6 * 24]
     assert wednesday - 6 <= AutoSeries().fit(X).train_scores_.argmax() < wednesday + 30
+
+
+def test_a_weak_spike_does_not_hide_the_event_beside_it(make_series):
+    X = make_series("daily", 4000)
+    X[2000:2024] *= 0.2
+    X[1960] += 0.7
+    assert np.isin(np.arange(2000, 2024), flagged(AutoSeries().fit(X), X)).mean() > 0.5
 
 
 def test_a_follower_that_stops_following(make_series):

@@ -20,6 +20,7 @@ _SURPRISE_WEIGHT = 0.15
 # An event is brief unless the steps' own evidence stays above this level for this many steps.
 _LASTING, _BRIEF = 0.5, 17
 _NARROW = 16
+_ACCOUNTS_FOR = 0.6
 # What the steps around a brief event can reach: with any bonus short of a surprise, less than 1.
 _CEILING = 0.9
 
@@ -95,7 +96,7 @@ def combine(
     """The mean of the evidence, plus the step's own surprise, which alone is enough for a flag."""
     scores = evidence.mean(axis=0)
     if (surprise > 1).any():
-        scores = _sharpened(scores, evidence, widths, surprise > 1, causal)
+        scores = _sharpened(scores, evidence, widths, surprise, causal)
     squares = surprise * surprise
     # Bounded, so that it puts the peak on a spike and yet does not outrank a longer event.
     bonus = _SURPRISE_WEIGHT * squares / (1 + squares)
@@ -105,7 +106,7 @@ def combine(
 
 
 def _sharpened(
-    scores: np.ndarray, evidence: np.ndarray, widths: np.ndarray, spikes: np.ndarray, causal: bool
+    scores: np.ndarray, evidence: np.ndarray, widths: np.ndarray, surprise: np.ndarray, causal: bool
 ) -> np.ndarray:
     """Keep the steps around a brief event below the threshold, in the same order.
 
@@ -120,11 +121,16 @@ def _sharpened(
     size = 2 * _BRIEF - 1 if causal else _BRIEF
     lasting = minimum_filter1d(own > _LASTING, size, mode="constant", origin=causal * (size // 2))
     size = int(widths.max()) * (2 if causal else 1) + 1 + 2 * _BRIEF
-    near_spike, near_lasting = (
-        maximum_filter1d(mask, size, mode="constant", origin=causal * ((size - 1) // 2))
-        for mask in (spikes, lasting)
+    spike, near_lasting = (
+        maximum_filter1d(values, size, mode="constant", origin=causal * ((size - 1) // 2))
+        for values in (np.where(surprise > 1, np.inf if causal else own, 0), lasting)
     )
-    brief = near_spike & ~near_lasting
+    # A weak spike does not account for much stronger evidence near it.
+    brief = (spike > _ACCOUNTS_FOR * scores) & ~near_lasting
+    if causal:  # no window can leave the spike out yet, so only the step itself can tell
+        own = np.where(surprise > _LASTING, scores, 0)
+    else:  # the errors that follow a spike are its echo
+        own = np.where(own > _ACCOUNTS_FOR * spike, own, 0)
     high = scores[brief]
     sharp = scores.copy()
     sharp[brief] = np.maximum(own[brief], high / np.sqrt(np.sqrt(1 + (high / _CEILING) ** 4)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-#: Dates and times are counted in microseconds.
+# Dates and times are counted in microseconds.
 DAY = 86_400e6
 WEEK = 7 * DAY
 
@@ -26,6 +26,7 @@ class Clock:
     step: float | None = None
     origin: float = 0.0
     open_slots: np.ndarray | None = None
+    are_dates: bool = False
 
     @classmethod
     def learn(cls, times: np.ndarray, are_dates: bool) -> "Clock":
@@ -34,7 +35,27 @@ class Clock:
         if step is None:
             return cls()
         origin = float(times[0])
-        return cls(step, origin, _open_slots(times - origin, step) if are_dates else None)
+        return cls(
+            step, origin, _open_slots(times - origin, step) if are_dates else None, are_dates
+        )
+
+    def cycles(self) -> dict[str, int]:
+        """How many steps make a week and a day, where that is always the same number.
+
+        >>> Clock(step=DAY / 24, are_dates=True).cycles()
+        {'week': 168, 'day': 24}
+        """
+        if self.step is None or not self.are_dates:
+            return {}
+        counts = {}
+        for name, length in (("week", WEEK), ("day", DAY)):
+            count = length / self.step
+            if self.open_slots is not None:
+                rounds = count / len(self.open_slots)
+                count = rounds * int(self.open_slots.sum()) if rounds >= 1 else 0.0
+            if count >= 2 and count.is_integer():
+                counts[name] = int(count)
+        return counts
 
     def strides(self, times: np.ndarray) -> np.ndarray:
         """How many steps lie between each two of the rising ``times``: at least 1.

@@ -3,28 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 import ad_core
+from ad_table.series.reasons import Channel, describe
 from ad_table.series.steps import Steps
 
-# Flags this many rows apart, or nearer, belong to one event.
+# Flags this many steps apart, or nearer, belong to one event.
 _SAME_EVENT = 4
 _MOST_CHANNELS = 3
 # A channel is named only if its part is at least this share of the largest part.
 _WORTH_NAMING = 0.25
-_NEARBY = 8
-
-
-class Channel(Protocol):
-    """How to speak of a column's values."""
-
-    @property
-    def name(self) -> str: ...
-
-    def cite(self, value: float) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -53,6 +43,7 @@ class ScoredSeries:
     steps: Steps
     lead: int
     detector: ad_core.Detector
+    cycles: dict[str, int]
 
     @cached_property
     def parts(self) -> np.ndarray:
@@ -61,6 +52,17 @@ class ScoredSeries:
             parts = self.steps.per_row(self.detector.explain)
         parts[np.isnan(self.steps.readings)] = -np.inf
         return parts[self.lead :]
+
+    def reason(self, place: int, channels: Sequence[Channel]) -> str:
+        """Why the row at ``place`` in ``rows`` scores as it does."""
+        row = self.lead + place
+        step, readings = int(self.steps.places[row]), self.steps.readings[row]
+        clauses = [
+            describe(float(readings[at]), step, self.steps.known[:, at], self.cycles, channels[at])
+            for at in _leading(self.parts[place])
+            if not np.isnan(readings[at])
+        ]
+        return "; ".join(clauses) or "it lies in an unusual stretch"
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,7 @@ class Findings:
         texts = {}
         for series in self.series:
             for place in np.flatnonzero(wanted[series.rows]).tolist():
-                texts[int(series.rows[place])] = "; ".join(
-                    _describe(series.steps, series.lead + place, channel, channels[channel])
-                    for channel in _leading(series.parts[place])
-                )
+                texts[int(series.rows[place])] = series.reason(place, channels)
         return [texts[row] for row in rows.tolist()]
 
     def _events_of(self, series: ScoredSeries) -> list[Event]:
@@ -116,7 +115,3 @@ def _leading(parts: np.ndarray) -> tuple[int, ...]:
     first, *others = np.argsort(-parts, kind="stable")[:_MOST_CHANNELS].tolist()
     least = max(_WORTH_NAMING * parts[first], 0)
     return (first, *(channel for channel in others if parts[channel] > least))
-
-
-def _describe(steps: Steps, row: int, channel: int, words: Channel) -> str:
-    return f"{words.cite(float(steps.readings[row, channel]))} is unusual for this time"

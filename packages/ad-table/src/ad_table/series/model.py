@@ -64,18 +64,22 @@ class SeriesRows:
 
 @dataclass(frozen=True)
 class FittedSeries:
-    """``(score - zero) / unit`` is comparable among series. The last rows lead into a later file."""
+    """``(score - zero) / unit`` is comparable among series.
+
+    The last rows lead into a later file. A channel that was ``absent`` in training is not judged.
+    """
 
     detector: ad_core.Detector
     clock: Clock
     zero: float
     unit: float
+    absent: np.ndarray
     last_times: np.ndarray
     last_values: np.ndarray
 
     def lay_out(self, times: np.ndarray, values: np.ndarray) -> tuple[Steps, int]:
         """The steps of a later file, and how many saved rows were put before its own."""
-        lead = len(self.last_times)
+        lead, values = len(self.last_times), np.where(self.absent, np.nan, values)
         follows = lead and times[0] > self.last_times[-1]
         if follows and self.clock.strides(np.r_[self.last_times[-1], times[0]])[0] <= lead:
             times, values = np.r_[self.last_times, times], np.r_[self.last_values, values]
@@ -123,7 +127,7 @@ class SeriesModel:
             fit["group"]: FittedSeries(
                 ad_core.restore(fit["detector"]),
                 Clock(**fit["clock"]),
-                *(fit[name] for name in ("zero", "unit", "last_times", "last_values")),
+                *(fit[name] for name in ("zero", "unit", "absent", "last_times", "last_values")),
             )
             for fit in state["fits"]
         }
@@ -187,7 +191,7 @@ def _run(
             continue
         scores[own] = (raw - fit.zero) / fit.unit
         fits[group] = fit
-        scored.append(ScoredSeries(group, own, steps, lead, fit.detector))
+        scored.append(ScoredSeries(group, own, steps, lead, fit.detector, fit.clock.cycles()))
         if len(members) > 1:
             ad_core.report_progress("series", done + 1, len(members))
     if not fits:
@@ -226,15 +230,16 @@ def _fit_one(
             f"least {_FEWEST_ROWS} to tell what is usual"
         )
     clock = Clock.learn(_distinct(times), rows.are_dates)
-    nothing = np.zeros(values.shape[1])
+    nothing, absent = np.zeros(values.shape[1]), np.isnan(values[:train_rows]).all(axis=0)
+    if absent.any():
+        values = np.where(absent, np.nan, values)
     steps = Steps.lay_out(times, values, clock, nothing)
     detector = clone(template)
     if train_rows is None or train_rows >= len(times):
         raw = steps.per_row(detector.fit(steps.series).anomaly_score, detector.train_scores_)
     else:
         # Laid out apart, so that no gap in the training rows is filled from the later ones.
-        fallback = np.median(steps.series, axis=0)
-        training = Steps.lay_out(times[:train_rows], values[:train_rows], clock, fallback)
+        training = Steps.lay_out(times[:train_rows], values[:train_rows], clock, nothing)
         raw = steps.per_row(detector.fit(training.series).anomaly_score)
 
     zero, unit = 0.0, 1.0
@@ -245,8 +250,8 @@ def _fit_one(
         unit = max(cut - zero, 1e-9 * abs(zero)) or 1e-9
     context = getattr(detector, "context", None)
     kept = max(0, len(times) - context[0]) if context else len(times)
-    fit = FittedSeries(detector, clock, zero, unit, times[kept:].copy(), values[kept:].copy())
-    return fit, steps, raw
+    last = times[kept:].copy(), values[kept:].copy()
+    return FittedSeries(detector, clock, zero, unit, absent, *last), steps, raw
 
 
 def _distinct(times: np.ndarray) -> np.ndarray:
@@ -282,7 +287,9 @@ def _notes(
         repeats = np.diff(times[series.rows]) == 0
         tally["unsorted"] += bool((np.diff(series.rows)[~repeats] < 0).any())
         tally["gaps"] += int(np.count_nonzero(strides > 1))
-        tally["cells"] += int(np.isnan(series.steps.readings[series.lead :]).sum())
+        absent = fits[series.group].absent
+        tally["cells"] += int(np.isnan(series.steps.readings[series.lead :, ~absent]).sum())
+        tally["absent"] += int(absent.any())
         tally["shared"] += int(np.count_nonzero(repeats & (strides == 0)))
         tally["queued"] += int(np.count_nonzero(repeats & (strides > 0)))
         tally["irregular"] += fits[series.group].clock.step is None
@@ -291,6 +298,7 @@ def _notes(
         "irregular": "the times are not evenly spaced: each row is taken as one step",
         "gaps": f"bridged {counted(tally['gaps'], 'gap')} in time",
         "cells": f"filled {counted(tally['cells'], 'missing value')} for scoring only",
+        "absent": "a column with no value in a series' training rows is not judged in that series",
         "shared": f"{counted(tally['shared'], 'row')} with a repeated time: each reading is "
         "judged at that time",
         "queued": f"{counted(tally['queued'], 'row')} with a repeated time, taken as successive "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ad_table.series.clock import WEEK, Clock
+from ad_table.series.clock import Clock
 from ad_table.series.filling import fill_gaps
 
 # Beyond these, repeated times are no accident: the clock is coarser than the readings.
@@ -16,13 +16,14 @@ _LONG_GAP = 64
 
 @dataclass(frozen=True)
 class Steps:
-    """A series without gaps, and the step at which each row sits.
+    """A series with its gaps filled and (``known``) left open, and the step of each row.
 
     Where a time has differing readings, ``series`` holds the likeliest. The others are in
     ``layers`` 1 and up, and each is scored in that one's place.
     """
 
     series: np.ndarray
+    known: np.ndarray
     places: np.ndarray
     layers: np.ndarray
     readings: np.ndarray
@@ -43,7 +44,7 @@ class Steps:
         if not (is_first.all() and places[-1] == len(times) - 1):
             series = np.full((places[-1] + 1, values.shape[1]), np.nan)
             series[places[layers == 0]] = values[layers == 0]
-        return cls(fill_gaps(series, fallback), places, layers, values)
+        return cls(fill_gaps(series, fallback), series, places, layers, values)
 
     def per_row(
         self, compute: Callable[[np.ndarray], np.ndarray], of_series: np.ndarray | None = None
@@ -88,8 +89,8 @@ def _affordable(strides: np.ndarray, clock: Clock) -> np.ndarray:
     budget = 2 * len(strides)
     if strides.sum(dtype=float) <= budget or clock.step is None:
         return strides
-    week = round(WEEK / clock.step) if clock.open_slots is None else int(clock.open_slots.sum())
-    for shorter in ((strides - 1) % max(week, 1) + 1, np.minimum(strides, _LONG_GAP)):
+    week = clock.cycles().get("week", _LONG_GAP)
+    for shorter in ((strides - 1) % week + 1, np.minimum(strides, _LONG_GAP)):
         if shorter.sum(dtype=float) <= budget:
             return shorter
     return np.ones_like(strides)
