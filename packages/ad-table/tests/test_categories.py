@@ -74,6 +74,23 @@ def test_an_empty_cell_is_a_gap_and_no_finding(cells):
     assert not result.flags[5:7].any()
 
 
+@pytest.mark.parametrize("options", [{}, {"detector": "knn", "set": {"n_neighbors": 1}}])
+def test_ordinary_categories_leave_the_scores_of_the_numbers_alone(cells, options):
+    frame = pl.DataFrame(cells).select("amount", "city", "country")
+    expected = detect(frame.select("amount"), **options).scores
+    assert_array_equal(detect(frame, **options).scores, expected)
+
+
+@pytest.mark.parametrize("detector", ["iforest", "ecod", "pca"])
+def test_a_share_changes_no_score_and_any_detector_sees_a_rare_value(cells, detector):
+    cells["damage"][5], cells["days"] = "Minr", np.sin(np.arange(N))
+    result = detect(pl.DataFrame(cells), detector=detector)
+    assert result.flags[5]
+    by_share = detect(pl.DataFrame(cells), detector=detector, contamination=0.1)
+    assert_array_equal(by_share.scores, result.scores)
+    assert by_share.flags.sum() == N // 10
+
+
 def test_a_table_without_numbers(cells):
     del cells["amount"]
     cells["city"][5] = "Atlantis"

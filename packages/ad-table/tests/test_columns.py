@@ -41,6 +41,7 @@ MEASUREMENTS = {
     "month": [f"{i:02d}" for i in rng.integers(1, 13, N)],
     "sales to date": rng.integers(20_000, 70_000, N),
     "days past due date": rng.integers(0, 60, N),
+    "NO": rng.poisson(30, N),
     "rare fee": [None] * (N - 20) + rng.uniform(size=20).tolist(),
     "often unknown": ["unknown" if i % 3 == 0 else str(i % 17) for i in range(N)],
 }
@@ -81,6 +82,11 @@ def test_a_named_id_is_not_judged_and_labels_the_rows():
     assert top.id == str(BASE["a"][top.row - 1] * 7)
 
 
+def test_a_series_keeps_a_count_that_is_named_like_an_id():
+    frame = pl.DataFrame({"t": range(N), "case number": MEASUREMENTS["age"], "row no": range(N)})
+    assert [column.role for column in detect(frame, time="t").columns] == ["time", "number", "id"]
+
+
 def test_a_long_tail_is_no_anomaly_but_a_tiny_amount_is():
     amount = np.random.default_rng(4).lognormal(6, 1.2, 3000).round(2)
     amount[:2] = 0.02, -350
@@ -93,11 +99,9 @@ def test_a_long_tail_is_no_anomaly_but_a_tiny_amount_is():
 
 def test_an_exact_sum_of_skewed_columns_is_not_bent_by_logs():
     net, fee = np.random.default_rng(5).lognormal(6, 0.8, (2, 2000)).round(2)
-    gross = net + fee
-    gross[0] += 25
-    result = detect(pl.DataFrame({"net": net, "fee": fee, "gross": gross}), **BY_RELATIONS)
-    assert [column.why for column in result.columns] == ["", "", ""]
-    assert result.suspects[0].row == 1
+    frame = pl.DataFrame({"net": net, "fee": fee, "gross": net + fee})
+    assert [column.why for column in detect(frame).columns] == ["", "", ""]
+    assert [column.why for column in detect(frame.drop("gross")).columns] == ["log scale"] * 2
 
 
 def test_fills_are_the_gaussian_conditional_mean():

@@ -31,6 +31,13 @@ def test_an_ordinary_value_at_the_wrong_price_names_both_columns_and_the_group(s
     assert result.flags.mean() < 0.01
 
 
+def test_a_huge_order_at_the_right_price_is_still_seen(sales):
+    sales["quantity"][0] = sales["value"][0] = 500_000
+    top = detect(pl.DataFrame(sales), by="product").suspects[0]
+    assert (top.row, top.flagged) == (1, True)
+    assert top.reason.startswith("quantity 500,000 is high for product p0 (typically")
+
+
 def test_the_wrong_one_of_the_pair_is_the_subject(sales):
     sales["quantity"][0] = 5000
     reason = detect(pl.DataFrame(sales), by="product").suspects[0].reason

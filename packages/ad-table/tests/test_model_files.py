@@ -109,6 +109,34 @@ def test_steps_called_timestamp_stay_numbers_when_they_reach_the_size_of_dates(t
     assert score(tmp_path / "m", frame[400:]).series.times[0] == 40_000
 
 
+def test_a_counter_of_eight_digits_is_no_date():
+    frame = pl.DataFrame({"timestamp": np.arange(1000) + 20_000_000, "x": np.sin(np.arange(1000))})
+    assert detect(frame, time="timestamp").judged.all()
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "shop"}])
+def test_a_share_holds_on_fresh_rows(tmp_path, options):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(3000, 5))
+    values[:, 1] += 2 * values[:, 0]
+    shop, kind = rng.choice(list("abcd"), (2, 3000), p=[0.6, 0.25, 0.1, 0.05])
+    frame = pl.DataFrame(values).with_columns(shop=shop, kind=kind)
+    detect(frame[:1000], train_rows=1000, contamination=0.02, save=tmp_path / "m", **options)
+    assert 0.01 < score(tmp_path / "m", frame[1000:]).flags.mean() < 0.04
+
+
+def test_one_slip_does_not_overrule_the_saved_spelling(tmp_path):
+    def write(name, slip):
+        lines = [f"{n % 9 + 1};1.{500 + n % 97};03/{n % 12 + 1:02d}/2024" for n in range(200)]
+        (tmp_path / name).write_text("\n".join(["qty;rate;day", slip, *lines]))
+        return tmp_path / name
+
+    fitted = detect(write("a.csv", "2;1.55;03/13/2024"), decimal="point", save=tmp_path / "m")
+    result = score(tmp_path / "m", write("b.csv", "1,5;1.550;13/03/2024"))
+    assert_allclose(result.scores[1:], fitted.scores[1:], atol=1e-9)
+    assert [column.strays for column in result.columns] == [1, 0, 1]
+
+
 def test_the_id_is_not_needed(saved):
     assert score(saved[0], orders()).id_column == "order_id"
     assert score(saved[0], orders().drop("order_id")).id_column is None

@@ -18,11 +18,11 @@ _LONGEST_NAME = 40
 def keys_of(text: pl.Series) -> pl.Series:
     """Spellings of one value, such as " Bad" and "bad" or "1.0" and "1", get one key.
 
-    >>> keys_of(pl.Series([" Bad", "New  York", "1.0"])).to_list()
-    ['bad', 'new york', '1']
+    >>> keys_of(pl.Series([" Bad", "New  York", "1.0", "1,000"])).to_list()
+    ['bad', 'new york', '1', '1,000']
     """
     text = tidy(text).str.to_lowercase().str.replace_all(r"\s+", " ")
-    return text.str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    return text.str.replace(r"^(-?\d+)[.,]00?$", "${1}")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ad_table.columns.numbers import tidy
+from ad_table.columns.numbers import is_real_share, tidy
 from ad_table.errors import InputError
 from ad_table.wording import quoted
 
@@ -92,7 +92,7 @@ def read_moments(column: pl.Series, order: str | None, fallback: str | None = No
 
     distinct = cells.unique(maintain_order=True)
     fields = _fields(distinct)
-    order = _settle_order(fields, distinct, order, fallback)
+    order = _settle_order(fields, distinct, cells.unique_counts(), order, fallback)
     table = _assemble(fields, order).with_columns(text=distinct)
     rows = text.to_frame("text").join(table, on="text", how="left", maintain_order="left")
     return Moments(_floats(rows["seconds"]), _floats(rows["offset"]), order)
@@ -123,6 +123,8 @@ def _from_numbers(values: np.ndarray) -> np.ndarray:
     if 1900_0000 < typical < 2100_0000:
         digits = pl.Series(values).cast(pl.Int64, strict=False).cast(pl.String)
         seconds = _seconds(digits.str.to_date("%Y%m%d", strict=False))
+        if np.count_nonzero(~np.isnan(seconds)) < 0.9 * len(present):  # a counter of that size
+            return np.full(len(values), np.nan)
     elif low > 7_000 and high < 73_000:  # 1919 to 2099; a count of steps starts lower
         seconds = np.round((values - _EXCEL_DAYS_BEFORE_1970) * DAY)
     for per_second in (1, 1e3, 1e6, 1e9):
@@ -146,21 +148,26 @@ def _fields(text: pl.Series) -> pl.DataFrame:
 
 
 def _settle_order(
-    fields: pl.DataFrame, text: pl.Series, order: str | None, fallback: str | None
+    fields: pl.DataFrame,
+    text: pl.Series,
+    counts: pl.Series,
+    order: str | None,
+    fallback: str | None,
 ) -> str | None:
     first, second = fields["first"].cast(pl.Int32), fields["next"].cast(pl.Int32)
     if order or first.null_count() == len(first):
         return order or fallback
-    day_first = int(((first > 12) & (second <= 12)).sum())
-    month_first = int(((second > 12) & (first <= 12)).sum())
+    day_first = int(counts.filter((first > 12) & (second <= 12)).sum())
+    month_first = int(counts.filter((second > 12) & (first <= 12)).sum())
+    against = day_first if fallback == "mdy" else month_first
+    if fallback and not is_real_share(against, int(counts.sum())):
+        return fallback  # the few cells against it come out as strays
     if day_first > 4 * month_first or month_first > 4 * day_first:
         return "dmy" if day_first > month_first else "mdy"
     doubtful = text.filter((first != second) & (first <= 12) & (second <= 12))
-    if not day_first and not month_first:
-        if fallback:
-            return fallback
-        if doubtful.is_empty() or (fields["mark"] == ".").all():  # points go with day first
-            return "dmy"
+    has_points = (fields["mark"] == ".").all()  # which go with the day first
+    if not day_first and not month_first and (doubtful.is_empty() or has_points):
+        return "dmy"
     example = text.filter(first.is_not_null())[0] if doubtful.is_empty() else doubtful[0]
     raise InputError(
         f"column {quoted(text.name)} holds {quoted(example)}, and its cells do not settle whether "

@@ -48,7 +48,11 @@ def why_not_a_measurement(
         return None
     # A column called "error_code" that holds only 0 and 1 is a flag, and so a measurement.
     if is_named_like_an_id(name) and np.ptp(values) > 1:
-        return "named like an id or a code"
+        # "NO" is also a gas, and a series' "case number" a count. Those repeat.
+        words = _words(name)
+        doubtful = words[-1] in ("no", "number") and (in_series or len(words) == 1)
+        if not doubtful or len(np.unique(values)) > 0.9 * len(values):
+            return "named like an id or a code"
     steps = np.diff(values)
     if len(steps) >= 2 and steps[0] != 0 and (steps == steps[0]).all():
         return "a row counter" if steps[0] == 1 or not in_series else None

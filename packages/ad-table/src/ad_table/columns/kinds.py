@@ -8,7 +8,7 @@ from ad_table.columns.categories import NO, YES, keys_of
 from ad_table.columns.dates import look_like_dates
 from ad_table.columns.features import sample_rows
 from ad_table.columns.identifiers import is_named_like_a_date, is_named_like_an_id
-from ad_table.columns.numbers import DecimalEvidence, NumberFormat, find_unit, is_gap
+from ad_table.columns.numbers import DecimalEvidence, NumberFormat, find_unit, is_gap, is_real_share
 from ad_table.errors import InputError
 from ad_table.wording import quoted
 
@@ -32,6 +32,12 @@ class Guess:
     sample: pl.Series | None = None
     format: NumberFormat = NumberFormat()  # noqa: RUF009 (it is frozen)
     evidence: DecimalEvidence = _NO_EVIDENCE
+
+    @property
+    def firm_mark(self) -> str | None:
+        """The decimal mark, if more than a slip or two show it."""
+        sampled = 0 if self.sample is None else len(self.sample)
+        return self.evidence.mark if is_real_share(self.evidence.cells, sampled) else None
 
     def settle(self, shared_mark: str | None, separator: str) -> NumberFormat:
         mark, doubtful = self.evidence.mark or shared_mark, self.evidence.doubtful

@@ -113,12 +113,18 @@ def find_unit(sample: pl.Series) -> tuple[str, str]:
     return (prefix, suffix) if 2 * count > len(sample) else ("", "")
 
 
+def is_real_share(cells: int, of: int) -> bool:
+    """Whether that many cells show how a column is spelt, rather than being slips."""
+    return 2 * cells > of or (cells >= 2 and 10 * cells >= of)
+
+
 @dataclass(frozen=True)
 class DecimalEvidence:
     """What a column's cells say about its decimal mark."""
 
     mark: str | None  # the mark that most telling cells need, if any cell tells
     doubtful: str | None  # a cell such as "1,234", which reads differently under each mark
+    cells: int = 0  # by how many cells the mark leads
 
     @classmethod
     def of(cls, bare: pl.Series) -> "DecimalEvidence":
@@ -130,4 +136,4 @@ class DecimalEvidence:
         mark = None if lead == 0 else "." if lead > 0 else ","
         if mark is None and doubtful.is_empty():
             doubtful = bare.filter(point != comma)  # as many cells need one mark as the other
-        return cls(mark, None if doubtful.is_empty() else doubtful[0])
+        return cls(mark, None if doubtful.is_empty() else doubtful[0], abs(lead))

@@ -15,7 +15,7 @@ from ad_table.columns.dates import DAY, DateFeature, read_moments
 from ad_table.columns.features import NumberFeature
 from ad_table.columns.identifiers import why_not_a_measurement
 from ad_table.columns.kinds import Guess, guess_kind
-from ad_table.columns.numbers import NumberFormat, stray_rows
+from ad_table.columns.numbers import DecimalEvidence, NumberFormat, stray_rows
 from ad_table.errors import InputError
 from ad_table.table import Table
 from ad_table.wording import counted, quoted
@@ -102,7 +102,9 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars releases the GIL
         guesses = list(pool.map(guess, columns))
-        marks = {each.evidence.mark for each in guesses} - {None}
+        marks = {each.firm_mark for each in guesses} - {None}
+        if not marks and not saved and table.dialect.separator != ",":  # nothing else can tell
+            marks = {each.evidence.mark for each in guesses} - {None}
         shared_mark = spelling.decimal or (marks.pop() if len(marks) == 1 else None)
         reader = _Reader(plan, spelling.date_order, shared_mark, table.dialect.separator)
         readings = {reading.use.name: reading for reading in pool.map(reader.read, guesses)}
@@ -147,6 +149,8 @@ class _Reader:
         column, name = guess.column, guess.column.name
         feature = self.plan.saved.get(name)
         mark = self.shared_mark or (feature.format.decimal if feature else None)
+        if feature and guess.evidence.mark not in (guess.firm_mark, feature.format.decimal):
+            guess = replace(guess, evidence=DecimalEvidence(None, None))  # slips, so strays
         format = guess.settle(mark, self.separator)
         if feature and (feature.format.prefix or feature.format.suffix):
             # 12 g is not the 12 kg that the model knows, so it has to come out as a stray.

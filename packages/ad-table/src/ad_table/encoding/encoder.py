@@ -1,4 +1,10 @@
-"""The detector's matrix: the numbers, then one column of rarity, then any indicators."""
+"""The detector's matrix, and the two side signals that are kept out of it.
+
+A detector measures each column against its own spread, so no column can be given less weight.
+The rarity of a row's categories is 0 for most rows, and as a column it would make every minority
+an anomaly. A row's size within its group would count as much as its proportions. So these two
+have a fixed scale, on which 1 is enough for a flag, and join the score afterwards.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -11,10 +17,11 @@ from ad_table.encoding.gaps import GapFiller
 from ad_table.encoding.rarity import Rarity
 from ad_table.encoding.skew import with_log_scales
 
-# Detectors measure a column against its own spread, so a column cannot be given less weight by
-# scaling it. Noise in the training rows does that; rows are always scored without it.
-_RARITY_BLUR = 0.75  # without it, a column that is mostly 0 makes every minority an anomaly
-_SIZE_BLUR = 2.0  # within a group, a row's size says less than its proportions
+# A row's size alone is flagged this many of its group's deviations out.
+_FLAGGED_SIZE = 7.0
+# With no numbers, rarity is the detector's column after all. Noise in the training rows then
+# gives it the spread that its scale stands for.
+_RARITY_BLUR = 0.15
 _MOST_INDICATORS = 32
 
 
@@ -36,31 +43,28 @@ def choose_view(cells: Cells, training: np.ndarray, free_categories: list[int]) 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Each of ``indicators`` is a category column and a code of it, for a column of 0 and 1.
+    """The matrix has the numbers but for the ``sizes``, then the ``indicators``.
 
-    ``blur`` has, for each column of the matrix, the deviation of the noise to train with.
+    Each of those is a category column and a code of it, for a column of 0 and 1.
     """
 
     context: Context | None
     gap_filler: GapFiller | None
     rarity: Rarity | None
+    sizes: list[int]
     indicators: list[tuple[int, int]]
-    blur: np.ndarray
 
     @classmethod
     def learn(cls, cells: Cells, known: np.ndarray | None) -> "Encoder":
         """``known`` marks the anomalies that a labelled detector will learn from."""
-        schema, context = cells.schema, None
-        blur = np.zeros(len(schema.numbers))
+        schema, context, sizes = cells.schema, None, []
         if schema.group and schema.numbers:
             values = on_their_scales(schema.numbers, cells.numbers)
             context = Context.learn(values, cells.groups, len(schema.group.keys))
             if known is None:  # labels say for themselves what matters
-                blur[context.leaders[context.followers]] = _SIZE_BLUR
-        rarity = Rarity.learn(cells)
+                sizes = np.unique(context.leaders[context.followers]).tolist()
         indicators = [] if known is None else _choose_indicators(cells.codes, known)
-        blur = np.r_[blur, [_RARITY_BLUR] * (rarity is not None), np.zeros(len(indicators))]
-        return cls(context, None, rarity, indicators, blur)
+        return cls(context, None, Rarity.learn(cells), sizes, indicators)
 
     def ready_for_gaps(self, cells: Cells) -> "Encoder":
         """It costs a covariance matrix, so it is put off until there are gaps, or may be."""
@@ -70,19 +74,29 @@ class Encoder:
         return replace(self, gap_filler=GapFiller.learn(self._numbers(sample)))
 
     def encode(self, cells: Cells, noise: np.random.Generator | None = None) -> np.ndarray:
-        """Finite floats. With ``noise`` they are for training: blurred, and gaps scattered."""
+        """Finite floats. With ``noise`` they are for training, and the fills are scattered."""
         matrix = self._numbers(cells)
         if self.gap_filler and (incomplete := np.isnan(matrix).any(axis=1)).any():
             matrix = matrix.copy()
             matrix[incomplete] = self.gap_filler.fill(matrix[incomplete], noise)
-        extra = [self.rarity.encode(cells)] if self.rarity else []
-        extra += [cells.codes[:, column] == code for column, code in self.indicators]
-        if extra:
-            matrix = np.column_stack([matrix, *extra])
-        if noise is not None:  # a blurred matrix is never the cells' own array
-            for column in np.flatnonzero(self.blur):
-                matrix[:, column] += self.blur[column] * noise.standard_normal(len(matrix))
-        return matrix
+        if self.sizes:
+            matrix = np.delete(matrix, self.sizes, axis=1)
+        if self.rarity and not cells.schema.numbers:
+            blur = 0 if noise is None else noise.normal(0, _RARITY_BLUR, len(cells))
+            matrix = (self.rarity.encode(cells) + blur)[:, None]
+        indicators = [cells.codes[:, column] == code for column, code in self.indicators]
+        return np.column_stack([matrix, *indicators]) if indicators else matrix
+
+    def side_signals(self, cells: Cells) -> np.ndarray:
+        """A column for each of the ``sizes``, then one for rarity, unless the matrix has that."""
+        signals = [np.empty((len(cells), 0))]
+        if self.sizes:
+            # Convex at first, so that ordinary sizes hardly count, then logarithmic.
+            sizes = np.nan_to_num(self._numbers(cells)[:, self.sizes]) / _FLAGGED_SIZE
+            signals.append(2 * np.log2(np.hypot(1, sizes)))
+        if self.rarity and cells.schema.numbers:
+            signals.append(self.rarity.encode(cells))
+        return np.column_stack(signals)
 
     def _numbers(self, cells: Cells) -> np.ndarray:
         values = on_their_scales(cells.schema.numbers, cells.numbers)

@@ -1,4 +1,4 @@
-"""How rare a row's categories and dates are, as one number for the detector.
+"""How rare a row's categories and dates are, as one number.
 
 One column per category value would bury the numbers, and codes would invent an order. Instead
 each value gets a surprise: minus the log of the share of rows that are about as rare, or rarer.
@@ -22,7 +22,8 @@ _MOST_PAIRS_TO_TRY = 2_000
 _NUMBER_BANDS = 32
 # A partner must remove this share of the doubt about a category. The --by column needs less.
 _LEAST_GAIN, _LEAST_GAIN_OF_GROUP = 0.4, 0.1
-_WORTH_A_WORD, _MOST_SURPRISE = 2.0, 15.0
+# Levels of surprise.
+_ORDINARY, _WORTH_A_WORD, _FLAGGED, _MOST_SURPRISE = 1.5, 2.0, 5.0, 15.0
 _PAIR = 1 << 32
 
 
@@ -140,7 +141,7 @@ class Rarity:
         if not tallies and not periods:
             return None
         sample = cells.take(sample_rows(len(cells), _SAMPLE_ROWS))
-        usual = np.median(_combined(cls(tallies, periods).surprises(sample)))
+        usual = np.median(soft_maximum(cls(tallies, periods).surprises(sample)))
         return cls(tallies, periods, float(usual))
 
     def surprises(self, cells: Cells) -> np.ndarray:
@@ -151,16 +152,16 @@ class Rarity:
         return np.minimum(np.column_stack(signals), _MOST_SURPRISE)
 
     def encode(self, cells: Cells) -> np.ndarray:
-        """Roughly in standard deviations: 1 for one row in 10, 4 for one in 100, 10 in 1,000."""
-        excess = np.maximum(_combined(self.surprises(cells)) - self.allowance, 0)
-        encoded: np.ndarray = excess**2 / 5
+        """0 for one row in 4, 0.1 for one in 10, 1 for one in 150, and 2 for one in 1,000."""
+        excess = np.maximum(soft_maximum(self.surprises(cells)) - self.allowance - _ORDINARY, 0)
+        encoded: np.ndarray = (excess / (_FLAGGED - _ORDINARY)) ** 1.5
         return encoded
 
-    def shares(self, cells: Cells) -> np.ndarray:
-        """Each signal's share of the encoded value. One that is hardly surprised has none."""
+    def weights(self, cells: Cells) -> np.ndarray:
+        """Each signal's weight, with 1 for a row's largest and 0 if it is hardly surprised."""
         surprises = self.surprises(cells)
         weights = np.where(surprises >= _WORTH_A_WORD, surprises**4, 0)
-        total = weights.sum(axis=1, keepdims=True)
+        total = weights.max(axis=1, keepdims=True)
         shares: np.ndarray = np.divide(weights, total, out=weights, where=total > 0)
         return shares
 
@@ -173,9 +174,9 @@ class Rarity:
         ] + [schema.dates[j].name for j in self.periods]
 
 
-def _combined(surprises: np.ndarray) -> np.ndarray:
-    """A little more than the largest, so that a row that is rare in several ways ranks higher."""
-    combined: np.ndarray = np.sqrt(np.sqrt(np.square(np.square(surprises)).sum(axis=1)))
+def soft_maximum(signals: np.ndarray) -> np.ndarray:
+    """A little more than each row's largest, so that a row odd in several ways ranks higher."""
+    combined: np.ndarray = np.hypot.reduce(signals**2, axis=1, initial=0) ** 0.5
     return combined
 
 

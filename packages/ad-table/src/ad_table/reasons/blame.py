@@ -15,20 +15,30 @@ def blame(fit: TableFit, cells: Cells) -> np.ndarray:
     user's value, and an ordinary category is no finding.
     """
     encoder, width = fit.encoder, cells.numbers.shape[1]
-    matrix = encoder.encode(cells)
+    matrix, side = encoder.encode(cells), encoder.side_signals(cells)
     with progress_to(None):  # one bar for all blocks, not one each
         parts = fit.detector.explain(matrix)
-    numbers, gaps = _net_parts(parts[:, :width], fit.relations), np.isnan(cells.numbers)
+        own = (fit.detector.anomaly_score(matrix) - fit.centre) / fit.unit if side.size else 1
+    judged = np.delete(np.arange(width), encoder.sizes)
+    first_indicator = matrix.shape[1] - len(encoder.indicators)
+    numbers, gaps = np.zeros_like(cells.numbers), np.isnan(cells.numbers)
+    numbers[:, judged] = parts[:, : len(judged)]
+    numbers, indicators = _net_parts(numbers, fit.relations), parts[:, first_indicator:]
+    if side.size:
+        # The detector's largest part stands to the side signals as its whole score does.
+        largest = np.column_stack([numbers, indicators]).max(axis=1)
+        side = side * (np.where(largest > 0, largest, 1) / np.maximum(own, 0.05))[:, None]
+        numbers[:, encoder.sizes] = side[:, : len(encoder.sizes)]
     if context := encoder.context:
         for follower in context.followers:  # which stood in for its missing leader
             leader = context.leaders[follower]
             numbers[:, follower] += np.where(gaps[:, leader], numbers[:, leader], 0)
     blocks = [np.where(gaps, -np.inf, numbers)]
     if encoder.rarity:
-        shares = encoder.rarity.shares(cells)
-        blocks.append(np.where(shares > 0, shares * parts[:, [width]], -np.inf))
-        width += 1
-    blocks.append(np.where(matrix[:, width:] > 0, parts[:, width:], -np.inf))
+        weights = encoder.rarity.weights(cells)
+        rarity = side[:, -1:] if width else parts[:, :1]
+        blocks.append(np.where(weights > 0, weights * rarity, -np.inf))
+    blocks.append(np.where(matrix[:, first_indicator:] > 0, indicators, -np.inf))
     return np.column_stack(blocks)
 
 

@@ -20,7 +20,7 @@ _NOTHING = "no single value stands out"
 def explain_rows(fit: TableFit, cells: Cells, rows: np.ndarray) -> list[str]:
     """One reason for each of ``rows``."""
     reasons: list[str] = []
-    step = max(1, _BLOCK_CELLS // len(fit.encoder.blur))
+    step = max(1, _BLOCK_CELLS // (cells.numbers.shape[1] + cells.codes.shape[1] + 1))
     for start in range(0, len(rows), step):
         reasons += _explain_block(fit, cells.take(rows[start : start + step]))
         report_progress("explaining", len(reasons), len(rows))
