@@ -22,12 +22,12 @@ from ._windows import References
 _CALIBRATION_STEPS = 1024
 # A longer series is learned from evenly spread stretches, which bounds the time and memory.
 _MOST_TRAINING_STEPS, _MOST_TRAINING_CELLS = 2**18, 2**22
-_BLOCK_STEPS, _BLOCK_CELLS = 2**15, 2**20
+_BLOCK_STEPS, _BLOCK_CELLS = 2**16, 2**20
 
 
 class BlendedDetector(SeriesDetector):
     # It cuts a series into blocks itself, sized by the number of channels, and converts each.
-    max_block_rows = None  # type: ignore[assignment]
+    max_block_rows = None
     accepts_any_array = True
 
     training: str
@@ -154,7 +154,9 @@ class BlendedDetector(SeriesDetector):
             result = compute(self._views(X[start : steps.stop + ahead]))
             out[steps] = result[steps.start - start : steps.stop - start]
 
-        map_threads(fill, row_blocks(len(X), size), self.n_jobs, stage)
+        # Blocks of very many channels take turns, to bound the memory; the channels use threads.
+        n_jobs = self.n_jobs if size * X.shape[1] <= 4 * _BLOCK_CELLS else 1
+        map_threads(fill, row_blocks(len(X), size), n_jobs, stage)
         return out
 
 

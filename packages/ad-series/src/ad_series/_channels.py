@@ -56,7 +56,7 @@ class Channels(NamedTuple):
             slope=np.zeros(count),
             baseline_steps=np.zeros(count, np.int64),
         )
-        for channel in np.flatnonzero(~is_constant):
+        for channel in np.flatnonzero(~is_constant).tolist():
             fit._learn_channel(channel, X[:, channel], steps, halves[channel])
         # Among many switches, such as one-hot commands, it is no surprise that one is on.
         is_switch = fit.is_two_valued & (np.minimum(*at_ends) < _RARE * len(steps))

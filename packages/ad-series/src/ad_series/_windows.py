@@ -85,7 +85,7 @@ class References(NamedTuple):
                 # In a mixed series, a window is usual only if a good share of all are like it.
                 penalties = _penalties(rows, plans[view], max(1, size // 16) if mixed else 2)
                 distances = nearest(features, rows, penalties, plans[view].barred)
-                held_out[view, channel, -len(distances) :] = np.nan_to_num(distances, posinf=0)
+                held_out[view, channel, -len(distances) :] = _finite(distances)
                 kept = np.argsort(penalties, kind="stable")
                 kept = kept[np.r_[True, (rows[kept[1:]] != rows[kept[:-1]]).any(axis=1)]]
                 fit.counts[view, channel] = len(kept)
@@ -197,6 +197,12 @@ def _penalties(rows: np.ndarray, plan: _Plan, neighbours: int) -> np.ndarray:
     distances = (exact @ (-2 * exact.T) + squares).astype(np.float32)
     distances += plan.too_close
     distances.sort(axis=1)
-    closest = np.nan_to_num(distances[:, :neighbours] + squares[:, None], posinf=0)
+    closest = _finite(distances[:, :neighbours] + squares[:, None])
     penalties: np.ndarray = np.maximum(closest.mean(axis=1), 0).astype(np.float32)
     return penalties
+
+
+def _finite(distances: np.ndarray) -> np.ndarray:
+    """In a very short series, a window may have nothing that it can be compared with."""
+    distances[np.isinf(distances)] = 0
+    return distances

@@ -23,7 +23,7 @@ from .. import (
 from ._series import NAB, family_of, fit_under
 
 # The published limit is 50. A lower one can only make DeepAnT faster.
-_MOST_EPOCHS = 8
+_MOST_EPOCHS = 16
 
 
 def _measure(series: Series) -> Result:
