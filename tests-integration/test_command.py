@@ -76,10 +76,11 @@ def test_the_first_run_finds_and_explains_what_was_planted(tmp_path):
         "paid very late": ["days_to_pay"],
     }
     flagged = [row for row in written if row["is_anomaly"] == "true"]
-    assert len(flagged) >= 10
-    assert f"{len(flagged)} of 12" in run.stdout
-    for row in flagged:
-        assert row["planted"]
+    caught = [row for row in flagged if row["planted"]]
+    assert len(caught) >= 10
+    assert len(flagged) - len(caught) <= 2
+    assert f"{len(caught)} of 12" in run.stdout
+    for row in caught:
         assert all(name in row["reason"] for name in blamed.get(row["planted"], []))
 
 

@@ -158,6 +158,13 @@ def test_known_rows_teach_but_are_neither_listed_nor_graded(rows, save):
     assert result.grade.auroc == roc_auc_score(truth[~known], result.scores[~known])
 
 
+def test_known_rows_with_nothing_in_common_get_a_note():
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(600, 3)))
+    note = "the --known rows show no common pattern, so few rows are flagged"
+    assert note in detect(frame.with_columns(k=np.arange(600) < 10), known="k").notes
+    assert detect(frame.with_columns(k=pl.col("column_0") > 2), known="k").notes == []
+
+
 def test_known_with_a_detector_that_cannot_learn_says_so(rows, save):
     result = detect(save(rows), known="ref=007", detector="pca")
     assert "does not learn" in result.notes[0]

@@ -229,6 +229,8 @@ def _fit(
     )
     _note_borrowing(intake, fit)
     _suggest_time(intake)
+    if not getattr(detector, "has_pattern_", True):
+        intake.notes.append("the --known rows show no common pattern, so few rows are flagged")
     return TableOutcome(intake, fit, scores, training)
 
 
