@@ -27,7 +27,7 @@ _BLOCK_STEPS, _BLOCK_CELLS = 2**16, 2**20
 
 class BlendedDetector(SeriesDetector):
     # It cuts a series into blocks itself, sized by the number of channels, and converts each.
-    max_block_rows = None
+    max_block_rows = None  # type: ignore[assignment]
     accepts_any_array = True
 
     training: str
