@@ -37,7 +37,7 @@ def test_the_default_method_finds_the_true_order_and_the_controls_do_not(results
     rho = {method: np.mean([t["rho"] for t in tables]) for method, tables in figures.items()}
     assert len(cases) == 5
     assert rho["default"] > 0.6
-    assert abs(rho["control 1: scrambled"]) < 0.45  # twice its standard error on five tables
+    assert abs(rho["control 1: scrambled"]) < 0.2
     assert rho["control 2: geometry alone"] == 0
 
 

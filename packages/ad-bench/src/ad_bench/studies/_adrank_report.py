@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ad_adrank import Ranking
 
 _BAR_RHO, _BAR_TOP1, _BAR_TABLES = 0.6, 0.4, 30
+# One shuffle a table leaves the first control's mean uncertain by about 0.1.
+_SHUFFLES = 10
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,6 @@ def graded(cases: list[Case]) -> Graded:
             "v1, Borda": v1.aggregated("borda").scores,
             "v1, by variance": v1.aggregated("variance").scores,
             "fixed order": fixed,
-            "control 1: scrambled": _scrambled(v1, random),
             # Whatever the clusters' geometry scores, it gives every detector that same number.
             "control 2: geometry alone": dict.fromkeys(case.truth, 0.0),
         }
@@ -83,7 +84,10 @@ def graded(cases: list[Case]) -> Graded:
             orders["control 3: random clusters"] = case.rankings["random"].scores
         for method, scores in orders.items():
             figures[method].append(agreement(scores, case.truth))
-    return figures
+        shuffles = [agreement(_scrambled(v1, random), case.truth) for _ in range(_SHUFFLES)]
+        means = {key: float(_column(shuffles, key).mean()) for key in shuffles[0]}
+        figures["control 1: scrambled"].append(means)
+    return dict(sorted(figures.items(), key=lambda item: item[0] if "control" in item[0] else ""))
 
 
 def _column(tables: list[dict[str, float]], figure: str) -> np.ndarray:
