@@ -37,6 +37,15 @@ def test_lone_spikes_stay_sharp(make_series, detector, kind, sigma, size):
     assert set(np.argsort(detector.train_scores_)[-2:]) == {700, 1900}
 
 
+@pytest.mark.parametrize("steps", [12, 30, 72])
+def test_a_short_series_shows_its_spike_and_little_else(make_series, steps):
+    series = [make_series("noise", steps, seed=seed) for seed in range(20)]
+    assert np.mean([AutoSeries().fit_predict(X) == -1 for X in series]) <= 0.01
+    X = series[0]
+    X[steps // 2] += 30
+    assert flagged(AutoSeries().fit(X), X).tolist() == [steps // 2]
+
+
 def test_many_equal_spikes_do_not_excuse_each_other(make_series):
     X = make_series("daily", 4000)
     spikes = np.sort(np.random.RandomState(1).choice(np.arange(50, 3950, 37), 25, replace=False))

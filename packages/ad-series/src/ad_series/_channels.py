@@ -13,6 +13,7 @@ from ._views import window_sums
 
 # No squared error below this, in units of the channel's mean one, is a surprise.
 _LEAST_LIMIT = 5.0**2
+_SHORT, _SPIKE_ERRORS = 256, 3
 _SAMPLE_STEPS = 2**14
 # A trend is a line that explains this share of the variance among the means of eight stretches.
 # Noise does so once in a thousand times; a single step explains at most 0.76.
@@ -124,8 +125,12 @@ def _limit(ordered: np.ndarray, gap_allowed: bool, mixed: bool) -> float:
     """
     few = max(8 if mixed else 2, len(ordered) // 1000)
     size, limit = int(0.98 * len(ordered)) if gap_allowed else len(ordered), 0.0
+    least = _LEAST_LIMIT
+    if gap_allowed and 3 * _SPIKE_ERRORS < len(ordered) < _SHORT:
+        # In a short series, one spike makes up most of the mean error, and would hide behind it.
+        least *= float(np.clip(2 * ordered[:-_SPIKE_ERRORS].mean(), 0.01, 1))
     while True:
-        raised = max(3 * float(ordered[max(size - 1 - few, size // 2)]), _LEAST_LIMIT)
+        raised = max(3 * float(ordered[max(size - 1 - few, size // 2)]), least)
         if raised <= limit:
             return limit
         limit, size = raised, max(size, int(np.searchsorted(ordered, raised)))
