@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import tomllib
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -141,14 +140,9 @@ def wheels(session: nox.Session) -> None:
     """Build every package once; all the other sessions install these wheels."""
     session.install("hatchling")
     shutil.rmtree(WHEELS, ignore_errors=True)
-
-    def build(package: Package) -> None:
-        python = shutil.which("python", path=session.bin) or "python"
-        command = [python, "-m", "hatchling", "build", "-t", "wheel", "-d", str(WHEELS)]
-        subprocess.run(command, cwd=package.folder, check=True)
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(build, PACKAGES.values()))
+    for package in PACKAGES.values():
+        with session.chdir(package.folder):
+            session.run("hatchling", "build", "-t", "wheel", "-d", WHEELS, silent=True)
 
 
 @nox.session(requires=["wheels"])
