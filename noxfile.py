@@ -24,7 +24,7 @@ nox.options.error_on_missing_interpreters = True
 nox.options.allow_parallel = True
 
 ROOT = Path(__file__).parent
-WHEELS = ROOT / ".nox" / "wheels"
+WHEELS = ROOT / ".nox" / "dist"
 UV = find_uv_bin()
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
 BROWSER_TESTS = "tests-integration/test_report_browser.py"
