@@ -8,12 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from scipy.special import ndtri
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
 import ad_core
 from ad_adrank import AutoDetector
 from ad_adrank._auto.neighbours import References
+from ad_adrank._auto.views import _normal_scores
+from ad_core import numerics
 from ad_core.testing import check_names, run_check
 
 both_trainings = pytest.mark.parametrize("training", ["mixed", "clean"])
@@ -165,3 +168,13 @@ def test_a_damaged_state_is_refused_before_the_kernel_reads_it():
     view["references"] = np.tile(view["references"], 2)
     with pytest.raises(ValueError, match="damaged"):
         ad_core.restore(state).anomaly_score(noise(3))
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 300), st.sampled_from([2, 10, 10**6]))
+def test_the_compiled_rank_search_equals_numpys(size, distinct):
+    random = np.random.RandomState(size)
+    ordered = numerics.rank_reference(random.randint(distinct, size=(size, 3)), size)
+    X = np.r_[ordered.T, random.randint(-1, distinct + 1, size=(50, 3))]
+    expected = ndtri((2 * size * numerics.rank_normalise(X, ordered) + 1) / (2 * size + 2))
+    np.testing.assert_allclose(_normal_scores(X, ordered), expected, atol=1e-9)

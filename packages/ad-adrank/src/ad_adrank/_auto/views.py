@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ad_adrank._auto.neighbours import References
+from ad_classic.compiling import kernel, read_only
 from ad_core import numerics
 from ad_pca import Mahalanobis
 
@@ -71,9 +72,32 @@ def _normal_scores(X: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     # Ranks come in halves, so a table of quantiles serves. Its ends, for values out of range, are
     # half a rank inside 0 and 1.
     quantiles = ndtri((np.arange(2 * size + 1) + 1) / (2 * size + 2))
-    halves = np.rint(numerics.rank_normalise(X, ordered) * (2 * size)).astype(np.intp)
-    scores: np.ndarray = quantiles[halves]
+    if X.shape[1] != len(ordered) or not size:  # the kernel checks no bounds
+        raise ValueError("This detector's state is damaged: its arrays do not fit together.")
+    halves = np.zeros((2, *X.T.shape), np.uint32)
+    _count_below(read_only(X.T), read_only(ordered), halves[0], halves[1])
+    scores: np.ndarray = quantiles.take(halves[0] + halves[1]).T
     return scores
+
+
+@kernel
+def _count_below(
+    columns: np.ndarray, ordered: np.ndarray, below: np.ndarray, not_above: np.ndarray
+) -> None:
+    """Both of `np.searchsorted`'s answers, added to zeros, for each value of each column.
+
+    All of a column's searches advance a level at a time, without branches, so their loads overlap.
+    """
+    for j in range(len(columns)):
+        values, edges, left, right = columns[j], ordered[j], below[j], not_above[j]
+        remaining = len(edges)
+        while remaining:
+            step = max(remaining // 2, 1)
+            probe = np.uint64(step - 1)
+            for i in range(len(values)):
+                left[i] += step * (edges[left[i] + probe] < values[i])
+                right[i] += step * (edges[right[i] + probe] <= values[i])
+            remaining -= step
 
 
 @dataclass
