@@ -40,7 +40,7 @@ def _default_detectors() -> list[str]:
     """Every table detector but the bridge's, whose figures are the peers' own."""
     specs = ad_core.list_detectors()
     names = [s.name for s in specs if s.kind in PROTOCOLS_OF_KIND and s.distribution != "ad-pyod"]
-    return sorted([*names, "mahalanobis:robust=True"])
+    return sorted([*names, "auto:training=clean", "mahalanobis:robust=True"])
 
 
 def _grade(spec: str, protocol: str, table: Table) -> Result:
