@@ -16,8 +16,10 @@ _LEAST_CORRELATION = 0.25
 def find_periods(series: np.ndarray) -> tuple[int, int]:
     """The shortest strong cycle and the strongest one, such as a day and a week; 0 for none.
 
-    >>> day = np.sin(np.arange(2000) * 2 * np.pi / 24)
-    >>> find_periods(day * np.where(np.arange(2000) // 24 % 7 < 5, 1, 0.5))
+    The longer cycle must repeat often to win, since a correlation is discounted by its lag.
+
+    >>> day = np.sin(np.arange(8000) * 2 * np.pi / 24)
+    >>> find_periods(day * np.where(np.arange(8000) // 24 % 7 < 5, 1, 0.5))
     (24, 168)
     """
     n = len(series)
