@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -74,3 +76,14 @@ def test_one_absurd_value_is_trimmed_and_flagged():
     detector = RobustPCC().fit(X)
     assert detector.is_anomaly(X[:1]).all()
     assert detector.is_anomaly(X[1:]).mean() < 0.04
+
+
+def test_a_narrow_fit_needs_less_than_one_copy():
+    X = np.ascontiguousarray(correlated(250_000)[:, :3])
+    detector = RobustPCC(n_jobs=2).fit(X)
+    assert detector.n_minor_ > 0
+    tracemalloc.start()
+    detector.fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes

@@ -211,7 +211,8 @@ def squared_distances(
     def fill(rows: slice) -> None:
         distances[..., rows] = summing @ squared_projections(X[rows], origin, basis)
 
-    blocks = row_blocks(len(X), block_rows(*X.shape))
+    # Several groups' results take most of a narrow table's size, so their blocks are smaller.
+    blocks = row_blocks(len(X), block_rows(*X.shape) // (1 if weights is None else len(weights)))
     map_threads(fill, blocks, n_jobs if X.size >= MIN_PARALLEL_CELLS else 1)
     return distances
 

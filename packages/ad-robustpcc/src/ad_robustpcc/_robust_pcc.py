@@ -101,6 +101,7 @@ class RobustPCC(UnsupervisedDetector):
 
         # A second pass, since subtracting the trimmed rows' sums would cancel away the rest.
         self.location_, covariance = numerics.moments_in_units(X, self.scale_, kept, self.n_jobs)
+        del kept  # the deviations below are the peak of memory
         n_kept = len(X) - len(self.trimmed_rows_)
         self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance, n_kept)
         variance = np.cumsum(self.eigenvalues_)
