@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ad_classic._blocks import over_blocks, score_rows
-from ad_classic._domain import DomainDetector, checked
+from ad_classic._domain import DomainDetector
 from ad_classic._kmeans import PackedRows
 from ad_classic._scaling import working_scale
-from ad_classic.compiling import read_only
+from ad_classic.compiling import checked, read_only
 from ad_core import params
 from ad_core.numerics import MIN_PARALLEL_CELLS, landmarks
 

@@ -7,30 +7,18 @@ scores stay those of the published method.
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numba import uint64
 
 from ad_classic._blocks import over_blocks
-from ad_classic.compiling import kernel, read_only
+from ad_classic.compiling import checked, kernel, read_only
 from ad_core import UnsupervisedDetector, thresholds
 from ad_core.numerics import usable_scale
 
 # Twin columns have disagreed by one unit when they differ by this share of their range.
 _TWIN_UNIT = 1e-3
-
-
-def checked(array: Any, shape: tuple[int, ...], below: int | None = None) -> np.ndarray:
-    """Vet a fitted array for kernels, which check no bounds: it may come from a model file.
-
-    With `below`, it holds whole numbers from 0 up to that, and otherwise floats.
-    """
-    vetted = np.require(array, np.float64 if below is None else np.int64, ["C", "A", "W", "E"])
-    in_range = below is None or not vetted.size or 0 <= vetted.min() <= vetted.max() < below
-    if vetted.shape != shape or not in_range:
-        raise ValueError("This detector's state is damaged: its arrays do not fit together.")
-    return vetted
 
 
 class DomainDetector(UnsupervisedDetector):

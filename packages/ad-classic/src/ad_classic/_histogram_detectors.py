@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ad_classic._blocks import score_rows
-from ad_classic._domain import DomainDetector, checked
+from ad_classic._domain import DomainDetector
 from ad_classic._histograms import Projections
-from ad_classic.compiling import read_only
+from ad_classic.compiling import checked, read_only
 from ad_classic.duplicates import distinct_rows
 from ad_core import params
 from ad_core.numerics import MIN_PARALLEL_CELLS, mean_and_scale

@@ -8,8 +8,7 @@ import numpy as np
 from numba import uint64
 
 from ad_classic._blocks import over_blocks
-from ad_classic._domain import checked
-from ad_classic.compiling import helper, kernel
+from ad_classic.compiling import checked, helper, kernel
 
 # Rows are taken in blocks that are turned on their side, so that the vector loops run along rows.
 _BLOCK_ROWS = 256

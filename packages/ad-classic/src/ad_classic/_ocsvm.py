@@ -8,8 +8,8 @@ import numpy as np
 from sklearn import svm
 
 from ad_classic._blocks import over_blocks, score_distinct_rows
-from ad_classic._domain import DomainDetector, checked
-from ad_classic.compiling import kernel, summing_helper
+from ad_classic._domain import DomainDetector
+from ad_classic.compiling import checked, kernel, summing_helper
 from ad_core import params, thresholds
 from ad_core.numerics import mean_and_scale, spread_sample, standardise
 from ad_core.parallel import row_blocks

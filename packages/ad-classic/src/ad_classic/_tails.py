@@ -8,8 +8,8 @@ import numpy as np
 from numba import uint64
 
 from ad_classic._blocks import score_rows
-from ad_classic._domain import DomainDetector, checked
-from ad_classic.compiling import helper, kernel, read_only
+from ad_classic._domain import DomainDetector
+from ad_classic.compiling import checked, helper, kernel, read_only
 from ad_core.numerics import MIN_PARALLEL_CELLS
 from ad_core.parallel import map_threads, row_blocks
 

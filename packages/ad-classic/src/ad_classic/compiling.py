@@ -54,3 +54,19 @@ def read_only(X: np.ndarray) -> np.ndarray:
     view = np.require(X, np.float64, ["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
+
+
+def checked(array: Any, shape: tuple[int, ...], below: int | None = None) -> np.ndarray:
+    """Vet a fitted array for kernels, which check no bounds: it may come from a model file.
+
+    With `below`, it holds whole numbers from 0 up to that, and otherwise floats.
+
+    >>> checked([0, 3], (2,), below=3)
+    Traceback (most recent call last):
+    ValueError: This detector's state is damaged: its arrays do not fit together.
+    """
+    vetted = np.require(array, np.float64 if below is None else np.int64, ["C", "A", "W", "E"])
+    in_range = below is None or not vetted.size or 0 <= vetted.min() <= vetted.max() < below
+    if vetted.shape != shape or not in_range:
+        raise ValueError("This detector's state is damaged: its arrays do not fit together.")
+    return vetted
