@@ -19,6 +19,19 @@ def test_a_plugin_is_listed_and_created(register):
     assert ad_core.create("mine", contamination=0.2).contamination == 0.2
 
 
+def test_a_parameter_may_be_called_name(install):
+    install(
+        "named-plugin",
+        "import ad_core\n"
+        "class Named(ad_core.UnsupervisedDetector):\n"
+        "    def __init__(self, name='default'):\n"
+        "        self.name = name\n"
+        "@hookimpl\ndef ad_detectors():\n"
+        "    yield DetectorSpec('named', 'unsupervised', '', 'named_plugin:Named')\n",
+    )
+    assert ad_core.create("named", name="mine").name == "mine"
+
+
 def test_listing_imports_nothing_heavy(register, tmp_path):
     register("my-plugin", "mine")
     code = (

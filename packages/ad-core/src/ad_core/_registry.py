@@ -144,14 +144,15 @@ def get_spec(name: str) -> DetectorSpec:
     return claims[name][0]
 
 
-def create(name: str, **params: Any) -> Detector:
-    """Build the detector called ``name``, with ``params`` in place of its defaults."""
-    detector_class = get_spec(name).load()
+def create(__name: str, **params: Any) -> Detector:
+    """Build the detector of that name, with ``params`` in place of its defaults."""
+    # The underscores leave `name` free as a detector's parameter: Python 3.7 has no `/`.
+    detector_class = get_spec(__name).load()
     accepted = detector_class().get_params(deep=False)
     unknown = sorted(set(params) - set(accepted))
     if unknown:
         raise ValueError(
-            f"{name} has no parameter {unknown[0]!r}; it takes {', '.join(sorted(accepted))}"
+            f"{__name} has no parameter {unknown[0]!r}; it takes {', '.join(sorted(accepted))}"
         )
     return detector_class(**params)
 
