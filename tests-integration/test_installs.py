@@ -1,15 +1,14 @@
-"""Each plugin installs with only what it declares, and works outside the checkout."""
+"""Every way of installing gives a product that works outside the checkout."""
 
-import os
+import csv
+import shutil
 import subprocess
-import sys
 import tomllib
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
-from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
 PROJECTS = {
@@ -44,31 +43,70 @@ assert scores[200] > np.quantile(scores, 0.9), spec.name
 """
 
 
-def wheels_of(name):
-    """The package's wheel, and those of the siblings that it depends on."""
-    folder = Path(os.environ["AD_WHEELS"])  # set by `nox -s integration`
-    found = set(folder.glob(name.replace("-", "_") + "-*.whl"))
-    for line in PROJECTS[name]["dependencies"]:
-        if Requirement(line).name in PROJECTS:
-            found |= wheels_of(Requirement(line).name)
-    return found
-
-
 @pytest.mark.parametrize("plugin", PLUGINS)
-def test_a_plugin_works_alone(plugin, tmp_path):
-    def run(*command):
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-
+def test_a_plugin_works_alone(plugin, new_environment, wheels_of):
+    environment = new_environment()
     # The torch that is already in the installer's cache, if the plugin asks for one.
-    (tmp_path / "pins.txt").write_text(f"torch=={version('torch')}")
-    run(find_uv_bin(), "venv", "-p", sys.executable, "env")
-    run(find_uv_bin(), "pip", "install", "-p", "env", "-c", "pins.txt", *wheels_of(plugin))
-    python = tmp_path / "env" / Path(sys.executable).parent.name / "python"
-    run(python, "-I", "-c", USE_THE_PLUGIN, plugin, ROOT)
+    (environment.folder / "pins.txt").write_text(f"torch=={version('torch')}")
+    environment.install("-c", "pins.txt", *wheels_of(plugin))
+    environment.run("python", "-I", "-c", USE_THE_PLUGIN, plugin, ROOT)
+
+
+def do_the_main_job(environment):
+    """The README's first run, and next week's."""
+    shutil.copy(ROOT / "docs/example/synthetic_payments.csv", environment.folder / "payments.csv")
+    environment.run(
+        *("ad", "detect", "payments.csv", "--truth", "truth"),
+        *("--ignore", "planted", "--ignore", "confirmed"),
+        *("-o", "scored.csv", "--report", "report.html", "--save", "model.ad"),
+    )
+    environment.run("ad", "score", "model.ad", "payments.csv", "-o", "again.csv")
+    for name in ("scored.csv", "again.csv"):
+        with (environment.folder / name).open(newline="", encoding="utf-8") as file:
+            planted = [row for row in csv.DictReader(file) if row["truth"] == "yes"]
+        assert sum(row["is_anomaly"] == "true" and bool(row["reason"]) for row in planted) >= 10
+    assert planted[0]["payment_id"] in (environment.folder / "report.html").read_text("utf-8")
+    installed = {path.name for path in environment.folder.glob("env/**/site-packages/*")}
+    assert "ad_core" in installed, "it is a link to the source, not a copy"
+    assert not installed & {"torch", "pyod", "dask"}
+
+
+def test_the_main_job_runs_from_wheels(new_environment, wheels_of):
+    environment = new_environment()
+    environment.install(*wheels_of("ad-cli"))
+    do_the_main_job(environment)
+
+
+@pytest.fixture(scope="module")
+def git_url(tmp_path_factory):
+    """A repository of the files as they are now, committed or not."""
+    folder = tmp_path_factory.mktemp("repository")
+    shutil.copytree(ROOT / "packages", folder / "packages")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    settings = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+        subprocess.run(["git", *settings, *step], cwd=folder, check=True, capture_output=True)
+    return f"git+{folder.as_uri()}"
+
+
+def test_the_main_job_runs_from_a_git_url(git_url, new_environment):
+    environment = new_environment()
+    # pip takes a minute to unpack numpy and the like, so uv links those in, and pip does the rest.
+    theirs = [line for line in PROJECTS["ad-cli"]["dependencies"] if not line.startswith("ad-")]
+    environment.install("pip", "numba", "scikit-learn", *theirs)
+    environment.run("pip", "install", "-q", git_url)
+    do_the_main_job(environment)
+
+
+def test_uv_installs_from_a_git_url(git_url, new_environment):
+    environment = new_environment()
+    environment.install(git_url)
+    assert "auto-series" in environment.run("ad", "list").stdout
 
 
 def test_the_metapackage_names_every_package():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [line for lines in project["optional-dependencies"].values() for line in lines]
-    assert {line.split()[0] for line in project["dependencies"] + extras} == set(PROJECTS)
+    named = {Requirement(line.split(" @ ")[0]).name for line in project["dependencies"] + extras}
+    assert named == set(PROJECTS)
