@@ -2,10 +2,11 @@
 
 from .charts import Charts
 from .data import CORPORA, DataFolder, Series, Table
+from .limits import time_process, within_limits
 from .markdown import format_ratio, format_seconds, markdown_table
 from .protocols import auroc_and_ap, detector_from_spec, grade
 from .study import Job, Result, Results, Setup, Study
-from .timing import geometric_mean, measure, race, race_on
+from .timing import geometric_mean, measure, race, race_on, typical_seconds
 
 __all__ = [
     "CORPORA",
@@ -28,4 +29,7 @@ __all__ = [
     "measure",
     "race",
     "race_on",
+    "time_process",
+    "typical_seconds",
+    "within_limits",
 ]

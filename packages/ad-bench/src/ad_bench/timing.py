@@ -29,6 +29,17 @@ def _seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def typical_seconds(call: Callable[[], object], budget: float = 0.1) -> float:
+    """The median time of as many calls as fit in ``budget`` seconds, up to 16.
+
+    The first counts only if it is the only one.
+    """
+    times = [_seconds(call)]
+    while sum(times) < budget and len(times) < 16:
+        times.append(_seconds(call))
+    return statistics.median(times[1:] or times)
+
+
 def measure(call: Callable[[], object]) -> dict[str, Any]:
     """One call's ``seconds``, and ``peak_mb`` of resident memory above what was held before it.
 

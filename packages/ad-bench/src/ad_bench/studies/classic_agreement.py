@@ -14,7 +14,7 @@ import ad_core
 from ad_core.numerics import spread_sample
 
 from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, Table, markdown_table
-from ._classic_peers import LARGE_SVM_ROWS, large_svm_table, pyod_peer
+from ._peers import LARGE_SVM_ROWS, large_svm_table, pyod_model
 
 _TOLERANCE = 1e-6
 # The exact solution takes over a minute for each. These three agreed least in a trial of the nine
@@ -34,7 +34,7 @@ _EXCEPTIONS = {
 
 def _gaps(name: str, Z: np.ndarray) -> np.ndarray:
     ours = ad_core.create(name).fit(Z).train_scores_
-    return np.abs(ours - pyod_peer(name).fit(Z).decision_scores_)
+    return np.abs(ours - pyod_model(name).fit(Z).decision_scores_)
 
 
 def _rows_free_of_ties(Z: np.ndarray, k: int = 20) -> np.ndarray:

@@ -25,6 +25,7 @@ from .. import (
     race,
 )
 from ._labelled import boosted_trees, marks, planted_table
+from ._peers import pulearn_bagging
 
 _FEWEST_ROWS, _MOST_ROWS = 50_000, 100_000
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -35,13 +36,7 @@ def _ours(name: str, X: np.ndarray, known: np.ndarray, **params: Any) -> np.ndar
 
 
 def _pulearn(X: np.ndarray, known: np.ndarray, **params: Any) -> np.ndarray:
-    from pulearn import BaggingPuClassifier
-    from sklearn.tree import DecisionTreeClassifier
-
-    model = BaggingPuClassifier(
-        DecisionTreeClassifier(), n_estimators=100, max_samples=10, random_state=0, **params
-    )
-    return model.fit(X, known.astype(int)).predict_proba(X[~known])[:, 1]
+    return pulearn_bagging(**params).fit(X, known.astype(int)).predict_proba(X[~known])[:, 1]
 
 
 def _script(classifier: Any, X: np.ndarray, known: np.ndarray) -> np.ndarray:
