@@ -3,10 +3,22 @@ import pytest
 import torch
 from hypothesis import settings
 
+from ad_rwml._engine import devices
 from historical import deepant
+
+HAS_GPU = torch.cuda.is_available()
+collect_ignore = [] if HAS_GPU else ["test_cuda.py"]
 
 settings.register_profile("rwml", derandomize=True, deadline=None, database=None)
 settings.load_profile("rwml")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not HAS_GPU:
+        terminalreporter.write_line(
+            "ad-rwml: torch sees no GPU, so test_cuda.py and the other tests' CUDA cases did not run.",
+            yellow=True,
+        )
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -18,10 +30,16 @@ def one_thread():
     torch.set_num_threads(before)
 
 
-@pytest.fixture(scope="session", params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+@pytest.fixture(scope="session", params=["cpu", "cuda"] if HAS_GPU else ["cpu"])
 def device(request):
     """Each device that this machine has."""
     return request.param
+
+
+@pytest.fixture
+def on_each_device(monkeypatch, device):
+    """Have every detector run on that device, which "auto" would not for so little work."""
+    monkeypatch.setattr(devices, "choose", lambda *_: torch.device(device))
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,8 @@ import ad_core
 from ad_core.testing import check_names, run_check
 from ad_rwml import RW, RW1, AutoCEGAR, DeepAnT
 
+pytestmark = pytest.mark.usefixtures("on_each_device")
+
 CORRECTING = [RW, RW1, AutoCEGAR]
 ALL = [DeepAnT, *CORRECTING]
 QUICK = {"window": 12, "epochs": 5, "random_state": 0}
@@ -113,7 +115,7 @@ def test_a_seed_repeats_a_run_and_leaves_global_state_alone(cycles, detector):
         return (
             random.getstate(),
             (legacy[1].tolist(), legacy[2]),
-            torch.get_rng_state().tolist(),
+            [state.tolist() for state in (torch.get_rng_state(), *torch.cuda.get_rng_state_all())],
             (torch.get_num_threads(), torch.is_grad_enabled()),
         )
 

@@ -1,4 +1,4 @@
-"""The CUDA path, as far as it can be tried without a GPU; and on one, where there is one."""
+"""The choice of device, and the CUDA path as far as it can be tried without a GPU."""
 
 import contextlib
 from unittest import mock
@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 
 import ad_core
 from ad_rwml import RW, RW1, AutoCEGAR, DeepAnT
-from ad_rwml._engine import devices, training
+from ad_rwml._engine import devices, graphs, training
 
 QUICK = {"window": 12, "epochs": 4, "batch_size": 64, "random_state": 0}
 VARIANTS = [
@@ -57,7 +57,7 @@ class FakeGraph:
 
 
 @contextlib.contextmanager
-def fake_capture(graph, stream):
+def fake_capture(graph, **options):
     class Capture(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
             return graph.capture(function, args, kwargs or {})
@@ -70,14 +70,16 @@ def fake_capture(graph, stream):
 @pytest.fixture
 def use_fake_graphs(monkeypatch):
     def switch_on():
-        for name in ("Stream", "stream", "current_stream"):
+        for name in ("stream", "current_stream", "current_device"):
             monkeypatch.setattr(torch.cuda, name, mock.MagicMock())
         monkeypatch.setattr(torch.cuda, "CUDAGraph", FakeGraph)
         monkeypatch.setattr(torch.cuda, "graph", fake_capture)
+        monkeypatch.setattr(graphs, "_capture_stream", mock.MagicMock())
+        monkeypatch.setattr(graphs, "_CAN_CAPTURE", True)
         monkeypatch.setattr(FakeGraph, "replays", 0)
         cuda = torch.device("cuda")
         monkeypatch.setattr(
-            training, "Repeater", lambda _, replayable: devices.Repeater(cuda, replayable)
+            training, "Repeater", lambda _, replayable: graphs.Repeater(cuda, replayable)
         )
 
     return switch_on
@@ -120,7 +122,6 @@ def test_a_model_fitted_on_a_gpu_loads_and_scores_without_one(monkeypatch, cycle
     state = fitted.export_state()
     assert all(type(array) is np.ndarray for array in state["fit"]["weights"].values())
     state["params"]["device"] = "cuda:1"
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     restored = ad_core.restore(state)
     assert np.array_equal(restored.anomaly_score(new), fitted.anomaly_score(new))
@@ -128,8 +129,30 @@ def test_a_model_fitted_on_a_gpu_loads_and_scores_without_one(monkeypatch, cycle
         restored.fit(new)
 
 
-def test_auto_takes_a_gpu_when_there_is_one(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+@pytest.fixture
+def two_gpus(monkeypatch):
+    """Return the call with which a GPU is tried."""
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    chosen = [str(devices.choose(name)) for name in ("auto", "cpu", "cuda:1", "cuda:2")]
-    assert chosen == ["cuda", "cpu", "cuda:1", "cuda"]
+    monkeypatch.setattr(torch, "ones", mock.Mock())
+    return torch.ones
+
+
+@pytest.mark.parametrize(
+    ("windows", "expected"),
+    [(10**4, ["cpu", "cpu", "cuda:1", "cpu"]), (10**7, ["cuda", "cpu", "cuda:1", "cuda"])],
+)
+def test_auto_takes_a_gpu_for_a_large_job(two_gpus, windows, expected):
+    names = "auto", "cpu", "cuda:1", "cuda:2"
+    assert [str(devices.choose(name, windows, 9)) for name in names] == expected
+
+
+def test_a_small_job_does_not_start_cuda(two_gpus, cycles):
+    RW1(**QUICK).fit(cycles()).anomaly_score(cycles(seed=1))
+    assert not two_gpus.called
+
+
+def test_a_gpu_that_cannot_be_used_is_passed_over_or_named(two_gpus, cycles):
+    two_gpus.side_effect = RuntimeError("out of memory\nand advice on debugging")
+    assert devices.choose("auto", 10**7, 9).type == "cpu"
+    with pytest.raises(ValueError, match=r"torch cannot use it \(out of memory\): use 'auto'"):
+        RW1(device="cuda").fit(cycles())

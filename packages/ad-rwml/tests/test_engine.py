@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ad_rwml._engine.architecture import Architecture
 from ad_rwml._engine.batches import Batches
-from ad_rwml._engine.forecasting import squared_errors
+from ad_rwml._engine.forecasting import Forecaster
 from ad_rwml._engine.losses import BatchRMSE, MeanSquaredError, MeanWindowRMSE
 from ad_rwml._engine.optimisers import Adam, RMSprop
 from ad_rwml._engine.training import Trainer
@@ -150,7 +150,8 @@ def test_forecast_errors_equal_the_window_by_window_form(as_published, device, s
         )
         for t in range(steps - 50)
     ]
-    assert_close(squared_errors(architecture, weights.to(device), Z.numpy()), np.array(expected))
+    errors = Forecaster(architecture, weights.to(device), Z.numpy()).squared_errors()
+    assert_close(errors, np.array(expected))
 
 
 @given(windows=st.integers(1, 3000), batch_size=st.integers(1, 600))

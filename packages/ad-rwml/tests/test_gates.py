@@ -12,6 +12,8 @@ from ad_rwml._engine.training import Trainer
 from ad_rwml._gating import controllers, gates
 from historical import autocegar
 
+pytestmark = pytest.mark.usefixtures("on_each_device")
+
 QUICK = {"window": 12, "epochs": 15, "batch_size": 64, "random_state": 0}
 
 
@@ -19,11 +21,11 @@ class Ungated(RW1):
     _loss = MeanWindowRMSE
 
 
-def feed(make_gate, errors_by_epoch):
+def feed(make_gate, errors_by_epoch, device):
     """Run a gate over given errors; yield each batch's real windows, errors and gate."""
     random, architecture = np.random.RandomState(0), Architecture(1, 10, 1)
     count = errors_by_epoch.shape[1]
-    weights = torch.from_numpy(architecture.initial_weights(random))
+    weights = torch.from_numpy(architecture.initial_weights(random)).to(device)
     options = {"learn_weights": False, "learn_series": False, "dropout": 0}
     trainer = Trainer(architecture, weights, count + 10, 256, MeanWindowRMSE, random, **options)
     gate = make_gate(trainer)
@@ -35,7 +37,7 @@ def feed(make_gate, errors_by_epoch):
             trainer._cursor.fill_(number)
             trainer._load_batch()
             real = windows < count
-            values = gate.values(torch.from_numpy(padded[windows])).numpy()
+            values = gate.values(torch.from_numpy(padded[windows]).to(device)).cpu().numpy()
             yield windows[real], errors[windows[real]], values[real]
         gate.end_epoch(errors, True)
 
@@ -46,24 +48,25 @@ def drifting_errors(epochs, windows):
 
 
 @pytest.mark.parametrize("windows", [300, 2100, 5300])
-def test_the_published_gate_equals_the_published_one(windows):
+def test_the_published_gate_equals_the_published_one(device, windows):
     theirs = autocegar.GatedLoss(k=7, tau=0.6)
     errors = drifting_errors(6, windows)
-    for _, r, ours in feed(lambda trainer: gates.PublishedGate(trainer, 7, 0.6), errors):
+    for _, r, ours in feed(lambda trainer: gates.PublishedGate(trainer, 7, 0.6), errors, device):
         np.testing.assert_allclose(ours, theirs.gate(torch.from_numpy(r)[:, None]), rtol=0.02)
 
 
-def test_the_per_step_gate_keeps_a_running_mean_for_each_step():
+def test_the_per_step_gate_keeps_a_running_mean_for_each_step(device):
     level, seen = np.full(300, np.nan), []
     errors = drifting_errors(5, 300)
-    for windows, r, ours in feed(lambda trainer: gates.PerStepGate(trainer, 7, 0.6, None), errors):
+    batches = feed(lambda trainer: gates.PerStepGate(trainer, 7, 0.6, None), errors, device)
+    for windows, r, ours in batches:
         level[windows] = np.where(np.isnan(level[windows]), r, 0.9 * level[windows] + 0.1 * r)
         seen.extend(r)
         wrongness = np.minimum(r / np.percentile(seen, 95), 1)
         np.testing.assert_allclose(ours, wrongness * expit(7 * (0.6 - level[windows])), rtol=0.02)
 
 
-def test_the_persistence_gate_follows_its_formula_an_epoch_behind():
+def test_the_persistence_gate_follows_its_formula_an_epoch_behind(device):
     def formula(e):
         cut = np.percentile(e, 80)
         share = np.array([np.mean(e[max(t - 5, 0) : t + 6] > cut) for t in range(len(e))])
@@ -72,7 +75,7 @@ def test_the_persistence_gate_follows_its_formula_an_epoch_behind():
     errors = drifting_errors(3, 200)
     expected = [np.zeros(200), formula(errors[0])]
     expected.append(0.9 * expected[1] + 0.1 * formula(errors[1]))
-    for (windows, _, ours), wanted in zip(feed(gates.PersistenceGate, errors), expected):
+    for (windows, _, ours), wanted in zip(feed(gates.PersistenceGate, errors, device), expected):
         np.testing.assert_allclose(ours, wanted[windows], atol=1e-5)
 
 
@@ -111,7 +114,7 @@ def test_a_users_gate_sees_each_real_window_once_and_scales_its_gradient(cycles)
     class DoubledLate(MeanWindowRMSE):
         def evaluate(self):
             value = super().evaluate()
-            self._batch.gradient[self._batch.windows + 12 >= 100] *= 2
+            self._batch.gradient.mul_(1 + (self._batch.windows[:, None] + 12 >= 100))
             return value
 
     by_hand = Ungated(**QUICK)

@@ -10,12 +10,14 @@ from ad_rwml._engine.architecture import Architecture
 from ad_rwml._engine.batches import Batches
 from historical import autocegar, deepant, rw, rw1
 
+pytestmark = pytest.mark.usefixtures("on_each_device")
+
 SETTINGS = {"window": 14, "epochs": 4, "batch_size": 64}
 PUBLISHED_OPTIMISER = rw.series_optimiser
 
 
 @pytest.fixture
-def same_start(monkeypatch, as_published):
+def same_start(monkeypatch, as_published, device):
     """Make historical/ start as a detector with `random_state=0, dropout=0` does."""
 
     def patch(steps, channels, batch_size=64):
@@ -37,7 +39,7 @@ def same_start(monkeypatch, as_published):
         # rounding settles the ties in its pools: historical/ then differs from itself under another
         # convolution kernel. An epsilon for each value, the same on both sides, keeps them apart.
         epsilon = torch.from_numpy(random.uniform(0, 1e-3, (steps, channels))).float()
-        monkeypatch.setattr(optimisers, "_RMSPROP_EPSILON", epsilon)
+        monkeypatch.setattr(optimisers, "_RMSPROP_EPSILON", epsilon.to(device))
 
         def with_epsilon(parameter):
             optimiser = PUBLISHED_OPTIMISER(parameter)

@@ -48,12 +48,13 @@ class NetworkDetector(SeriesDetector):
 
     def _fit(self, X: np.ndarray) -> np.ndarray | None:
         # Not among the parameter checks, which also run when a state is loaded without a GPU.
-        if not devices.is_present(self.device):
-            raise ValueError(f"device is {self.device!r}, but torch sees no such GPU: use 'auto'.")
+        obstacle = devices.obstacle(self.device)
+        if obstacle:
+            raise ValueError(f"device is {self.device!r}, but {obstacle}: use 'auto'.")
         self._check_length(X, self._fewest_training_steps)
         self.mean_, self.scale_ = numerics.mean_and_scale(X)
         random = check_random_state(self.random_state)
-        with self._running() as device:
+        with self._running(len(X) * int(self.epochs)) as device:
             weights = torch.from_numpy(self._architecture.initial_weights(random)).to(device)
             scores = self._train(X, weights, random)
             self.weights_ = self._architecture.to_arrays(weights)
@@ -83,9 +84,10 @@ class NetworkDetector(SeriesDetector):
     def _stored_weights(self, device: torch.device) -> torch.Tensor:
         return self._architecture.from_arrays(self.weights_).to(device)
 
-    def _running(self) -> ContextManager[torch.device]:
+    def _running(self, windows: int) -> ContextManager[torch.device]:
+        device = devices.choose(self.device, windows, self.n_features_in_)
         useful = max(1, self.n_features_in_ // _CHANNELS_PER_THREAD)
-        return devices.running_on(self.device, min(thread_count(self.n_jobs), useful))
+        return devices.running_on(device, min(thread_count(self.n_jobs), useful))
 
     def _standardise(self, X: np.ndarray) -> np.ndarray:
         Z = numerics.standardise(X, self.mean_, self.scale_)

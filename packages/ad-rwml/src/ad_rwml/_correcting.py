@@ -76,7 +76,7 @@ class CorrectingDetector(NetworkDetector):
         if X.shape == self.correction_.shape and _digest(X) == self.train_digest_:
             return self.correction_
         self._check_length(X, self._architecture.extent)
-        with self._running() as device:
+        with self._running(len(X) * int(self.epochs)) as device:
             # Only the order of the batches is drawn here. One fixed order makes scores repeat.
             order = np.random.RandomState(0)
             return self._fit_correction(X, self._stored_weights(device), order, False).values

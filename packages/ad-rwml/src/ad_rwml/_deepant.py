@@ -10,7 +10,7 @@ import torch
 from ad_core import params, report_progress
 
 from ._base import NetworkDetector
-from ._engine.forecasting import squared_errors
+from ._engine.forecasting import Forecaster
 from ._engine.losses import MeanSquaredError
 from ._engine.training import Trainer
 
@@ -106,15 +106,17 @@ class DeepAnT(NetworkDetector):
             dropout=self.dropout,
         )
         trainer.series.copy_(torch.from_numpy(Z[:split]))
+        validation = None
+        if split < len(Z):
+            validation = Forecaster(self._architecture, weights, Z[split - self.window :])
         losses: list[float] = []
         validation_losses: list[float] = []
         for epoch in range(self.epochs):
             rate = self.learning_rate * _RATE_DECAY ** (epoch // _EPOCHS_PER_DECAY)
             losses.append(trainer.run_epoch(rate))
             self._check_loss(losses[-1], epoch)
-            if split < len(Z):
-                errors = squared_errors(self._architecture, weights, Z[split - self.window :])
-                validation_losses.append(float(errors.mean()))
+            if validation:
+                validation_losses.append(float(validation.squared_errors().mean()))
                 self._check_loss(validation_losses[-1], epoch)
                 if epoch - np.argmin(validation_losses) >= self.patience:
                     report_progress("training", self.epochs, self.epochs)
@@ -127,8 +129,8 @@ class DeepAnT(NetworkDetector):
 
     def _explain(self, X: np.ndarray) -> np.ndarray:
         self._check_length(X, self.window + 1)
-        with self._running() as device:
+        with self._running(len(X)) as device:
             weights = self._stored_weights(device)
-            errors = squared_errors(self._architecture, weights, self._standardise(X))
+            errors = Forecaster(self._architecture, weights, self._standardise(X)).squared_errors()
         errors /= X.shape[1]
         return np.pad(errors, ((self.window, 0), (0, 0)), mode="edge")

@@ -1,12 +1,17 @@
-"""All that differs between a CPU and a CUDA device."""
+"""Which device does a piece of work."""
 
 from __future__ import annotations
 
 import re
 from contextlib import ExitStack, contextmanager
-from typing import Callable, Iterator
+from typing import Iterator
 
 import torch
+
+# A window costs a CPU about as much as this many further channels do.
+_FIXED_CHANNELS = 110
+# Less work than this, in windows times channels, is done on a CPU before CUDA has started.
+_WORK_FOR_A_GPU = 5e7
 
 
 def check_name(name: object) -> None:
@@ -14,21 +19,34 @@ def check_name(name: object) -> None:
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {name!r}")
 
 
-def is_present(name: str) -> bool:
-    return name in ("auto", "cpu") or (torch.device(name).index or 0) < torch.cuda.device_count()
+def obstacle(name: str) -> str | None:
+    """Say why the named device cannot be used, if it cannot."""
+    if name in ("auto", "cpu"):
+        return None
+    if (torch.device(name).index or 0) >= torch.cuda.device_count():
+        return "torch sees no such GPU"
+    try:
+        torch.ones(1, device=name)
+    except RuntimeError as error:  # a forked process, a full card, a driver that is too old
+        return f"torch cannot use it ({str(error).splitlines()[0]})"
+    return None
 
 
-def choose(name: str) -> torch.device:
-    """Return the named device; for "auto", or a GPU that this machine lacks, the best one here."""
-    if name == "auto" or not is_present(name):
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+def choose(name: str, windows: int, channels: int) -> torch.device:
+    """Return the named device for a job of that many windows, counted over all epochs.
+
+    For "auto", or a GPU that cannot be used, the job's size decides. Whether CUDA has started
+    already does not, or a seed's result would depend on what ran before.
+    """
+    if name == "auto" or obstacle(name):
+        is_large = windows * (channels + _FIXED_CHANNELS) >= _WORK_FOR_A_GPU
+        name = "cuda" if is_large and not obstacle("cuda") else "cpu"
     return torch.device(name)
 
 
 @contextmanager
-def running_on(name: str, threads: int) -> Iterator[torch.device]:
+def running_on(device: torch.device, threads: int) -> Iterator[torch.device]:
     """Set torch up for the engine, and leave it as it was found."""
-    device = choose(name)
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
         if device.type == "cuda":
@@ -37,34 +55,3 @@ def running_on(name: str, threads: int) -> Iterator[torch.device]:
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
         yield device
-
-
-class Repeater:
-    """Runs a step again and again: on CUDA, by replaying it as a graph if it is `replayable`."""
-
-    def __init__(self, device: torch.device, replayable: bool) -> None:
-        self._use_graph = replayable and device.type == "cuda"
-        self._graph: torch.cuda.CUDAGraph | None = None
-
-    def run(self, step: Callable[[], None], times: int) -> None:
-        if self._use_graph:
-            if self._graph is None:
-                self._graph = _run_once_and_capture(step)
-                times -= 1
-            step = self._graph.replay
-        for _ in range(times):
-            step()
-
-
-def _run_once_and_capture(step: Callable[[], None]) -> torch.cuda.CUDAGraph:
-    # cuBLAS sets itself up on a stream's first call, which cannot be captured. That call is a
-    # real training step; capturing then records the step without running it.
-    stream = torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        step()
-    torch.cuda.current_stream().wait_stream(stream)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
-        step()
-    return graph

@@ -1,4 +1,4 @@
-"""Forecast errors over a whole series, in bounded memory."""
+"""Forecast errors over a whole series, a block of windows at a time."""
 
 from __future__ import annotations
 
@@ -15,32 +15,42 @@ _STRETCH_LENGTH = 256
 _MOST_STRETCHES = {"cpu": 8, "cuda": 256}
 
 
-def squared_errors(architecture: Architecture, weights: torch.Tensor, Z: np.ndarray) -> np.ndarray:
-    """Return the squared error per channel of each step that has a whole window before it.
+class Forecaster:
+    """Forecasts one series from `weights`, as they are at each call."""
 
-    With a horizon above 1 a step is forecast from several windows, and their errors are averaged.
-    """
-    window, horizon, channels = architecture.window, architecture.horizon, architecture.channels
-    windows = len(Z) - window
-    length = min(_STRETCH_LENGTH, windows)
-    stretches = min(_MOST_STRETCHES[weights.device.type], ceil_divide(windows, length))
-    rows = (np.arange(length + window - 1)[:, None] + length * np.arange(stretches)).ravel()
-    steps = weights.new_zeros(len(rows), channels)
-    network = StretchNetwork(
-        architecture, Signal(weights, None), Signal(steps, None), length, stretches
-    )
-    by_stretch = network.forecast.view(length, stretches, horizon, channels).transpose(0, 1)
+    def __init__(self, architecture: Architecture, weights: torch.Tensor, Z: np.ndarray) -> None:
+        window, horizon, channels = architecture.window, architecture.horizon, architecture.channels
+        self._series = torch.from_numpy(Z).to(weights.device)
+        self._targets = self._series[window:]
+        length = min(_STRETCH_LENGTH, len(self._targets))
+        needed = ceil_divide(len(self._targets), length)
+        stretches = min(_MOST_STRETCHES[weights.device.type], needed)
+        rows = np.arange(length + window - 1)[:, None] + length * np.arange(stretches)
+        self._rows = torch.from_numpy(rows.ravel()).to(weights.device)
+        self._steps = weights.new_zeros(rows.size, channels)
+        self._network = StretchNetwork(
+            architecture, Signal(weights, None), Signal(self._steps, None), length, stretches
+        )
+        by_time = self._network.forecast.view(length, stretches, horizon, channels)
+        self._by_stretch = by_time.transpose(0, 1)
 
-    targets = Z[window:]
-    errors = np.zeros(targets.shape)
-    for start in range(0, windows, length * stretches):
-        steps.copy_(torch.from_numpy(Z.take(rows + start, axis=0, mode="clip")))
-        network.forward()
-        forecast = by_stretch.reshape(-1, horizon, channels).cpu().numpy()
-        for ahead in range(horizon):
-            span = slice(start + ahead, start + ahead + len(forecast))
-            actual = targets[span]
-            errors[span] += np.square(actual - forecast[: len(actual), ahead])
-    if horizon > 1:
-        errors /= np.minimum(np.arange(1, windows + 1), horizon)[:, None]
-    return errors
+    def squared_errors(self) -> np.ndarray:
+        """Return the squared error per channel of each step that has a whole window before it.
+
+        With a horizon above 1 a step is forecast from several windows, whose errors are averaged.
+        """
+        stretches, length, horizon, channels = self._by_stretch.shape
+        totals = torch.zeros_like(self._targets, dtype=torch.float64)
+        for start in range(0, len(totals), length * stretches):
+            rows = (self._rows + start).clamp_max_(len(self._series) - 1)
+            torch.index_select(self._series, 0, rows, out=self._steps)
+            self._network.forward()
+            forecast = self._by_stretch.reshape(-1, horizon, channels)
+            for ahead in range(horizon):
+                span = slice(start + ahead, start + ahead + len(forecast))
+                actual = self._targets[span]
+                totals[span].add_((actual - forecast[: len(actual), ahead]).square_())
+        errors: np.ndarray = totals.cpu().numpy()
+        if horizon > 1:
+            errors /= np.minimum(np.arange(1, len(errors) + 1), horizon)[:, None]
+        return errors

@@ -9,7 +9,7 @@ import torch
 
 from .architecture import HIDDEN_WIDTH, Architecture
 from .batches import Batches, ceil_divide
-from .devices import Repeater
+from .graphs import Repeater
 from .layers import Signal
 from .losses import Batch, Loss
 from .network import StretchNetwork
