@@ -1,4 +1,4 @@
-"""Lint, types, tests, the version matrix and the benchmarks. docs/development.md explains them.
+"""Lint, types, tests, the manual, the matrix and the benchmarks; see docs/development.md.
 
 Every folder under packages/ joins by itself: its pyproject.toml says what it needs.
 """
@@ -25,10 +25,12 @@ nox.options.allow_parallel = True
 
 ROOT = Path(__file__).parent
 WHEELS = ROOT / ".nox" / "dist"
+SITE = ROOT / ".site"
 UV = find_uv_bin()
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
 BROWSER_TESTS = "tests-integration/test_report_browser.py"
 RUFF, MYPY = "ruff==0.17.8", "mypy==2.5.0"
+SPHINX = ("sphinx~=9.0", "myst-parser~=5.2", "furo==2025.12.19", "latex2mathml~=3.81")
 # Pinned so that a local CPU build of it is taken, where PIP_FIND_LINKS offers one.
 TORCH = "torch==2.13.0"
 
@@ -163,7 +165,7 @@ def tests(session: nox.Session, name: str) -> None:
 @nox.session(requires=["wheels"])
 def integration(session: nox.Session) -> None:
     """Test the wheels together, and historical/."""
-    session.install(TORCH, "uv", *wheels_for([name for name in PACKAGES if name != "ad-bench"]))
+    session.install(TORCH, "uv", *wheels_for(list(PACKAGES)))
     session.run(
         *("python", *PYTEST, "tests-integration", "historical", f"--ignore={BROWSER_TESTS}"),
         *session.posargs,
@@ -176,6 +178,25 @@ def browser(session: nox.Session) -> None:
     """Test the report in Chromium, which must be on PATH."""
     session.install("playwright", *wheels_for(["ad-cli"]))
     session.run("python", *PYTEST, BROWSER_TESTS, *session.posargs, env=ONE_BLAS_THREAD)
+
+
+@nox.session(default=False, requires=["wheels"])
+def docs(session: nox.Session) -> None:
+    """Build the manual as a site in .site/. A broken link or reference fails."""
+    session.install(*SPHINX, TORCH, *WHEELS.glob("*.whl"))
+    shutil.rmtree(SITE, ignore_errors=True)
+    session.run(
+        *("sphinx-build", "--quiet", "--fail-on-warning", "--nitpicky", "--conf-dir", "docs/site"),
+        *("--doctree-dir", Path(session.create_tmp()) / "doctrees", "--fresh-env", ROOT, SITE),
+    )
+    session.log(f"open {SITE / 'index.html'}")
+
+
+@nox.session(default=False, requires=["wheels"])
+def figures(session: nox.Session) -> None:
+    """Draw the manual's figures again."""
+    session.install(TORCH, *WHEELS.glob("*.whl"))
+    session.run("python", "docs/figures/draw.py", *session.posargs)
 
 
 def find_python(version: str) -> str | None:
