@@ -1,35 +1,87 @@
-"""Imports run one way: along declared dependencies, and only through public names."""
+"""Imports run down the table in docs/architecture.md, as declared and through public names."""
 
 import ast
 import re
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
-PACKAGES = sorted(
-    path.parent for path in Path(__file__).parents[1].glob("packages/*/pyproject.toml")
-)
-
-
-def imported_names(package):
-    for path in package.glob("src/**/*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.level == 0:
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+ROOT = Path(__file__).parents[1]
+PACKAGES = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
+ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+BUILDS_ON = dict(re.findall(r"^\| `(ad-\w+)` \|.*\|(.*)\|$", ARCHITECTURE, re.MULTILINE))
 
 
-@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
-def test_imports_follow_the_declared_dependencies(package):
-    project = tomllib.loads((package / "pyproject.toml").read_text("utf-8"))["project"]
+def declared_by(package):
+    """The import names of its dependencies, with the extras but for the tests'."""
+    pyproject = ROOT / "packages" / package / "pyproject.toml"
+    project = tomllib.loads(pyproject.read_text("utf-8"))["project"]
     extras = [lines for extra, lines in project["optional-dependencies"].items() if extra != "test"]
-    lines = [line for group in (project["dependencies"], *extras) for line in group]
-    declared = {re.match(r"[\w-]+", line).group().replace("-", "_") for line in lines}
-    for name in imported_names(package):
-        top, *inner = name.split(".")
-        if top.startswith("ad_") and top != package.name.replace("-", "_"):
-            assert not any(part.startswith("_") for part in inner), f"{name} is private"
-            assert top in declared, f"{top} is not declared"
-        assert top != "historical" or package.name == "ad-bench"
+    required = [Requirement(line) for group in (project["dependencies"], *extras) for line in group]
+    # An extra such as dask[distributed] brings a module of its name.
+    names = {name for each in required for name in (each.name, *each.extras)}
+    return {name.replace("scikit-learn", "sklearn").replace("-", "_") for name in names}
+
+
+def names_used(node):
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom) and node.level == 0:
+        return [f"{node.module}.{alias.name}" for alias in node.names]
+    is_sibling = isinstance(node, ast.Attribute) and re.fullmatch(r"ad_[\w.]+", ast.unparse(node))
+    return [ast.unparse(node)] if is_sibling else []
+
+
+def faults_in(source, package, declared):
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        for name in names_used(node):
+            top, *inner = name.split(".")
+            if top == package.replace("-", "_") or top in sys.stdlib_module_names:
+                continue
+            is_ours = top.replace("_", "-") in PACKAGES
+            if is_ours and any(re.match("_[^_]", part) for part in inner):
+                yield f"{name} is private"
+            if top == "historical":
+                if package != "ad-bench":
+                    yield f"{name} is not installed with any package"
+            # Inside a function, another library may be one that the caller's own data brought.
+            elif top not in declared and (is_ours or node in tree.body):
+                yield f"{top} is not declared"
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_imports_are_declared_and_public(package):
+    declared = declared_by(package)
+    assert [
+        f"{path.relative_to(ROOT)}: {fault}"
+        for path in ROOT.glob(f"packages/{package}/src/**/*.py")
+        for fault in faults_in(path.read_text("utf-8"), package, declared)
+    ] == []
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_dependencies_run_down_the_table(package):
+    below = list(BUILDS_ON)[list(BUILDS_ON).index(package) + 1 :]
+    siblings = {name.replace("_", "-") for name in declared_by(package)} & set(PACKAGES)
+    assert siblings <= set(below)
+    if BUILDS_ON[package].strip() != "anything":
+        listed = {f"ad-{word}" for word in re.findall(r"\w+", BUILDS_ON[package])}
+        assert siblings == listed & set(PACKAGES)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def late():\n    import ad_table",
+        "from ad_core._state import export",
+        "import ad_core\nad_core._state.export",
+        "from historical import pca",
+        "import torch",
+    ],
+)
+def test_a_wrong_import_is_caught(source):
+    assert list(faults_in(source, "ad-pca", {"ad_core"}))
