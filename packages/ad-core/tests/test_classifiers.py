@@ -33,6 +33,25 @@ def test_logistic_arrays_give_scikit_learns_log_odds(task):
     np.testing.assert_allclose(margins(model, Z), expected.decision_function(Z), atol=1e-4)
 
 
+@pytest.mark.parametrize("heaviest", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("shape", [(40, 1), (100, 250), (400, 210), (17_000, 3)], ids=str)
+def test_the_logistic_fit_is_the_optimum_even_where_the_classes_separate(shape, heaviest):
+    random = np.random.RandomState(0)
+    Z, positive = random.standard_t(3, shape), np.arange(shape[0]) < 10
+    Z[positive] += 8
+    Z[:, -1] = Z[:, 0]
+    weights = heaviest * random.randint(1, 5, len(Z)) / 4
+    model = fit_classifier("logistic", Z, positive, weights)
+    peer = LogisticRegression(solver="lbfgs", tol=1e-10, max_iter=5000).fit(Z, positive, weights)
+
+    def loss(coefficients, log_odds):
+        errors = np.logaddexp(0, np.where(positive, -log_odds, log_odds))
+        return weights @ errors + np.sum(coefficients**2) / 2
+
+    least = loss(peer.coef_, peer.decision_function(Z))
+    assert loss(model["coefficients"], margins(model, Z)) <= least * (1 + 1e-9)
+
+
 def test_svm_arrays_give_scikit_learns_margins_against_the_normal_class(task):
     Z, labels, weights = task
     used = weights > 0

@@ -11,6 +11,25 @@ from sklearn.preprocessing import StandardScaler
 import ad_core
 
 
+@pytest.mark.parametrize("most_rows", [1, 15, 8192])
+def test_explaining_columns_together_changes_nothing(X, most_rows):
+    detector = Plain().fit(X)
+    rows = np.vstack([X[:4], detector.typical_row_])
+    rows[0, 1], rows[:, 2] = detector.typical_row_[1:3]
+    detector.max_block_rows = None
+    one_by_one = detector.explain(rows)
+    detector.max_block_rows = most_rows
+    assert_allclose(detector.explain(rows), one_by_one, atol=1e-12)
+    assert not detector.explain(rows)[:4, 2].any()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [np.nan, -np.inf, 1.1e100, -1e200])
+def test_a_bad_value_in_a_lone_row_is_named(X, value):
+    with pytest.raises(ValueError, match="row 0, column 2"):
+        Plain().fit(X).anomaly_score(np.array([[0, 0, value, 0]]))
+
+
 def test_every_output_derives_from_one_score(X):
     detector = Plain(contamination=0.05).fit(X)
     scores = detector.anomaly_score(X)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
 from ad_core import numerics
@@ -64,10 +65,30 @@ def test_floored_eigh():
     assert_allclose(numerics.floored_eigh(np.diag([0.0, 4.0, 1.0]), n_rows=3)[0], [4, 2.5, 2.5])
 
 
+@pytest.mark.parametrize("ridge", [0, 0.1])
+@pytest.mark.parametrize("n_rows", [2, 10, 28, 39])
+def test_whitening_few_rows_inverts_the_floored_covariance(n_rows, ridge):
+    X = np.random.RandomState(0).standard_t(2, (n_rows, 40))
+    X[:, 3] = 0
+    covariance = np.cov(X.T) + ridge * np.eye(40)
+    values, vectors = numerics.floored_eigh(covariance, n_rows)
+    matrix = numerics.whitening(covariance, n_rows)
+    assert_allclose(matrix @ matrix.T, vectors / values @ vectors.T, atol=1e-12)
+    assert np.isfinite(numerics.whitening(0 * covariance, n_rows)).all()
+
+
+@pytest.mark.parametrize("n_rows", [1, 50])
+def test_the_rbf_kernel_equals_its_definition(X, n_rows):
+    expected = np.exp(-0.3 * cdist(X[:n_rows], X, "sqeuclidean"))
+    assert_allclose(numerics.rbf_kernel(X[:n_rows], X, 0.3), expected)
+
+
 def test_rank_normalise_gives_scipys_ranks(X):
     X = X.round(1)
     ranks = numerics.rank_normalise(X, numerics.rank_reference(X))
     assert_allclose(ranks, (rankdata(X, axis=0) - 0.5) / len(X))
+    assert_allclose(numerics.rank_normalise(X), ranks)
+    assert_array_equal(numerics.rank_normalise(np.ones((4, 3))), 0.5)
     coarse = numerics.rank_normalise(X, numerics.rank_reference(X, size=50))
     assert_allclose(coarse, ranks, atol=0.03)
 

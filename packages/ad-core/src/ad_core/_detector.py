@@ -15,6 +15,8 @@ from .parallel import map_threads, row_blocks
 
 Self = TypeVar("Self", bound="Detector")
 
+_STACKED_CELLS = 2**18
+
 
 class Detector(OutlierMixin, BaseEstimator):
     """The shared part of the three kinds of detector. Subclass one of those, not this.
@@ -70,8 +72,12 @@ class Detector(OutlierMixin, BaseEstimator):
 
     def _explain(self, X: np.ndarray) -> np.ndarray:
         """Each column's part in each row's score."""
+        X = np.asarray(X, dtype=np.float64)
+        # Copies can be stacked only if a row's score does not depend on the rows around it.
+        block = 0 if self.kind == "series" else self.max_block_rows or 0
+        most_rows = min(block, _STACKED_CELLS // X.shape[1])
         return explain_by_substitution(
-            self._score, np.asarray(X, dtype=np.float64), self.typical_row_, self.lowest_score_
+            self._score, X, self.typical_row_, self.lowest_score_, most_rows
         )
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
@@ -212,7 +218,7 @@ class Detector(OutlierMixin, BaseEstimator):
         name = type(self).__name__
         if scores.shape != (len(X),):
             raise ValueError(f"{name} gave scores of shape {scores.shape} for {len(X)} rows.")
-        if not np.isfinite(scores).all():
+        if np.count_nonzero(np.isfinite(scores)) < len(scores):  # quicker than all() on a few
             row = int(np.argmin(np.isfinite(scores)))
             raise ValueError(
                 f"{name} gave row {row} a score of {scores[row]}: "
@@ -237,6 +243,10 @@ class Detector(OutlierMixin, BaseEstimator):
         out: np.ndarray,
         stage: str,
     ) -> np.ndarray:
+        if len(X) == 1:  # the rest costs more than scoring one row does
+            out[:] = self._apply(compute, X)
+            return out
+
         def fill(rows: slice) -> None:
             out[rows] = self._apply(compute, X[rows])
 

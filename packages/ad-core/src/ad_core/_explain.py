@@ -6,9 +6,15 @@ from typing import Callable
 
 import numpy as np
 
+from .parallel import row_blocks
+
 
 def explain_by_substitution(
-    score: Callable[[np.ndarray], np.ndarray], X: np.ndarray, typical: np.ndarray, lowest: float
+    score: Callable[[np.ndarray], np.ndarray],
+    X: np.ndarray,
+    typical: np.ndarray,
+    lowest: float,
+    most_rows: int = 0,
 ) -> np.ndarray:
     """Share each row's score above ``lowest`` among its columns.
 
@@ -16,17 +22,30 @@ def explain_by_substitution(
     all-typical row's score rises when given that value. The first sees a broken relation between
     columns; the second sees an extreme value that another one would mask. Together they are the
     first and last terms of the column's Shapley value.
+
+    Up to ``most_rows``, the altered copies for several columns are scored in one call.
     """
     scores = score(X)
-    changed = X.copy()
-    plain = np.tile(typical, (len(X), 1))
-    plain_scores = score(plain)
-    weights = np.empty(X.shape)
-    for column, value in enumerate(typical):
-        changed[:, column], plain[:, column] = value, X[:, column]
-        fall, rise = scores - score(changed), score(plain) - plain_scores
-        weights[:, column] = np.maximum(fall, 0) + np.maximum(rise, 0)
-        changed[:, column], plain[:, column] = X[:, column], value
+    n_rows, width = X.shape
+    plain_scores = score(np.tile(typical, (n_rows, 1)))
+    copies = min(max(1, most_rows // n_rows), width)
+    changed, plain = np.tile(X, (copies, 1, 1)), np.tile(typical, (copies, n_rows, 1))
+    weights = np.zeros(X.shape)
+    differing = np.flatnonzero((typical != X).any(axis=0))
+    for group in row_blocks(len(differing), copies):
+        columns = differing[group]
+        cells = np.arange(len(columns)), slice(None), columns
+        given, usual = X.T[columns], typical[columns, None]
+        changed[cells], plain[cells] = usual, given
+        without, alone = (
+            score(stack[: len(columns)].reshape(-1, width)).reshape(-1, n_rows)
+            for stack in (changed, plain)
+        )
+        changed[cells], plain[cells] = given, usual
+        effects = np.maximum(scores - without, 0) + np.maximum(alone - plain_scores, 0)
+        if most_rows:  # an unaltered row can still be rounded differently in a stack
+            effects[given == usual] = 0
+        weights.T[columns] = effects
     weights[~weights.any(axis=1)] = 1.0  # no single column matters, so all share alike
     parts: np.ndarray = weights * (np.maximum(scores - lowest, 0) / weights.sum(axis=1))[:, None]
     return parts

@@ -68,6 +68,9 @@ def _frame_as_array(frame: Any, names: list[str]) -> np.ndarray:
 
 
 def _check_values(X: np.ndarray, names: list[str] | None) -> None:
+    # For a row or two, one call is much quicker than the three below. NaN fails it too.
+    if X.size <= 4096 and X.dtype == np.float64 and np.vdot(X, X) < LARGEST_VALUE**2:
+        return
     limit = min(LARGEST_VALUE, float(np.finfo(X.dtype).max))
     # The extremes are NaN if any value is, and finding them allocates nothing.
     if -limit <= X.min() and X.max() <= limit:
@@ -91,7 +94,7 @@ def check_table(X: Any, names: list[str] | None) -> np.ndarray:
     """Return ``X`` as a finite two-dimensional array of real numbers, uncopied if it is one."""
     if names is not None:
         X = _frame_as_array(X, names)
-    elif np.ma.is_masked(X):
+    elif type(X) is not np.ndarray and np.ma.is_masked(X):
         raise ValueError("X has masked values. Fill or drop them.")
     elif isinstance(X, np.ndarray):
         X = np.asarray(X)  # drops subclasses such as np.matrix

@@ -1,8 +1,8 @@
 """For labelled detectors that end in a weighted classifier.
 
 Class 0 is the normal class, and every other class is a kind of anomaly. The classifiers named
-"logistic" and "svm" are fitted by scikit-learn and kept as plain arrays. Any other is the user's
-own estimator, and is kept as it is.
+"logistic" and "svm" are kept as plain arrays. Any other is the user's own estimator, and is kept
+as it is.
 """
 
 from __future__ import annotations
@@ -10,16 +10,16 @@ from __future__ import annotations
 from typing import Any, Callable, Sequence
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from scipy.special import expit, logsumexp, ndtri
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.svm import SVC
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from . import numerics, thresholds
 from ._kinds import LabelledDetector
+from ._logistic import fit_logistic
+from .parallel import map_threads, row_blocks
 
 NAMES = ("logistic", "svm")
 
@@ -29,6 +29,7 @@ _LEAST_PROBABILITY = 1e-15
 SIGNIFICANCE = 0.02
 #: The share of rows that is flagged when the known anomalies show no pattern.
 SHORTLIST = 0.005
+_RANDOM_PICKS = 600
 
 
 def waivers(*checks: str) -> dict[str, str]:
@@ -60,7 +61,7 @@ def check_classifier(
         raise ValueError(f"classifier must take sample_weight in fit, which {name} does not")
 
 
-def stand_apart(X: np.ndarray, known: np.ndarray) -> bool:
+def stand_apart(X: np.ndarray, known: np.ndarray, n_jobs: int | None = 1) -> bool:
     """Whether the known rows differ from a random pick, in the level or spread of some columns.
 
     It is a permutation test with a fixed seed.
@@ -71,15 +72,27 @@ def stand_apart(X: np.ndarray, known: np.ndarray) -> bool:
     """
     marked = numerics.spread_sample(np.flatnonzero(known), 64)
     rows = X[np.r_[marked, numerics.spread_sample(np.flatnonzero(~known), 1024)]]
-    levels = ndtri(numerics.rank_normalise(rows, np.sort(rows.T, axis=1)))
-    traits = np.hstack([levels, np.abs(levels)])
-    traits -= traits.mean(axis=0)
-    picks = np.random.RandomState(0).randint(len(rows), size=(len(marked), 600))
-    picks[:, 0] = np.arange(len(marked))
-    squares = sum(traits[pick] for pick in picks) ** 2
-    # The fourth power hears one telling column among many, and also many faint ones.
-    oddness = np.einsum("ij,ij->i", squares, squares)
-    return bool(np.mean(oddness >= oddness[0] * (1 - 1e-9)) <= SIGNIFICANCE)
+    picks = np.random.RandomState(0).randint(len(rows), size=(len(marked), _RANDOM_PICKS)).T
+    picks[0] = np.arange(len(marked))
+    starts = np.arange(0, picks.size + 1, len(marked))
+    summing = csr_matrix(
+        (np.ones(picks.size, np.float32), picks.ravel(), starts), (len(picks), len(rows))
+    )
+    # Ranks come in halves, so a table of quantiles serves.
+    halves = 2 * len(rows)
+    quantiles = ndtri(np.arange(halves) / halves).astype(np.float32)
+
+    def oddness_of(columns: slice) -> np.ndarray:
+        ranks = numerics.rank_normalise(rows[:, columns])
+        levels = quantiles.take((ranks * halves + 0.5).astype(np.intp))
+        traits = np.hstack([levels, np.abs(levels)])
+        traits -= traits.mean(axis=0, dtype=np.float64).astype(np.float32)
+        squares = np.square(summing @ traits)
+        # The fourth power hears one telling column among many, and also many faint ones.
+        return np.asarray(np.einsum("ij,ij->i", squares, squares))
+
+    oddness = np.sum(map_threads(oddness_of, row_blocks(X.shape[1], 64), n_jobs), axis=0)
+    return bool(np.mean(oddness >= oddness[0] * (1 - 1e-5)) <= SIGNIFICANCE)
 
 
 def thin(
@@ -111,10 +124,12 @@ def fit_classifier(
     weights: np.ndarray | None,
     random: np.random.RandomState | None = None,
     gamma: float | None = None,
+    like: Any = None,
 ) -> Any:
     """Fit a model for ``margins``. A named classifier takes the weights as the costs of errors.
 
-    ``gamma`` is the coefficient of the "svm"'s rbf kernel; None is 1 / columns.
+    ``gamma`` is the coefficient of the "svm"'s rbf kernel; None is 1 / columns. ``like`` is
+    this classifier's model of much the same rows, from which "logistic" starts its search.
     """
     labels = labels.astype(np.intp)
     if weights is not None:
@@ -135,19 +150,21 @@ def fit_classifier(
     intercepts = np.zeros(len(kinds))
     for column, kind in enumerate(kinds):  # each kind of anomaly against the normal class
         rows = np.flatnonzero((labels == 0) | (labels == kind))
-        pair = Z if len(rows) == len(Z) else Z[rows]
-        task = pair, labels[rows] > 0, None if weights is None else weights[rows]
+        costs = np.ones(len(Z)) if weights is None else weights
         if classifier == "logistic":
-            model = LogisticRegression(C=1.0, solver="lbfgs", tol=1e-8, max_iter=2000).fit(*task)
-            coefficients[:, column] = model.coef_[0]
+            pair = Z if len(rows) == len(Z) else Z[rows]
+            start = like and np.append(like["coefficients"][:, column], like["intercepts"][column])
+            solution = fit_logistic(pair, labels[rows] > 0, costs[rows], start)
+            coefficients[:, column], intercepts[column] = solution[:-1], solution[-1]
         else:
+            from sklearn.svm import SVC  # slow to import, and the default detector needs none
+
             # libsvm drops rows of weight 0 and then misnumbers its support vectors.
-            if weights is not None:
-                rows = rows[weights[rows] > 0]
-                task = Z[rows], labels[rows] > 0, weights[rows]
-            model = SVC(C=1.0, kernel="rbf", gamma=gamma, tol=1e-5).fit(*task)
+            rows = rows[costs[rows] > 0]
+            model = SVC(C=1.0, kernel="rbf", gamma=gamma, tol=1e-5)
+            model.fit(Z[rows], labels[rows] > 0, costs[rows])
             coefficients[rows[model.support_], column] = model.dual_coef_[0]
-        intercepts[column] = model.intercept_[0]
+            intercepts[column] = model.intercept_[0]
     if classifier == "logistic":
         return {"coefficients": coefficients, "intercepts": intercepts}
     support = coefficients.any(axis=1)
@@ -172,7 +189,7 @@ def margins(model: Any, Z: np.ndarray) -> np.ndarray:
             each = Z @ model["coefficients"] + model["intercepts"]
             result = each[:, 0] if each.shape[1] == 1 else logsumexp(each, axis=1)
         else:
-            kernel = rbf_kernel(Z, model["support_vectors"], gamma=model["gamma"])
+            kernel = numerics.rbf_kernel(Z, model["support_vectors"], model["gamma"])
             result = (kernel @ model["coefficients"] + model["intercepts"]).max(axis=1)
     elif gives_probabilities(model):
         chances = np.asarray(model.predict_proba(Z), dtype=np.float64)
@@ -198,7 +215,7 @@ class ClassifierDetector(LabelledDetector):
 
     def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
         scores = super()._fit_and_score(X, y)
-        self.has_pattern_ = stand_apart(X, np.ravel(y) == 1)
+        self.has_pattern_ = stand_apart(X, np.ravel(y) == 1, getattr(self, "n_jobs", -1))
         return scores
 
     def _standardise(self, X: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 from sklearn.utils import check_random_state
 
 from .parallel import map_threads, row_blocks
@@ -18,6 +19,8 @@ MAX_COVARIANCE_COLUMNS = 10_000
 
 _BLOCK_CELLS = 2**17
 _CONSTANT_COLUMN_SCALE = 1e-3
+# With at most this many rows for each column, decomposing the rows' own span is faster.
+_FEW_ROWS_SHARE = 0.7
 
 
 def block_rows(n_rows: int, n_columns: int) -> int:
@@ -42,7 +45,7 @@ def spread_sample(values: np.ndarray, size: int) -> np.ndarray:
 def typical_row(X: np.ndarray) -> np.ndarray:
     """Each column's median over a small sample: always a value that the column holds."""
     columns = np.array(spread_sample(X, 255).T, dtype=np.float64, order="C")
-    columns.sort(axis=1)
+    columns.sort(axis=1)  # np.partition is far slower on a column of few distinct values
     return columns[:, columns.shape[1] // 2].copy()
 
 
@@ -182,9 +185,30 @@ def floored_eigh(
 
 def whitening(covariance: np.ndarray, n_rows: int) -> np.ndarray:
     """The matrix that turns centred rows into ones whose length is the Mahalanobis distance."""
-    eigenvalues, eigenvectors = floored_eigh(covariance, n_rows)
-    matrix: np.ndarray = eigenvectors / np.sqrt(eigenvalues)
+    matrix: np.ndarray
+    width = len(covariance)
+    factor = _thin_factor(covariance) if 1 < n_rows <= _FEW_ROWS_SHARE * width else None
+    if factor is None:
+        eigenvalues, eigenvectors = floored_eigh(covariance, n_rows)
+        matrix = eigenvectors / np.sqrt(eigenvalues)
+        return matrix
+    # All other directions are at the floor, so they need not be found: only those above it shrink.
+    eigenvalues, mixtures = np.linalg.eigh(factor @ factor.T)
+    floor = np.trace(covariance) / (n_rows - 1)
+    above = eigenvalues > floor
+    directions = (mixtures[:, above] / np.sqrt(eigenvalues[above])).T @ factor
+    matrix = (directions.T * (eigenvalues[above] ** -0.5 - floor**-0.5)) @ directions
+    matrix[np.diag_indices(width)] += floor**-0.5
     return matrix
+
+
+def _thin_factor(covariance: np.ndarray) -> np.ndarray | None:
+    """F with ``F.T @ F`` equal to ``covariance``, if it has far fewer rows than columns."""
+    triangle, pivots, rank, _ = lapack.dpstrf(covariance.T, tol=1e-12 * covariance.diagonal().max())
+    if not 0 < rank <= _FEW_ROWS_SHARE * len(covariance):
+        return None
+    factor: np.ndarray = np.triu(triangle[:rank]).take(pivots.argsort(), axis=1)
+    return factor
 
 
 def squared_projections(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -250,19 +274,38 @@ def rank_reference(X: np.ndarray, size: int = 1024) -> np.ndarray:
     return np.array([np.sort(column)[picks] for column in X.T], dtype=np.float64)
 
 
-def rank_normalise(X: np.ndarray, reference: np.ndarray) -> np.ndarray:
+def rank_normalise(X: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
     """Each value's place in its column's ``rank_reference``, from 0 to 1; ties share the middle.
+
+    With no reference, it is the place among the column's own values.
 
     >>> X = np.array([[1.0], [2.0], [2.0], [900.0]])
     >>> rank_normalise(X, rank_reference(X)).ravel()
     array([0.125, 0.5  , 0.5  , 0.875])
     """
+    if reference is None:
+        return _own_ranks(X)
     ranks = np.empty(X.shape)
     for position, ordered in enumerate(reference):
         column = X[:, position]
         ranks[:, position] = ordered.searchsorted(column) + ordered.searchsorted(column, "right")
     ranks /= 2 * reference.shape[1]
     return ranks
+
+
+def _own_ranks(X: np.ndarray) -> np.ndarray:
+    """By one sort of all the columns, which is several times faster than searching each."""
+    n = len(X)
+    columns = np.ascontiguousarray(X.T)
+    order = (columns.argsort(axis=1) + n * np.arange(len(columns))[:, None]).ravel()
+    ordered = columns.take(order)
+    starts_run = np.append(True, ordered[1:] != ordered[:-1])
+    starts_run[::n] = True
+    starts = np.flatnonzero(starts_run)
+    lengths = np.diff(starts, append=X.size)
+    ranks = np.empty(X.size)
+    ranks[order] = np.repeat((starts % n + lengths / 2) / n, lengths)
+    return ranks.reshape(columns.shape).T
 
 
 def landmarks(n_rows: int, count: int, random_state: Any) -> np.ndarray:
@@ -272,6 +315,23 @@ def landmarks(n_rows: int, count: int, random_state: Any) -> np.ndarray:
     # RandomState.choice would shuffle all the rows to draw a few.
     generator = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     return np.sort(generator.choice(n_rows, count, replace=False))
+
+
+def rbf_kernel(A: np.ndarray, B: np.ndarray, gamma: float) -> np.ndarray:
+    """``exp(-gamma * squared distance)`` for each row of ``A`` with each row of ``B``."""
+    lengths = [np.einsum("ij,ij->i", rows, rows) for rows in (A, B)]
+    values: np.ndarray
+    if min(len(A), len(B)) < 2 * A.shape[1]:
+        values = A @ B.T
+        values *= 2 * gamma
+        values -= gamma * lengths[0][:, None]
+        values -= gamma * lengths[1]
+    else:  # two extra columns put the squared norms into the product, saving those passes
+        left = np.column_stack([A, lengths[0], np.ones(len(A))])
+        values = left @ (gamma * np.column_stack([2 * B, -np.ones(len(B)), -lengths[1]])).T
+    # Rounding can leave a large positive exponent for two equal rows far from 0.
+    np.minimum(values, 0, out=values)
+    return np.exp(values, out=values)
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:

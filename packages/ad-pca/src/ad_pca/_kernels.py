@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ad_core.numerics import rbf_kernel
+
 KERNELS = ("rbf", "linear", "poly", "sigmoid", "cosine")
 # scikit-learn's defaults, which the 2018 script relied on.
 _DEGREE = 3
@@ -13,13 +15,9 @@ _COEF0 = 1.0
 def kernel_matrix(name: str, gamma: float, A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """The kernel's value for each row of ``A`` with each row of ``B``."""
     if name == "rbf":
-        # Two extra columns put the squared norms into the matrix product, saving two passes.
-        left = np.column_stack([A, np.einsum("ij,ij->i", A, A), np.ones(len(A))])
-        right = np.column_stack([2 * B, -np.ones(len(B)), -np.einsum("ij,ij->i", B, B)])
-        values: np.ndarray = left @ (gamma * right).T
-        return np.exp(values, out=values)
+        return rbf_kernel(A, B, gamma)
     if name == "cosine":
-        values = _unit_rows(A) @ _unit_rows(B).T
+        values: np.ndarray = _unit_rows(A) @ _unit_rows(B).T
     elif name == "linear":
         values = A @ B.T
     else:

@@ -53,9 +53,8 @@ class PCAReconstruction(UnsupervisedDetector):
         shares = np.cumsum(self.eigenvalues_) / self.eigenvalues_.sum()
         single = len(shares) == 1
         self._weights = shares if single else shares[:-1]
-        self._directions = self.eigenvectors_ if single else self.eigenvectors_[:, 1:]
-        self._basis = self._directions / self.scale_[:, None]
         count = len(self._weights)
+        self._basis = self.eigenvectors_[:, -count:] / self.scale_[:, None]
         self._tails = np.triu(np.ones((count, count))) if count <= _NARROW else None
 
     def _score(self, X: np.ndarray) -> np.ndarray:
@@ -75,7 +74,8 @@ class PCAReconstruction(UnsupervisedDetector):
         norms = np.sqrt(np.cumsum(projections[:, ::-1] ** 2, axis=1)[:, ::-1])
         factors = np.divide(self._weights, norms, out=np.zeros_like(norms), where=norms > 0)
         residual, parts = np.zeros(X.shape), np.zeros(X.shape)
+        directions = self.eigenvectors_[:, -len(self._weights) :]
         for k in reversed(range(len(self._weights))):
-            residual += projections[:, k, None] * self._directions[:, k]
+            residual += projections[:, k, None] * directions[:, k]
             parts += factors[:, k, None] * residual**2
         return parts

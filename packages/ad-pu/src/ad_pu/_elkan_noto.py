@@ -91,9 +91,8 @@ class ElkanNoto(ClassifierDetector):
             kept = np.delete(np.arange(len(Z)), hidden)
             # The other known rows stand in for the hidden ones, or g would shrink.
             makeup = np.where(labels[kept], n_known / (n_known - len(hidden)), 1)
-            model = fit_classifier(
-                self.classifier, Z[kept], labels[kept], weights[kept] * makeup, random
-            )
+            task = Z[kept], labels[kept], weights[kept] * makeup
+            model = fit_classifier(self.classifier, *task, random, like=self.classifier_)
             held_out[hidden] = margins(model, Z[hidden])
         # Below the share of known rows, c would imply more anomalies than there are rows.
         self.label_frequency_ = c = float(max(expit(held_out).mean(), known.mean()))
