@@ -1,6 +1,7 @@
 """The tree walk, the grouping of equal rows, and the compiling decorator."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -10,8 +11,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from ad_classic import KNN
+from ad_classic.compiling import read_only
 from ad_classic.duplicates import distinct_rows
 from ad_classic.trees import CompleteTrees
+
+
+def test_read_only_gives_one_layout_and_leaves_its_input_writable():
+    X = np.arange(6.0).reshape(2, 3)
+    unaligned = np.frombuffer(b"." + X.tobytes(), offset=1).reshape(2, 3)
+    for given_rows in (X, X.astype(int), np.asfortranarray(X), X.tolist(), unaligned):
+        rows = read_only(given_rows)
+        assert rows.dtype == float
+        assert (rows.flags.c_contiguous, rows.flags.aligned, rows.flags.writeable) == (1, 1, 0)
+        assert rows.tolist() == X.tolist()
+    assert X.flags.writeable
+
+
+def test_a_pickle_holds_the_training_rows_once():
+    X = np.random.RandomState(0).normal(size=(200, 100))
+    assert len(pickle.dumps(KNN().fit(X))) < 1.75 * X.nbytes  # half as much in single precision
 
 
 @given(n_trees=st.integers(1, 23), depth=st.integers(0, 5), n_rows=st.sampled_from([0, 1, 260]))

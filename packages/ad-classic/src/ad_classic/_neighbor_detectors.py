@@ -8,6 +8,7 @@ import numpy as np
 
 from ad_classic._blocks import over_blocks
 from ad_classic._domain import DomainDetector
+from ad_classic.compiling import read_only
 from ad_classic.duplicates import distinct_rows
 from ad_classic.neighbors import METRICS, NeighborIndex
 from ad_core import params
@@ -43,7 +44,8 @@ class _NeighborDetector(DomainDetector):
         if len(X) < 2:
             raise ValueError("Neighbours need at least 2 rows, but X has only 1 sample.")
         first, self.counts_, inverse = distinct_rows(X)
-        self.rows_ = X.take(first, axis=0)
+        # Read-only, so that the index shares this very array, and a pickle holds it once.
+        self.rows_ = read_only(X.take(first, axis=0))
         self.n_neighbors_ = min(int(self.n_neighbors), len(X) - 1)
         self.pile_radii_ = np.zeros(len(first))
         self._prepare_method()

@@ -51,9 +51,16 @@ def read_only(X: np.ndarray) -> np.ndarray:
     numba compiles a kernel again for each layout, and for writable and read-only arrays alike.
     Passing the user's rows through here keeps it to once.
     """
-    view = np.require(X, np.float64, ["C", "A", "E"]).view()
-    view.flags.writeable = False
-    return view
+    rows = np.asarray(X, np.float64, order="C")
+    flags = rows.flags
+    if not flags.aligned:
+        rows = rows.copy()
+    elif flags.writeable:
+        rows = rows.view()
+    else:
+        return rows
+    rows.setflags(write=False)
+    return rows
 
 
 def checked(array: Any, shape: tuple[int, ...], below: int | None = None) -> np.ndarray:

@@ -11,7 +11,7 @@ from numba import uint64
 
 from ad_classic._scaling import WORKING_EXPONENT, clipped
 from ad_classic._simd import TILE_POINTS, lowest_bit, not_above
-from ad_classic.compiling import helper, kernel, summing_helper
+from ad_classic.compiling import helper, kernel, read_only, summing_helper
 from ad_classic.neighbors._shortlist import offer
 
 _QUERY_BLOCK = 512
@@ -70,7 +70,7 @@ class ProductSearch:
                     first,
                     self._low_norms[first:],
                     self._slacks[first:],
-                    self._rows,
+                    read_only(self._rows),  # a pickle may have made it writable
                     counts,
                     self._scale,
                     self._margin,
