@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
+from ad_series import AutoSeries, _views
 from ad_series._forecast import _nested_regressions
 from ad_series._kernels import nearest, weigh_past
 from ad_series._periods import find_periods
@@ -18,22 +19,39 @@ def noise(*shape):
 
 
 def test_nearest_matches_all_distances():
-    features, references, penalties = noise(8, 700), noise(20, 8), noise(20) ** 2
+    features, references, penalties = noise(2, 8, 700), noise(2, 20, 8), noise(2, 20) ** 2
     barred = np.array([30 * np.arange(20), 30 * np.arange(20) + 200], np.int64)
-    table = cdist(references, features.T, "sqeuclidean") + penalties[:, None]
-    for row, (start, stop) in zip(table, barred.T):
-        row[start:stop] = np.inf
-    assert_allclose(nearest(features, references, penalties, barred), table.min(0), rtol=1e-4)
+    counts = np.array([20, 12], np.int64)
+    found = nearest(features, references, penalties, counts, barred)
+    for channel, count in enumerate(counts):
+        table = cdist(references[channel], features[channel].T, "sqeuclidean")
+        table += penalties[channel, :, None]
+        for row, (start, stop) in zip(table, barred.T):
+            row[start:stop] = np.inf
+        assert_allclose(found[channel], table[:count].min(0), rtol=1e-4)
 
 
 def test_features_match_their_definitions():
-    series = noise(400)
+    Z = noise(3, 400)
+    series = Z[1]
     windows = np.array([series[start : start + 128] for start in range(1, 273)])
     roughness = [np.abs(np.diff(series[start : start + 129])).mean() for start in range(272)]
-    summary, shape = (features[:, 1:] for features in _features(series, [128]))
+    summary, shape = (features[1, :, 1:] for features in _features(Z, [128]))
     expected = [windows.mean(1), windows.std(1), windows.min(1), windows.max(1)]
     assert_allclose(summary[:5], [*expected, 3 * np.array(roughness)], atol=1e-5)
     assert_allclose(shape, windows.reshape(-1, 8, 16).mean(2).T - windows.mean(1), atol=1e-5)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_channels_taken_together_score_as_they_do_alone(make_series, monkeypatch, causal):
+    X = np.hstack([make_series(kind, 500, 2) for kind in ("daily", "exact cycle", "walk")])
+    X[:, 4], X[300, :2] = 1, 9
+    together = AutoSeries(causal=causal).fit(X)
+    expected = together.explain(X), together.explain(X[:70])
+    monkeypatch.setattr(_views, "_BATCH_CELLS", 1)
+    alone = AutoSeries(causal=causal).fit(X)
+    assert_allclose(alone.explain(X), expected[0], atol=1e-6)
+    assert_allclose(alone.explain(X[:70]), expected[1], atol=1e-6)
 
 
 def test_each_step_uses_the_longest_filter_that_it_can():
@@ -43,7 +61,7 @@ def test_each_step_uses_the_longest_filter_that_it_can():
         for step in range(3000)
         for used in [lags[lags <= step]]
     ]
-    assert_allclose(weigh_past(series, lags, weights), expected, atol=1e-5)
+    assert_allclose(weigh_past(series[None], lags[None], weights[None])[0], expected, atol=1e-5)
 
 
 def test_nested_regressions_match_ridge():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._views import View, by_step, window_sums
+from ._views import View, batches, by_step, window_sums
 
 _WIDTHS = (16, 64)
 _CYCLES = 2
@@ -30,21 +30,23 @@ class Cycles(NamedTuple):
         if not self.periods.any():
             return []
         views = [View(f"cycle {width}", width, np.zeros_like(Z)) for width in _WIDTHS]
-        for channel in np.flatnonzero(self.periods):
-            for _, width, values in views:
-                closest = _closest_cycle(Z[channel], int(self.periods[channel]), width, causal)
-                values[channel] = by_step(closest, width, Z.shape[1], causal)
+        for period in np.unique(self.periods[self.periods > 0]).tolist():
+            for batch in batches(np.flatnonzero(self.periods == period), Z.shape[1]):
+                for _, width, values in views:
+                    closest = _closest_cycle(Z[batch], period, width, causal)
+                    values[batch] = by_step(closest, width, Z.shape[1], causal)
         return views
 
 
-def _closest_cycle(series: np.ndarray, period: int, width: int, causal: bool) -> np.ndarray:
+def _closest_cycle(Z: np.ndarray, period: int, width: int, causal: bool) -> np.ndarray:
     """Each window's least mean squared difference from another cycle; 0 if it has none."""
-    least = np.full(max(0, len(series) - width + 1), np.inf, np.float32)
-    for lag in range(period, min(_CYCLES * period + 1, len(least)), period):
-        sums = window_sums((series[lag:] - series[:-lag]) ** 2, width)
-        np.minimum(least[lag:], sums, out=least[lag:])
+    count = max(0, Z.shape[1] - width + 1)
+    least = np.full((len(Z), count), np.inf, np.float32)
+    for lag in range(period, min(_CYCLES * period + 1, count), period):
+        sums = window_sums((Z[:, lag:] - Z[:, :-lag]) ** 2, width)
+        np.minimum(least[:, lag:], sums, out=least[:, lag:])
         if not causal:
-            np.minimum(least[:-lag], sums, out=least[:-lag])
+            np.minimum(least[:, :-lag], sums, out=least[:, :-lag])
     least[np.isinf(least)] = 0
     means: np.ndarray = least / np.float32(width)
     return means

@@ -10,7 +10,7 @@ from ad_core.numerics import spread_sample
 
 from ._channels import Channels
 from ._kernels import weigh_past
-from ._views import View, smoothed
+from ._views import View, batches, smoothed
 
 _WIDTHS = (32, 128)
 _FIT_STEPS = 2048
@@ -51,7 +51,8 @@ class Forecaster(NamedTuple):
         depth = min(order, min(_MOST_CROSS_INPUTS, affordable) // count) if count > 1 else 0
         fit = cls(lags, filters, np.zeros((depth, count, count)), *np.ones((2, count), np.float32))
         if depth:
-            fit.cross[:] = _fit_cross(fit._own_errors(Z), spread_sample(steps, _FIT_STEPS), depth)
+            errors = weigh_past(Z, lags, filters)
+            fit.cross[:] = _fit_cross(errors, spread_sample(steps, _FIT_STEPS), depth)
         squares = fit._squared_errors(Z)[:, spread_sample(steps, _LIMIT_STEPS)]
         fit.limits[:] = channels.limits(squares, mixed)
         fit.slack[:] = np.where(channels.is_constant, 0, np.maximum(1 - squares.mean(axis=1), 0))
@@ -76,21 +77,18 @@ class Forecaster(NamedTuple):
         squares = self._squared_errors(Z)
         # A spike spoils the forecasts that use it. They are trusted less, or it would echo.
         fresh = squares / self.limits[:, None]
-        for channel in np.flatnonzero(squares.max(axis=1) > _SURPRISE**2):
-            filters = self.filters[channel]
-            echoes = (filters / filters[:, :1]) ** 2
-            echoes[:, 0] = 0
-            excess = np.maximum(squares[channel] - np.float32(_SURPRISE**2), 0)
-            fresh[channel] /= 1 + weigh_past(excess, self.lags[channel], echoes)
+        for batch in batches(np.flatnonzero(squares.max(axis=1) > _SURPRISE**2), Z.shape[1]):
+            filters = self.filters[batch]
+            echoes = (filters / filters[..., :1]) ** 2
+            echoes[..., 0] = 0
+            excess = np.maximum(squares[batch] - np.float32(_SURPRISE**2), 0)
+            fresh[batch] /= 1 + weigh_past(excess, self.lags[batch], echoes)
         squares += self.slack[:, None]
         wide = [smoothed("error", squares, width, causal) for width in _WIDTHS]
         return [View("error 1", 1, fresh), *wide]
 
-    def _own_errors(self, Z: np.ndarray) -> np.ndarray:
-        return np.array([weigh_past(*own) for own in zip(Z, self.lags, self.filters)])
-
     def _squared_errors(self, Z: np.ndarray) -> np.ndarray:
-        errors = self._own_errors(Z)
+        errors = weigh_past(Z, self.lags, self.filters)
         if len(self.cross):
             tame = errors.clip(-_SURPRISE, _SURPRISE).astype(np.float64)
             foretold = np.zeros(errors.shape)

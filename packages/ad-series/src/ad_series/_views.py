@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_BATCH_CELLS = 2**13
+
 
 class View(NamedTuple):
     """``values`` is (channels, steps), at least 0, and grows like a squared error.
@@ -16,6 +18,16 @@ class View(NamedTuple):
     name: str
     width: int
     values: np.ndarray
+
+
+def batches(channels: np.ndarray, n_steps: int) -> list[np.ndarray]:
+    """Short channels are taken together, to share each call's cost, and long ones alone.
+
+    >>> [batch.tolist() for batch in batches(np.arange(3), 4000)]
+    [[0, 1], [2]]
+    """
+    size = max(1, _BATCH_CELLS // n_steps)
+    return [channels[start : start + size] for start in range(0, len(channels), size)]
 
 
 def window_sums(values: np.ndarray, width: int) -> np.ndarray:

@@ -10,8 +10,8 @@ from ad_core.numerics import spread_sample
 from ad_core.parallel import map_threads
 
 from ._channels import Channels
-from ._kernels import FEATURES, MEAN, VARIANCE, double_width, nearest
-from ._views import View, by_step, window_starts
+from ._kernels import FEATURES, HIGHEST, LOWEST, MEAN, ROUGHNESS, VARIANCE, double_width, nearest
+from ._views import View, batches, by_step, window_starts
 
 _WIDTHS = (16, 64, 128, 256, 512)
 _NARROWEST_SHAPE = 128
@@ -76,30 +76,38 @@ class References(NamedTuple):
         starts = {width: window_starts(steps, width, n, causal) for width in widths}
         plans = [_Plan.of(starts[width], width, n, size) for _, width in _kinds(widths)]
 
-        def learn_channel(channel: int) -> None:
-            whole = {width: places[places >= 0] for width, places in starts.items()}
-            for view, features in enumerate(_features(Z[channel], widths, whole)):
+        whole = {width: places[places >= 0] for width, places in starts.items()}
+
+        def learn_batch(batch: np.ndarray) -> None:
+            for view, features in enumerate(_features(Z[batch], widths, whole)):
                 if not features.size:
                     continue
-                rows = np.ascontiguousarray(features[:, plans[view].chosen].T)
+                plan = plans[view]
+                rows = np.ascontiguousarray(features[..., plan.chosen].transpose(0, 2, 1))
                 # In a mixed series, a window is usual only if a good share of all are like it.
-                penalties = _penalties(rows, plans[view], max(1, size // 16) if mixed else 2)
-                distances = nearest(features, rows, penalties, plans[view].barred)
-                held_out[view, channel, -len(distances) :] = _finite(distances)
-                kept = np.argsort(penalties, kind="stable")
-                kept = kept[np.r_[True, (rows[kept[1:]] != rows[kept[:-1]]).any(axis=1)]]
-                fit.counts[view, channel] = len(kept)
-                fit.features[view, channel, : len(kept)] = rows[kept]
-                fit.penalties[view, channel, : len(kept)] = penalties[kept]
+                penalties = _penalties(rows, plan, max(1, size // 16) if mixed else 2)
+                counts = np.full(len(batch), len(plan.chosen), np.int64)
+                distances = nearest(features, rows, penalties, counts, plan.barred)
+                held_out[view, batch, -distances.shape[1] :] = _finite(distances)
+
+                ranking = np.arange(len(batch))[:, None], penalties.argsort(axis=1, kind="stable")
+                rows, penalties = rows[ranking], penalties[ranking]
+                is_new = np.ones(penalties.shape, bool)
+                is_new[:, 1:] = (rows[:, 1:] != rows[:, :-1]).any(axis=2)
+                fit.counts[view, batch] = counts = is_new.sum(axis=1)
+                kept = view, batch.repeat(counts), is_new.cumsum(axis=1)[is_new] - 1
+                fit.features[kept], fit.penalties[kept] = rows[is_new], penalties[is_new]
 
         fit.counts[:, channels.is_constant] = 1
         searched = ~channels.is_constant & (channels.weight >= _LEAST_WEIGHT)
-        map_threads(learn_channel, np.flatnonzero(searched).tolist(), n_jobs, "learning windows")
+        map_threads(learn_batch, batches(np.flatnonzero(searched), n), n_jobs, "learning windows")
         return fit, fit._named(held_out)
 
     def checked(self, count: int) -> References:
         """Refuse a damaged state: the compiled loops check no bounds."""
         check_widths(self.widths.tolist())
+        if (np.diff(self.widths) <= 0).any():
+            raise ValueError("its widths do not rise")
         shape = len(_kinds(self.widths.tolist())), count, self.penalties.shape[-1]
         shapes = self.counts.shape, self.penalties.shape, self.features.shape
         if shapes != (shape[:2], shape, (*shape, FEATURES)):
@@ -116,15 +124,19 @@ class References(NamedTuple):
         values, kinds = np.zeros((*self.counts.shape, n), np.float32), _kinds(widths)
         nothing = np.zeros((2, self.features.shape[2]), np.int64)
 
-        def search(channel: int) -> None:
-            for view, features in enumerate(_features(Z[channel], widths)):
-                own = view, channel, slice(self.counts[view, channel])
-                if self.counts[view, channel]:
-                    found = nearest(features, self.features[own], self.penalties[own], nothing)
-                    values[view, channel] = by_step(found, kinds[view][1], n, causal)
+        def search(batch: np.ndarray) -> None:
+            for view, features in enumerate(_features(Z[batch], widths)):
+                if features.size:
+                    own = view, batch
+                    found = nearest(
+                        features, self.features[own], self.penalties[own], self.counts[own], nothing
+                    )
+                    values[view, batch] = by_step(found, kinds[view][1], n, causal)
 
-        unmoved = ~Z.any(axis=1) & ~self.features.any(axis=(0, 2, 3))
-        map_threads(search, np.flatnonzero(self.counts.any(axis=0) & ~unmoved).tolist(), n_jobs)
+        searched = self.counts.max(axis=0) > 0
+        for channel in np.flatnonzero(~Z.any(axis=1)):  # a constant that has not moved
+            searched[channel] &= self.features[:, channel].any()
+        map_threads(search, batches(np.flatnonzero(searched), n), n_jobs)
         return self._named(values)
 
     def _named(self, values: np.ndarray) -> list[View]:
@@ -162,43 +174,56 @@ def _kinds(widths: Sequence[int]) -> list[tuple[str, int]]:
 
 
 def _features(
-    series: np.ndarray, widths: Sequence[int], starts: dict[int, np.ndarray] | None = None
+    Z: np.ndarray, widths: Sequence[int], starts: dict[int, np.ndarray] | None = None
 ) -> Iterator[np.ndarray]:
-    """For each of ``_kinds``, a (features, windows) array: of all windows, or those at ``starts``.
+    """For each of ``_kinds``, (channels, features, windows): all windows, or those at ``starts``.
 
     A summary is the mean, spread, extremes and roughness. A shape is the means of eight pieces,
     less the window's mean.
     """
-    roughness = _ROUGHNESS_WEIGHT * np.abs(np.diff(series, prepend=series[:2][-1]))
-    summary = np.array([series, np.zeros_like(series), series, series, roughness], np.float32)
-    means, width = {1: series}, 1
-    for wanted in widths:
+    count, n = Z.shape
+    # The channels lie end to end. The windows that straddle two are worked out, and never used.
+    summary = np.zeros((5, Z.size + min(widths[-1], n)), np.float32)
+
+    def by_channel(rows: np.ndarray) -> np.ndarray:
+        return rows[..., : Z.size].reshape(*rows.shape[:-1], count, n)
+
+    steps = by_channel(summary)
+    steps[MEAN] = steps[LOWEST] = steps[HIGHEST] = Z
+    steps[ROUGHNESS, :, 1:] = _ROUGHNESS_WEIGHT * np.abs(Z[:, 1:] - Z[:, :-1])
+    steps[ROUGHNESS, :, 0] = steps[ROUGHNESS, :, min(1, n - 1)]
+    means, width = {1: Z}, 1
+    for kind, wanted in _kinds(widths):
+        if wanted > n:
+            yield np.empty((count, FEATURES, 0), np.float32)
+            continue
         while width < wanted:
             summary = double_width(summary, width)
             width *= 2
-            means[width] = summary[MEAN]
-        at = slice(summary.shape[1]) if starts is None else starts[width]
-        own = summary[:, at]
-        features = np.zeros((FEATURES, own.shape[1]), np.float32)
-        features[: len(own)] = own
-        np.sqrt(own[VARIANCE], out=features[VARIANCE])
+            means[width] = by_channel(summary[MEAN])
+        at = slice(n - width + 1) if starts is None else starts[width]
+        mean = means[width][:, at]
+        features = np.empty((count, FEATURES, mean.shape[1]), np.float32)
+        if kind == "summary":
+            features[:, 5:] = 0
+            features[:, :5] = by_channel(summary)[..., at].transpose(1, 0, 2)
+            np.sqrt(features[:, VARIANCE], out=features[:, VARIANCE])
+        else:
+            piece = width // FEATURES
+            for place in range(FEATURES):
+                np.subtract(means[piece][:, place * piece :][:, at], mean, out=features[:, place])
         yield features
-        if width >= _NARROWEST_SHAPE:
-            piece, shape = width // FEATURES, np.empty_like(features)
-            for place, row in enumerate(shape):
-                np.subtract(means[piece][place * piece :][at], own[MEAN], out=row)
-            yield shape
 
 
 def _penalties(rows: np.ndarray, plan: _Plan, neighbours: int) -> np.ndarray:
     exact = rows.astype(np.float64)
-    squares = np.einsum("ij,ij->i", exact, exact)
+    squares = np.einsum("cij,cij->ci", exact, exact)
     # A row's own square does not change which are its nearest, so it is added last.
-    distances = (exact @ (-2 * exact.T) + squares).astype(np.float32)
+    distances = (exact @ (-2 * exact.transpose(0, 2, 1)) + squares[:, None]).astype(np.float32)
     distances += plan.too_close
-    distances.sort(axis=1)
-    closest = _finite(distances[:, :neighbours] + squares[:, None])
-    penalties: np.ndarray = np.maximum(closest.mean(axis=1), 0).astype(np.float32)
+    distances.sort(axis=2)
+    closest = _finite(distances[..., :neighbours] + squares[..., None])
+    penalties: np.ndarray = np.maximum(closest.mean(axis=2), 0).astype(np.float32)
     return penalties
 
 
