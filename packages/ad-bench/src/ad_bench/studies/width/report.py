@@ -81,7 +81,7 @@ def collect(results: Results) -> Timings:
             peers = _peers_of_frame(results[f"estimator/{name}/{size}"])
         for feature, ours in result["ours"].items():
             runs = [times[feature] for times in peers.values() if feature in times]
-            best = min(runs, key=lambda run: run["seconds"], default={})
+            best: Result = min(runs, key=lambda run: run["seconds"], default={})
             timing = Timing(ours["seconds"], best.get("seconds"), best.get("stopped", False))
             timings[interface, name, feature][size] = timing
     return timings
