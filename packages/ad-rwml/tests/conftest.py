@@ -16,7 +16,7 @@ settings.load_profile("rwml")
 def pytest_terminal_summary(terminalreporter):
     if not HAS_GPU:
         terminalreporter.write_line(
-            "ad-rwml: torch sees no GPU, so test_cuda.py and the other tests' CUDA cases did not run.",
+            "ad-rwml: torch sees no GPU, so test_cuda.py and all other CUDA cases did not run.",
             yellow=True,
         )
 

@@ -42,7 +42,9 @@ def scores(cycles):
 @pytest.mark.parametrize(("detector", "options"), REPLAYED)
 def test_replaying_a_graph_equals_running_each_step(monkeypatch, scores, detector, options):
     replay = torch.cuda.CUDAGraph.replay
-    with mock.patch.object(torch.cuda.CUDAGraph, "replay", autospec=True, side_effect=replay) as spy:
+    with mock.patch.object(
+        torch.cuda.CUDAGraph, "replay", autospec=True, side_effect=replay
+    ) as spy:
         replayed = scores(detector, **options)
     assert spy.call_count >= 4 * 13 - 1
     monkeypatch.setattr(graphs, "_CAN_CAPTURE", False)

@@ -74,7 +74,7 @@ def use_fake_graphs(monkeypatch):
             monkeypatch.setattr(torch.cuda, name, mock.MagicMock())
         monkeypatch.setattr(torch.cuda, "CUDAGraph", FakeGraph)
         monkeypatch.setattr(torch.cuda, "graph", fake_capture)
-        monkeypatch.setattr(graphs, "_capture_stream", mock.MagicMock())
+        monkeypatch.setattr(graphs, "_streams", lambda _: [mock.MagicMock()] * 2)
         monkeypatch.setattr(graphs, "_CAN_CAPTURE", True)
         monkeypatch.setattr(FakeGraph, "replays", 0)
         cuda = torch.device("cuda")

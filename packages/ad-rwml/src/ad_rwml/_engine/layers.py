@@ -7,10 +7,13 @@ Every view is made here, once: making one costs as much as the arithmetic on it.
 
 from __future__ import annotations
 
+from functools import partial
 from math import gcd
 from typing import NamedTuple
 
 import torch
+
+from .graphs import Task
 
 
 class Signal(NamedTuple):
@@ -27,11 +30,17 @@ class Layer:
         self.value = like.new_zeros(rows, width)
         self.gradient = like.new_zeros(rows, width)
         self.output = Signal(self.value, self.gradient)
+        #: Each of these tasks writes a part of the weights' gradient, from `gradient`.
+        self.to_weights: list[Task] = []
 
     def forward(self) -> None:
         raise NotImplementedError
 
+    def prepare_backward(self) -> None:
+        """Do the part of going backward that needs no gradient yet."""
+
     def backward(self) -> None:
+        """Write the source's gradient."""
         raise NotImplementedError
 
 
@@ -45,12 +54,13 @@ class Convolution(Layer):
         super().__init__(source.value, rows, len(bias.value))
         taps = [slice(k * spacing, k * spacing + rows) for k in range(len(kernels))]
 
-        self._bias = bias
+        self._bias = bias.value
         self._first, *self._later = [(source.value[t], k) for t, k in zip(taps, kernels)]
-        self._to_weight = []
         if weight.gradient is not None:
-            gradients = weight.gradient.view(shape)
-            self._to_weight = [(source.value[t].t(), g) for t, g in zip(taps, gradients)]
+            for tap, out in zip(taps, weight.gradient.view(shape)):
+                inputs = source.value[tap].t()
+                self.to_weights.append(partial(torch.mm, inputs, self.gradient, out=out))
+            self.to_weights.append(partial(torch.sum, self.gradient, 0, out=bias.gradient))
         self._to_source = []
         self._source_tail = None
         if source.gradient is not None:
@@ -59,17 +69,15 @@ class Convolution(Layer):
                 self._source_tail = source.gradient[rows:]
 
     def forward(self) -> None:
-        torch.addmm(self._bias.value, *self._first, out=self.value)
+        torch.addmm(self._bias, *self._first, out=self.value)
         for inputs, kernel in self._later:
             self.value.addmm_(inputs, kernel)
 
-    def backward(self) -> None:
-        for inputs, out in self._to_weight:
-            torch.mm(inputs, self.gradient, out=out)
-        if self._bias.gradient is not None:
-            torch.sum(self.gradient, 0, out=self._bias.gradient)
+    def prepare_backward(self) -> None:
         if self._source_tail is not None:
             self._source_tail.zero_()
+
+    def backward(self) -> None:
         for tap, (out, kernel) in enumerate(self._to_source):
             out.addmm_(self.gradient, kernel, beta=min(tap, 1))  # the first tap overwrites
 
@@ -82,19 +90,22 @@ class RectifiedPool(Layer):
         super().__init__(source.value, rows, width)
         self._earlier, self._later = source.value[:rows], source.value[spacing:]
         self._to_earlier, self._to_later = source.gradient[:rows], source.gradient[spacing:]
+        self._earlier_won, self._later_won = (torch.empty_like(self.value) for _ in range(2))
         self._source_tail = source.gradient[rows:]
-        self._mask = torch.empty_like(self.value)
 
     def forward(self) -> None:
         torch.maximum(self._earlier, self._later, out=self.value).relu_()
 
-    def backward(self) -> None:
-        self.gradient.mul_(torch.sign(self.value, out=self._mask))
+    def prepare_backward(self) -> None:
+        positive = torch.sign(self.value, out=self._later_won)
         # A tie goes to the earlier value, as in torch's max_pool1d.
-        torch.ge(self._earlier, self._later, out=self._mask)
-        torch.mul(self.gradient, self._mask, out=self._to_earlier)
+        torch.ge(self._earlier, self._later, out=self._earlier_won).mul_(positive)
+        self._later_won.sub_(self._earlier_won)
         self._source_tail.zero_()
-        self._to_later.add_(self.gradient.sub_(self._to_earlier))
+
+    def backward(self) -> None:
+        torch.mul(self.gradient, self._earlier_won, out=self._to_earlier)
+        self._to_later.addcmul_(self.gradient, self._later_won)
 
 
 class DoubledMean(Layer):
@@ -132,5 +143,8 @@ class RectifiedDropout(Layer):
     def forward(self) -> None:
         torch.mul(self._source.value, self.keep, out=self.value).relu_()
 
+    def prepare_backward(self) -> None:
+        torch.sign(self.value, out=self._source.gradient).mul_(self.keep)
+
     def backward(self) -> None:
-        torch.sign(self.value, out=self._source.gradient).mul_(self.keep).mul_(self.gradient)
+        self._source.gradient.mul_(self.gradient)

@@ -33,12 +33,11 @@ class GatedGradient:
         self._magnitudes = torch.zeros_like(batch.residual)
         self._errors = torch.zeros_like(batch.share)
         self._scale = torch.zeros_like(batch.share)
-        self._scale_column = self._scale[:, None]
         self._one = batch.share.new_ones(())
         self._strength = batch.share.new_zeros(())
         self._epoch_errors = batch.share.new_zeros(trainer.batches.slots)
         self._epoch_gates = batch.share.new_zeros(trainer.batches.slots)
-        trainer.scale_gradient_with(self._scale_gradient, gate.replayable)
+        trainer.scale_gradient_by(self._scale, self._fill_scale, gate.replayable)
 
     def begin_epoch(self, epoch: int) -> None:
         # In warm-up the gate has no effect, but it already gathers its statistics.
@@ -69,11 +68,10 @@ class GatedGradient:
         gates: np.ndarray = self._epoch_gates[: self._count].cpu().numpy()
         return gates if self._active else np.zeros_like(gates)
 
-    def _scale_gradient(self) -> None:
+    def _fill_scale(self) -> None:
         batch = self._batch
         torch.mv(torch.abs(batch.residual, out=self._magnitudes), self._averager, out=self._errors)
         gates = self._gate.values(self._errors)
         self._epoch_errors.index_copy_(0, batch.windows, self._errors)
         self._epoch_gates.index_copy_(0, batch.windows, gates)
         torch.addcmul(self._one, gates, self._strength, out=self._scale)
-        batch.gradient.mul_(self._scale_column)
