@@ -83,3 +83,11 @@ def test_the_data_choose_the_search():
 def test_bad_input_is_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("n_rows", [401, 700])
+def test_a_short_wide_tables_own_neighbours_are_exact(n_rows, n_jobs):
+    rows = np.random.RandomState(0).standard_t(3, (n_rows, 320))
+    distances, _ = NeighborIndex(rows).query_own_rows(5, n_jobs)
+    np.testing.assert_allclose(distances, np.sort(cdist(rows, rows))[:, 1:6], rtol=1e-9)

@@ -112,14 +112,18 @@ class NeighborIndex:
         if X.ndim != 2 or X.shape[1] != self._rows.shape[1]:
             raise ValueError(f"X must have {self._rows.shape[1]} columns, not shape {X.shape}.")
         _largest_magnitude(X)
-        return self._query(X, np.arange(len(X)), k, skip_match, count_copies, n_jobs)
+        return self._query(self._search, X, np.arange(len(X)), k, skip_match, count_copies, n_jobs)
 
     def query_own_rows(self, k: int, n_jobs: int | None = 1) -> tuple[np.ndarray, np.ndarray]:
         """As `query(rows, k, skip_match=True)`, but faster, by taking near rows together."""
-        return self._query(self._rows, self._search.order, k, True, True, n_jobs)
+        search = self._search
+        if isinstance(search, ProductSearch):
+            search = search.for_own_rows(n_jobs)
+        return self._query(search, self._rows, search.order, k, True, True, n_jobs)
 
     def _query(
         self,
+        searcher: BoxTree | ProductSearch,
         X: np.ndarray,
         order: np.ndarray,
         k: int,
@@ -135,7 +139,7 @@ class NeighborIndex:
         def search(block: slice) -> None:
             places = order[block]
             found, found_at = _empty_shortlists(len(places), k + skip_match)
-            self._search.search(X, places, counts, found, found_at)
+            searcher.search(X, places, counts, found, found_at)
             if skip_match:
                 matched = found[:, :1] == 0
                 if matched.all():

@@ -6,6 +6,8 @@ Each row that might be a neighbour is measured again in double precision, so the
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 from numba import uint64
 
@@ -13,9 +15,11 @@ from ad_classic._scaling import WORKING_EXPONENT, clipped
 from ad_classic._simd import TILE_POINTS, lowest_bit, not_above
 from ad_classic.compiling import helper, kernel, read_only, summing_helper
 from ad_classic.neighbors._shortlist import offer
+from ad_core.parallel import map_threads
 
 _QUERY_BLOCK = 512
 _ROW_BLOCK = 2048
+_LEAST_HALVED_WORK = 5e7  # multiplications: about a millisecond
 # In this unit the largest value is about 1e13, so sums of squares fit in single precision.
 _UNIT = 2.0 ** (WORKING_EXPONENT - 44)
 # Covers the products that underflow there.
@@ -37,6 +41,25 @@ class ProductSearch:
         self._margin = 2 * (n_columns + 4) * float(np.finfo(np.float32).eps)
         self._low_norms = ((1 - self._margin) * self._norms).astype(np.float32)
         self._slacks = (2 * self._margin * self._norms).astype(np.float32)
+        self._own_products: np.ndarray | None = None
+
+    def for_own_rows(self, n_jobs: int | None) -> ProductSearch:
+        """This search, readied for its own rows. Their products are symmetric, so half serve."""
+        n_rows, n_columns = self._rows.shape
+        if n_rows > min(_ROW_BLOCK, 4 * n_columns) or n_rows**2 * n_columns < _LEAST_HALVED_WORK:
+            return self
+        products = np.empty((n_rows, n_rows), np.float32)
+        top, bottom = slice(n_rows // 2), slice(n_rows // 2, None)
+
+        def fill(corners: list[tuple[slice, slice]]) -> None:
+            for rows, columns in corners:  # NumPy halves the work for a corner on the diagonal
+                products[rows, columns] = self._single[rows] @ self._single[columns].T
+
+        map_threads(fill, [[(top, top), (bottom, bottom)], [(top, bottom)]], n_jobs)
+        products[bottom, top] = products[top, bottom].T
+        ready = copy.copy(self)
+        ready._own_products = products
+        return ready
 
     def _to_single(self, X: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         single, norms = np.empty((len(places), X.shape[1]), np.float32), np.empty(len(places))
@@ -62,9 +85,11 @@ class ProductSearch:
             else:
                 single, norms = self._to_single(X, places[part])
             for first in range(0, len(self._rows), _ROW_BLOCK):
-                # A query too far for single precision rules nothing out.
-                with np.errstate(over="ignore", invalid="ignore"):
-                    products = single @ self._single[first : first + _ROW_BLOCK].T
+                if self._own_products is not None:
+                    products = self._own_products[span]
+                else:  # a query too far for single precision rules nothing out
+                    with np.errstate(over="ignore", invalid="ignore"):
+                        products = single @ self._single[first : first + _ROW_BLOCK].T
                 _sift(
                     products,
                     first,
