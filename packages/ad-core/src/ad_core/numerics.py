@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 from sklearn.utils import check_random_state
 
-from .parallel import map_threads, row_blocks
+from .parallel import map_threads, row_blocks, single_threaded_blas
 
 #: Eigenvalues are raised to this share of the largest: well above rounding, far below real data.
 EIGENVALUE_FLOOR = 1e-10
@@ -204,7 +204,9 @@ def whitening(covariance: np.ndarray, n_rows: int) -> np.ndarray:
 
 def _thin_factor(covariance: np.ndarray) -> np.ndarray | None:
     """F with ``F.T @ F`` equal to ``covariance``, if it has far fewer rows than columns."""
-    triangle, pivots, rank, _ = lapack.dpstrf(covariance.T, tol=1e-12 * covariance.diagonal().max())
+    tolerance = 1e-12 * covariance.diagonal().max()
+    with single_threaded_blas():  # SciPy has a BLAS of its own, whose threads would fight NumPy's
+        triangle, pivots, rank, _ = lapack.dpstrf(covariance.T, tol=tolerance)
     if not 0 < rank <= _FEW_ROWS_SHARE * len(covariance):
         return None
     factor: np.ndarray = np.triu(triangle[:rank]).take(pivots.argsort(), axis=1)
