@@ -2,6 +2,7 @@
 
 import html
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import ad_table
 from ad_cli.report import page, render, score_charts, timelines
 from ad_cli.report.plots import Axis
 from ad_cli.report.row_map import project
+from ad_table.grading import grade
 
 
 def detect(frame, **options):
@@ -35,7 +37,11 @@ def test_the_histogram_holds_every_row_on_its_side_of_the_threshold(seed):
     scores = [rng.normal(size=300), rng.pareto(0.2, 300), np.zeros(300), rng.poisson(0.1, 300)]
     scores = scores[seed % 4] * 10.0 ** rng.integers(-9, 9) + rng.choice([0, -5, 1000])
     threshold = rng.choice([*rng.choice(scores, 3), scores.max() + 1, np.inf])
-    plot = score_charts.distribution(scores, threshold)
+    batches = [
+        SimpleNamespace(start=0, scores=part, judged=np.ones(len(part), bool))
+        for part in np.split(scores, [7, 200])
+    ]
+    plot = score_charts.distribution(SimpleNamespace(threshold=threshold, batches=lambda: batches))
     counts = {"bar": 0, "bar flagged": 0}
     for mark in plot.marks:
         assert ((corners(mark.path) >= 0) & (corners(mark.path) <= 1000)).all()
@@ -47,7 +53,8 @@ def test_the_histogram_holds_every_row_on_its_side_of_the_threshold(seed):
 
 def test_the_gains_curve_counts_anomalies_from_the_top():
     truth = np.array([1, 0, 1, 0, 0, 1, 0, 0, 0, 1], dtype=bool)
-    _, curve, cut = score_charts.gains(truth, flagged=3).marks
+    scores = np.arange(10.0)[::-1]
+    _, curve, cut = score_charts.gains(grade(lambda: [(truth, scores, scores >= 7)])).marks
     assert (1000 - corners(curve.path)[:, 1]).tolist() == [250, 250, *[500] * 3, *[750] * 4, 1000]
     assert cut.tip == "3 flagged rows: 50% of the anomalies"
 
@@ -79,7 +86,8 @@ def test_the_map_of_a_degenerate_table_stays_in_its_frame(rows, unusual):
 def test_one_spike_survives_in_a_million_steps():
     values = np.zeros(1_000_000)
     values[654_321], values[:100_000] = 1, np.nan
-    points = corners(timelines._trace(values, Axis(0, 1)).path)
+    series = SimpleNamespace(places=np.arange(len(values)))
+    points = corners(timelines._trace(values, Axis(0, 1), series, range(len(values))).path)
     assert len(points) <= 2000
     assert points[points[:, 1] == 0, 0].tolist() == [654.5]
     assert points[:, 0].min() > 100

@@ -129,8 +129,10 @@ def test_truth_grades_and_is_no_feature(rows, save, clean, yes, no, spec):
     truth = np.isin(np.arange(60), [7, 20, 33])
     result = detect(save(with_column(rows, "y", np.where(truth, yes, no))), truth=spec)
     assert_array_equal(result.scores, clean.scores)
-    assert result.grade.auroc == roc_auc_score(truth, clean.scores)
-    assert result.grade.average_precision == average_precision_score(truth, clean.scores)
+    assert result.grade.auroc == pytest.approx(roc_auc_score(truth, clean.scores))
+    assert result.grade.average_precision == pytest.approx(
+        average_precision_score(truth, clean.scores)
+    )
     assert (result.grade.rows, result.grade.anomalies) == (60, 3)
     assert result.grade.caught == clean.flags[truth].sum() > 0
 
@@ -155,7 +157,7 @@ def test_known_rows_teach_but_are_neither_listed_nor_graded(rows, save):
     assert len(result.suspects) == 10
     assert 8 not in [suspect.row for suspect in result.suspects]
     assert (result.grade.rows, result.grade.anomalies) == (59, 1)
-    assert result.grade.auroc == roc_auc_score(truth[~known], result.scores[~known])
+    assert result.grade.auroc == pytest.approx(roc_auc_score(truth[~known], result.scores[~known]))
 
 
 def test_known_rows_with_nothing_in_common_get_a_note():

@@ -15,8 +15,9 @@ import ad_core
 from ad_table import InputError, detect
 from ad_table.files import excel_writing
 from ad_table.files.options import TextOptions
+from ad_table.files.places import writing_to
 from ad_table.files.reading import read_table
-from ad_table.files.writing import write_table
+from ad_table.files.writing import Writer
 
 
 @pytest.fixture
@@ -45,7 +46,8 @@ def through_excel(tmp_path):
     """The cells of the workbook that a source is written to, without the header."""
 
     def write(source, mark="."):
-        write_table(read_table(source, TextOptions()), tmp_path / "out.xlsx", mark)
+        with writing_to(tmp_path / "out.xlsx") as file:
+            Writer(".xlsx", mark).write([read_table(source, TextOptions())], file)
         return list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows(min_row=2))
 
     return write
@@ -186,7 +188,7 @@ def test_formulas_and_links_stay_text(rows, save, tmp_path):
 
 def test_what_a_sheet_cannot_hold_is_refused(through_excel, tmp_path):
     with pytest.raises(InputError, match="a sheet holds 1,048,575 rows"):
-        through_excel(pl.select(a=pl.int_range(1_048_576)))
+        detect(pl.select(a=pl.int_range(1_048_576)), output=tmp_path / "out.xlsx")
     with pytest.raises(InputError, match='"a" has over 32,767 characters in row 2'):
         through_excel(pl.DataFrame({"a": ["x", "x" * 32_768]}))
     assert list(tmp_path.iterdir()) == []

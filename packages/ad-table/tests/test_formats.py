@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.files import json_lines, sources
+from ad_table.files import json_lines
 from ad_table.files.options import TextOptions
 from ad_table.files.reading import read_table
 
@@ -92,14 +92,10 @@ def test_a_redirected_input_is_never_overwritten(rows, save, monkeypatch):
             detect("-", output=path)
 
 
-def test_cut_or_oversized_gzip_is_refused(rows, save, tmp_path, monkeypatch):
+def test_cut_gzip_is_refused(rows, save, tmp_path):
     content, path = gzip.compress(save(rows).read_bytes()), tmp_path / "in.csv.gz"
     path.write_bytes(content[:-20])
     with pytest.raises(InputError, match="cut short"):
-        detect(path)
-    path.write_bytes(content)
-    monkeypatch.setattr(sources, "MOST_BYTES", 1000)
-    with pytest.raises(InputError, match="the limit for piped or gzipped input"):
         detect(path)
 
 

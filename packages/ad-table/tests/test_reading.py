@@ -203,7 +203,7 @@ def test_bad_reading_options_are_named(rows, save, option):
 def test_missing_file_and_folder(tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         detect(tmp_path / "none.csv")
-    with pytest.raises(InputError, match="not a plain file"):
+    with pytest.raises(InputError, match="holds no CSV or Parquet file"):
         detect(tmp_path)
 
 

@@ -3,10 +3,6 @@
 import argparse
 from typing import Any
 
-FILE_HELP = (
-    "a CSV, TSV, Excel, Parquet or JSON Lines file (text may be gzipped), or - for standard input"
-)
-
 
 class Once(argparse.Action):
     """argparse would keep the last one, and the column named first would become a feature."""
@@ -18,7 +14,22 @@ class Once(argparse.Action):
 
 
 def keywords(arguments: argparse.Namespace, *positional: str) -> dict[str, Any]:
-    return {key: value for key, value in vars(arguments).items() if key not in ("run", *positional)}
+    given = {
+        key: value for key, value in vars(arguments).items() if key not in ("run", *positional)
+    }
+    if "output" not in given and given.get("top", 0) > 0:
+        del given["top"]  # it is for the terminal
+    return given
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="+",
+        help="a CSV, TSV, Excel, Parquet or JSON Lines file (text may be gzipped); several, a "
+        "folder or a pattern, read as one table; or - for standard input",
+    )
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +38,12 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         "--output",
         metavar="OUT",
         help="write every row with its score, rank, flag and reason "
-        "(.csv, .tsv, .csv.gz, .parquet or .xlsx)",
+        "(.csv, .tsv, .csv.gz, .parquet or .xlsx; a name that ends in / is a folder of parts)",
     )
+    parser.add_argument(
+        "--top", metavar="N", type=int, help="write only the N highest rows; without -o, show them"
+    )
+    parser.add_argument("--flagged-only", action="store_true", help="write only the flagged rows")
     parser.add_argument("--report", metavar="PAGE.html", help="write a web page that works offline")
 
 
@@ -62,6 +77,25 @@ def add_column_options(parser: argparse.ArgumentParser) -> Any:
         metavar="COL",
         action="append",
         help="judge each row against its own group; repeat to combine columns",
+    )
+    return group
+
+
+def add_cluster_option(parser: argparse.ArgumentParser) -> Any:
+    """It returns its group."""
+    group = parser.add_argument_group("large input")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
+    return group
+
+
+def add_batch_options(parser: argparse.ArgumentParser) -> Any:
+    """It returns their group."""
+    group = add_cluster_option(parser)
+    group.add_argument(
+        "--batch-rows",
+        metavar="N",
+        type=int,
+        help="read about N rows at a time (default: only a large input, up to 500,000)",
     )
     return group
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ad_cli.terminal import Page, tell
-from ad_table import ColumnUse, Grade, Result, counted
+from ad_table import ColumnUse, Grade, Result, Suspect, counted
 
 _MOST_NAMES = 30
-_MOST_EVENTS = 10
+_LISTED = 10
 _LONGEST_ID = 16
 _HEADINGS = {
     "time": "time",
@@ -21,21 +21,25 @@ _HEADINGS = {
 
 def show_job(result: Result, options: Mapping[str, Any]) -> None:
     """The notes, the result, and the files that the ``options`` had written."""
+    count = _LISTED if "output" in options else options.get("top", _LISTED)
+    suspects = [] if result.events else result.top(count)
     for note in result.notes:
         tell("note", note)
     page = Page()
-    show_columns(page, result.columns, len(result.scores))
+    show_columns(page, result.columns, result.counts.rows)
     page.line()
     page.line(headline(result), bold=True)
+    if result.sampled:
+        page.line(sample_remark(result.sampled))
     if result.events:
-        _show_events(page, result)
+        _show_events(page, result, count)
     else:
-        _show_suspects(page, result)
+        _show_suspects(page, result, suspects)
     if how := getattr(result.detector, "summary_", None):
         page.line(f"{result.detector_name} {how}")
     if result.grade is not None:
         page.line()
-        _show_grade(page, result.grade, int(result.known.sum()))
+        _show_grade(page, result.grade, result.counts.known)
     written = [options[name] for name in ("output", "report", "save") if name in options]
     for path in written:
         tell("wrote", path)
@@ -75,21 +79,24 @@ def _names(names: list[str]) -> str:
 def headline(result: Result) -> str:
     settings = ", ".join(f"{key}={value}" for key, value in result.settings.items())
     detector = f"{result.detector_name} ({settings})" if settings else result.detector_name
-    flags = result.flags[~result.known]
-    share = f"({flags.mean():.1%})" if flags.mean() >= 0.001 or not flags.any() else "(under 0.1%)"
-    if result.known.any():
-        return (
-            f"{detector} flagged {counted(int(flags.sum()), 'new suspect')} {share} "
-            f"beside the {int(result.known.sum()):,} known"
-        )
+    flagged, known = result.counts.flagged, result.counts.known
+    part = flagged / max(result.counts.rows - known, 1)
+    share = f"({part:.1%})" if part >= 0.001 or not flagged else "(under 0.1%)"
+    if known:
+        suspects = counted(flagged, "new suspect")
+        return f"{detector} flagged {suspects} {share} beside the {known:,} known"
     events = f" in {counted(len(result.events), 'event')}" if result.events else ""
-    return f"{detector} flagged {counted(int(flags.sum()), 'row')} {share}{events}"
+    return f"{detector} flagged {counted(flagged, 'row')} {share}{events}"
 
 
-def _show_events(page: Page, result: Result) -> None:
+def sample_remark(rows: int) -> str:
+    return f"The detector learned from a sample of {counted(rows, 'row')}, then scored every row."
+
+
+def _show_events(page: Page, result: Result, count: int) -> None:
     """The times get the width, so the rest of an event goes on a line below them."""
     rows, several_channels = [], sum(column.role == "number" for column in result.columns) > 1
-    for rank, event in enumerate(result.events[:_MOST_EVENTS], start=1):
+    for rank, event in enumerate(result.events[:count], start=1):
         when = f"{event.start} to {event.end}" if event.first != event.last else event.start
         group = "" if event.group is None else f"{event.group or '(no group)'}: "
         peak = f"peak at {event.peak_time}: " if event.first != event.last else ""
@@ -100,7 +107,7 @@ def _show_events(page: Page, result: Result) -> None:
     page.line(f"An event is a run of rows that score above {format_score(result.threshold)}")
 
 
-def _show_suspects(page: Page, result: Result) -> None:
+def _show_suspects(page: Page, result: Result, suspects: list[Suspect]) -> None:
     has_id = result.id_column is not None
     rows = [
         [
@@ -110,7 +117,7 @@ def _show_suspects(page: Page, result: Result) -> None:
             format_score(suspect.score) + ("*" if suspect.flagged else " "),
             suspect.reason,
         ]
-        for suspect in result.suspects
+        for suspect in suspects
     ]
     header = [
         "rank",

@@ -60,6 +60,18 @@ def _mark_as_worker() -> None:
     _this_thread.is_worker = True
 
 
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Start no threads inside the block, as when another scheduler has given out the cores."""
+    before = getattr(_this_thread, "is_worker", False)
+    _mark_as_worker()
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        _this_thread.is_worker = before
+
+
 def map_threads(
     function: Callable[[Item], Result],
     items: Sequence[Item],

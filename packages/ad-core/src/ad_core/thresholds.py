@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Iterable
 
 import numpy as np
 
@@ -25,17 +26,27 @@ def share_threshold(scores: np.ndarray, share: float) -> float:
     >>> share_threshold(np.array([0.0] * 85 + [1.0] * 15), 0.1)
     0.5
     """
-    n = len(scores)
-    wanted = max(1, math.ceil(round(share * n, 9)))
-    cut = float(np.partition(scores, n - wanted)[n - wanted])
-    margin = _TIE * abs(cut)
-    above, below = scores > cut + margin, scores < cut - margin
-    without_ties, with_ties = np.count_nonzero(above), n - np.count_nonzero(below)
-    if with_ties < n and (without_ties == 0 or with_ties == wanted):
-        return (cut + float(scores.max(where=below, initial=-np.inf))) / 2
-    if without_ties:
-        return (cut + float(scores.min(where=above, initial=np.inf))) / 2
-    return cut + margin
+    wanted = rows_in_share(share, len(scores))
+    cut = float(np.partition(scores, -wanted)[-wanted])
+    return threshold_at(cut, wanted, [scores])
+
+
+def rows_in_share(share: float, rows: int) -> int:
+    """How many of ``rows`` a share flags, if there are no ties."""
+    return max(1, math.ceil(round(share * rows, 9)))
+
+
+def threshold_at(cut: float, wanted: int, batches: Iterable[np.ndarray]) -> float:
+    """``share_threshold`` for scores that come in batches, given the ``wanted``-th highest."""
+    margin, next_up, next_down, with_ties = _TIE * abs(cut), math.inf, -math.inf, 0
+    for scores in batches:
+        above, below = scores > cut + margin, scores < cut - margin
+        next_up = float(scores.min(where=above, initial=next_up))
+        next_down = float(scores.max(where=below, initial=next_down))
+        with_ties += len(scores) - int(np.count_nonzero(below))
+    if next_down > -math.inf and (next_up == math.inf or with_ties == wanted):
+        return (cut + next_down) / 2
+    return (cut + next_up) / 2 if next_up < math.inf else cut + margin
 
 
 def auto_threshold(scores: np.ndarray, reach: float = 3.0) -> float:

@@ -9,11 +9,11 @@ from ad_table.wording import counted
 if TYPE_CHECKING:
     from ad_table.columns.survey import ColumnUse
     from ad_table.grading import Grade
-    from ad_table.job import detect, score
+    from ad_table.job import SavedModel, detect, load, score
     from ad_table.outcomes import Event
     from ad_table.ranking import Comparison, rank
-    from ad_table.result import Result
-    from ad_table.verdicts import Suspect
+    from ad_table.result import Counts, Result, Suspect
+    from ad_table.verdicts import Standing
 else:
     # Lazy, so that the command can name InputError without loading polars or numpy.
     __getattr__ = lazy_exports(
@@ -22,7 +22,11 @@ else:
             "ColumnUse": ".columns.survey",
             "Grade": ".grading",
             "Result": ".result",
-            "Suspect": ".verdicts",
+            "Suspect": ".result",
+            "Counts": ".result",
+            "Standing": ".verdicts",
+            "SavedModel": ".job",
+            "load": ".job",
             "detect": ".job",
             "score": ".job",
             "Event": ".outcomes",
@@ -34,13 +38,17 @@ else:
 __all__ = [
     "ColumnUse",
     "Comparison",
+    "Counts",
     "Event",
     "Grade",
     "InputError",
     "Result",
+    "SavedModel",
+    "Standing",
     "Suspect",
     "counted",
     "detect",
+    "load",
     "rank",
     "score",
 ]

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ad_core import report_progress
 from ad_table.errors import InputError
+from ad_table.files.listing import Listing
 from ad_table.files.pages import check_page
-from ad_table.files.writing import check_destination, check_fits
+from ad_table.files.places import Output, check_destination
+from ad_table.files.writing import check_fits
 from ad_table.result import Result
 from ad_table.table import Table
 
@@ -16,41 +18,47 @@ FileName = str | os.PathLike[str] | None
 
 @dataclass(frozen=True)
 class Destinations:
-    output: Path | None
+    output: Output | None
     model: Path | None
     report: Path | None
 
     @classmethod
     def checked(
         cls,
+        source: Listing,
         output: FileName,
-        model: FileName,
+        top: int | None,
+        flagged_only: bool,
         report: FileName,
-        source: Path | None,
+        model: FileName = None,
         loaded_model: Path | None = None,
     ) -> "Destinations":
-        paths = [None if n is None else Path(n).expanduser() for n in (output, model, report)]
-        chosen = cls(*paths)
-        if chosen.output:
-            check_destination(chosen.output, source)
+        if output is None and (top is not None or flagged_only):
+            option = "--flagged-only" if flagged_only else "--top"
+            raise InputError(f"{option} chooses the rows to write; say where with -o")
+        rows = None if output is None else Output.checked(output, source, top, flagged_only)
+        chosen = cls(rows, *(None if n is None else Path(n).expanduser() for n in (model, report)))
         if chosen.model:
             check_destination(chosen.model, source, None)
         if chosen.report:
             check_page(chosen.report, source)
+        paths = [path for path in (rows and rows.path, chosen.model, chosen.report) if path]
         taken = [path.resolve() for path in (*paths, loaded_model) if path]
         for path in paths:
-            if path and taken.count(path.resolve()) > 1:
+            if sum(other.is_relative_to(path.resolve()) for other in taken) > 1:
                 raise InputError(f"{path} is named for two purposes; give each file its own name")
         return chosen
 
-    def check_fit(self, table: Table) -> None:
-        if self.output:
-            check_fits(self.output, table)
+    def check_fit(self, like: Table, rows: int) -> None:
+        if self.output:  # how many will be flagged is not yet known
+            most = 0 if self.output.flagged_only else min(rows, self.output.top or rows)
+            check_fits(self.output, like, most)
 
     def write(self, result: Result) -> None:
-        if self.output:
+        if rows := self.output:
             report_progress("writing", 0, 1)
-            result.write(self.output)
+            name = f"{rows.path}{os.sep * rows.is_folder}"
+            result.write(name, top=rows.top, flagged_only=rows.flagged_only)
         if self.report:
             result.write_report(self.report)
         if self.model:

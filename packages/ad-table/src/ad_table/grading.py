@@ -1,17 +1,21 @@
 """Grade scores and flags against the truth."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ad_table.errors import InputError
+
+_GAINS_POINTS = 400
 
 
 @dataclass(frozen=True)
 class Grade:
     """Over the ``rows`` that have a label and were not given as known.
 
-    ``caught`` counts the ``anomalies`` among the ``flagged``.
+    ``caught`` counts the ``anomalies`` among the ``flagged``. ``gains`` has a row of numbers of top
+    rows, and a row of how many anomalies those hold.
     """
 
     rows: int
@@ -20,24 +24,44 @@ class Grade:
     average_precision: float
     flagged: int
     caught: int
+    gains: np.ndarray = field(repr=False, compare=False)
 
 
-def check_gradable(truth: np.ndarray, known_left_out: bool) -> None:
-    if truth.all() or not truth.any():
-        missing = "normal row" if truth.any() else "anomaly"
+def check_gradable(anomalies: int, rows: int, known_left_out: bool) -> None:
+    if anomalies in (0, rows):
+        missing = "normal row" if anomalies else "anomaly"
         where = " outside the --known rows" if known_left_out else ""
         raise InputError(f"--truth marks no {missing}{where}, and a grade needs both kinds")
 
 
-def grade(truth: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> Grade:
-    # Imported here because it is slow to load and most runs have no truth.
-    from sklearn.metrics import average_precision_score, roc_auc_score
+def grade(batches: Callable[[], Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]]) -> Grade:
+    """Each batch holds its rows' truth, scores and flags. Only the anomalies' scores are kept.
 
+    >>> truth, scores = np.array([True, False, True, False]), np.array([4.0, 3, 2, 1])
+    >>> grade(lambda: [(truth, scores, scores > 2.5)]).auroc
+    0.75
+    """
+    # The anomalies' distinct scores, from the highest down, are the levels that matter.
+    anomalous = np.concatenate([-scores[truth] for truth, scores, _ in batches()])
+    levels, at_level = np.unique(anomalous, return_counts=True)
+    above, not_below = np.zeros((2, len(levels)), dtype=np.int64)
+    rows = flagged = caught = 0
+    for truth, scores, flags in batches():
+        normal = np.sort(-scores[~truth])
+        above += np.searchsorted(normal, levels, side="left")
+        not_below += np.searchsorted(normal, levels, side="right")
+        rows += len(truth)
+        flagged, caught = flagged + int(flags.sum()), caught + int(flags[truth].sum())
+    found = np.cumsum(at_level)
+    checked = np.unique(np.geomspace(1, rows, _GAINS_POINTS).round())
+    starts, ends = (found - at_level + above, found - at_level), (found + not_below, found)
+    depths, counts = (np.column_stack(pair).ravel() for pair in zip(starts, ends, strict=True))
     return Grade(
-        rows=len(truth),
-        anomalies=int(truth.sum()),
-        auroc=float(roc_auc_score(truth, scores)),
-        average_precision=float(average_precision_score(truth, scores)),
-        flagged=int(flags.sum()),
-        caught=int((flags & truth).sum()),
+        rows=rows,
+        anomalies=len(anomalous),
+        auroc=float(np.average(1 - (above + not_below) / 2 / (rows - found[-1]), weights=at_level)),
+        average_precision=float(np.average(found / (found + not_below), weights=at_level)),
+        flagged=flagged,
+        caught=caught,
+        gains=np.array([checked, np.interp(checked, depths, counts)]),
     )

@@ -1,37 +1,34 @@
 """From a source and the options to parsed cells, labels, and the rows to judge."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ad_core import report_progress
 from ad_table.columns import roles
 from ad_table.columns.cells import Cells
-from ad_table.columns.labels import Labels, read_labels
+from ad_table.columns.labels import LabelColumn, Labels
 from ad_table.columns.roles import Names
 from ad_table.columns.survey import ColumnUse, Plan, Spelling, Survey, survey
-from ad_table.columns.times import TimeColumn, read_times
+from ad_table.columns.times import TimeColumn, Times, read_times
 from ad_table.errors import InputError
-from ad_table.files.options import TextOptions
-from ad_table.files.reading import read_table
 from ad_table.grading import check_gradable
-from ad_table.model import Model
-from ad_table.rows import rows_not_to_judge
+from ad_table.model import Model, TableFit
+from ad_table.oddities import Oddities
+from ad_table.rows import EMPTY, TOTALS, add_up, empty_rows, ends_with_totals, given_numbers
 from ad_table.series import SeriesModel
 from ad_table.table import Table
+from ad_table.verdicts import names_to_free
 from ad_table.wording import counted, listed, quoted
-
-_DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ",", None: None}
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}
 
 
 @dataclass(frozen=True)
 class Intake:
     """``skipped`` has the rows outside ``judged``, by reason.
 
-    ``free_categories`` are the category columns that the user has said nothing about.
+    ``free_categories`` are the category columns that the user has said nothing about. If the table
+    is only some of the input's rows, there is no ``truth``, and no note counts rows.
     """
 
     table: Table
@@ -39,16 +36,22 @@ class Intake:
     judged: np.ndarray
     skipped: dict[str, np.ndarray]
     known: np.ndarray
-    truth: Labels | None
-    id_column: str | None
-    time: TimeColumn | None
-    times: pl.Series | None
-    free_categories: list[int]
-    notes: list[str]
+    truth: Labels | None = None
+    id_column: str | None = None
+    times: Times | None = None
+    free_categories: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def cells(self) -> Cells:
         return self.survey.cells
+
+    @property
+    def time(self) -> TimeColumn | None:
+        return self.times.column if self.times else None
+
+    def model_of(self, name: str, settings: dict[str, Any], fit: TableFit | SeriesModel) -> Model:
+        return Model(name, settings, self.cells.schema, self.id_column, self.time, fit)
 
     def viewed_as(self, cells: Cells) -> "Intake":
         """With the log scales and the group that were chosen for the cells, and saying so."""
@@ -62,25 +65,6 @@ class Intake:
                 use = replace(use, why=details.get(use.name, ""))
             uses.append(use)
         return replace(self, survey=replace(self.survey, cells=cells, uses=uses))
-
-
-def read(
-    source: Any,
-    encoding: str = "utf-8",
-    separator: str | None = None,
-    header_line: int | None = None,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
-) -> tuple[Table, Spelling]:
-    if decimal not in _DECIMAL_MARKS:
-        raise InputError(f"--decimal takes point or comma, not {decimal!r}")
-    if date_order not in (None, "dmy", "mdy"):
-        raise InputError(f"--date-order takes dmy or mdy, not {date_order!r}")
-    separator = _SEPARATOR_NAMES.get(separator or "", separator)
-    options = TextOptions(encoding, separator, header_line, sheet)
-    report_progress("reading", 0, 1)
-    return read_table(source, options), Spelling(_DECIMAL_MARKS[decimal], date_order)
 
 
 def take_in(
@@ -98,13 +82,13 @@ def take_in(
     keep_constants: bool = False,
 ) -> Intake:
     """For a new fit: every column that no option names is judged by what it holds."""
-    known_labels = None if known is None else read_labels(table, known, "--known")
-    truth_labels = None if truth is None else read_labels(table, truth, "--truth")
+    known_column = None if known is None else LabelColumn.find(table, known, "--known")
+    truth_column = None if truth is None else LabelColumn.find(table, truth, "--truth")
     options = {"--ignore": ignore, "--id": id, "--by": by, "--time": time}
     named = {option: roles.find_all(table, names, option) for option, names in options.items()}
-    reserved = roles.reserve(table, named, known_labels, truth_labels)
+    reserved = roles.reserve(table, named, known_column, truth_column)
     wanted = roles.wanted_kinds(table, use)
-    timing = read_times(table, named["--time"][0], spelling) if named["--time"] else (None, None)
+    times = read_times(table, named["--time"][0], spelling) if named["--time"] else None
     plan = Plan(reserved, wanted, named["--by"], {}, for_series, keep_constants or for_series)
     columns = survey(table, plan, spelling)
     roles.check_some_column_is_used(columns, for_series)
@@ -113,7 +97,7 @@ def take_in(
         key=lambda name: not _tells_rows_apart(table.frame[name]),
     )
     free = [j for j, f in enumerate(columns.cells.schema.categories) if f.name not in wanted]
-    return _complete(table, columns, known_labels, truth_labels, ids, timing, free)
+    return _complete(table, columns, known_column, truth_column, ids, times, free)
 
 
 def take_in_for(
@@ -130,31 +114,28 @@ def take_in_for(
     saved = {f.name: f for features in by_kind.values() for f in features}
     wanted = {f.name: kind for kind, features in by_kind.items() for f in features}
 
-    truth_labels = None if truth is None else read_labels(table, truth, "--truth")
-    if truth_labels and truth_labels.columns[0] in saved:
+    truth_column = None if truth is None else LabelColumn.find(table, truth, "--truth")
+    if truth_column and truth_column.columns[0] in saved:
         raise InputError(
-            f"--truth: the model judges rows by column {quoted(truth_labels.columns[0])}, so that "
+            f"--truth: the model judges rows by column {quoted(truth_column.columns[0])}, so that "
             "cannot grade it; fit it again with --truth"
         )
     ids = roles.find_all(table, id, "--id") or table.matches(model.id_column or "\0")
     named = {"--id": ids, "--by": schema.by}
-    timing: tuple[TimeColumn | None, pl.Series | None] = (None, None)
+    times = None
     if model.time:
         named["--time"] = [here[model.time.name]]
         are_dates = isinstance(model.fit, SeriesModel) and model.fit.are_dates
         kind = "any" if are_dates else "number"
-        timing = read_times(table, here[model.time.name], spelling, model.time.order, kind)
+        times = read_times(table, here[model.time.name], spelling, model.time.order, kind)
     uses = {name: ColumnUse(name, "other", "not in the model") for name in table.frame.columns}
-    uses |= roles.reserve(table, named, None, truth_labels)
+    uses |= roles.reserve(table, named, None, truth_column)
     uses |= {
         name: ColumnUse(name, "id", "names the rows") for name in ids if uses[name].role == "id"
     }
     reserved = {name: use for name, use in uses.items() if name not in saved}
     columns = survey(table, Plan(reserved, wanted, named["--by"], saved), spelling, schema)
-    intake = _complete(table, columns, None, truth_labels, ids, timing, [])
-    for use in columns.uses:
-        if use.used and use.gaps == table.frame.height:
-            intake.notes.append(f"column {quoted(use.name)}, which the model uses, is empty")
+    intake = _complete(table, columns, None, truth_column, ids, times, [])
     return intake.viewed_as(columns.cells)
 
 
@@ -187,22 +168,41 @@ def _tells_rows_apart(column: pl.Series) -> bool:
 def _complete(
     table: Table,
     columns: Survey,
-    known: Labels | None,
-    truth: Labels | None,
+    known: LabelColumn | None,
+    truth: LabelColumn | None,
     ids: list[str],
-    timing: tuple[TimeColumn | None, pl.Series | None],
+    times: Times | None,
     free_categories: list[int],
 ) -> Intake:
-    notes = [*table.notes, *roles.column_notes(table, columns)]
-    skipped = rows_not_to_judge(table.frame, columns.cells, notes)
-    judged = np.ones(table.frame.height, dtype=bool)
-    for rows in skipped.values():
-        judged[rows] = False
-    is_known = np.zeros_like(judged) if known is None else known.anomalous
-    if truth is not None:
-        truth = replace(truth, labelled=truth.labelled & ~is_known)
-        check_gradable(truth.anomalous[truth.labelled], known is not None)
+    skipped, notes = {EMPTY: empty_rows(columns.cells)}, list(table.notes)
+    values, is_whole = given_numbers(columns.cells), table.positions is None
+    if is_whole and ends_with_totals(table.frame, values, lambda: [add_up(values[:-1])]):
+        skipped[TOTALS] = np.array([len(values) - 1])
+    skipped, judged = sort_out(skipped, len(values))
+    is_known = np.zeros_like(judged) if known is None else known.read(table).anomalous
+    labels = None
+    if is_whole:
+        notes += Oddities.of(table, columns, skipped).notes()
+        if truth is not None:
+            labels = truth.read(table).without(is_known)
+            graded = labels.anomalous[labels.labelled]
+            check_gradable(int(graded.sum()), len(graded), known is not None)
+    notes += [
+        f"the input's column {quoted(old)} is called {quoted(new)} in the output"
+        for old, new in names_to_free(table).items()
+    ]
     id_column = ids[0] if ids else None
     return Intake(
-        table, columns, judged, skipped, is_known, truth, id_column, *timing, free_categories, notes
+        table, columns, judged, skipped, is_known, labels, id_column, times, free_categories, notes
     )
+
+
+def sort_out(
+    skipped: dict[str, np.ndarray], height: int
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each skipped row under the first reason that has it, and the mask of the other rows."""
+    judged, kept = np.ones(height, dtype=bool), {}
+    for reason, rows in skipped.items():
+        if len(rows := rows[judged[rows]]):
+            judged[rows], kept[reason] = False, rows
+    return kept, judged

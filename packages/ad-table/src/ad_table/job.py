@@ -2,32 +2,27 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-import ad_core
 from ad_core import report_progress
-from ad_table.columns.features import NumberFeature
-from ad_table.columns.labels import Labels
+from ad_table.batched.jobs import detect_in_batches, score_in_batches
+from ad_table.batched.opening import Batching, opened_input
 from ad_table.columns.roles import Names
-from ad_table.columns.survey import ColumnUse
+from ad_table.columns.survey import Spelling
 from ad_table.destinations import Destinations, FileName
 from ad_table.detectors import choose_detector, refusals_of
-from ad_table.encoding.encoder import choose_view
-from ad_table.errors import InputError
-from ad_table.files.reading import source_path
-from ad_table.intake import Intake, read, take_in, take_in_for
-from ad_table.model import Model, TableFit, fit_table, learn_encoder
-from ad_table.outcomes import SeriesOutcome, TableOutcome, series_rows
+from ad_table.errors import check_count
+from ad_table.files.listing import Listing
+from ad_table.files.options import TextOptions
+from ad_table.fitting import FEWEST_ROWS, check_rows, fit_whole, score_whole
+from ad_table.in_memory import InMemoryResult
+from ad_table.intake import Intake, take_in, take_in_for
+from ad_table.model import Model
 from ad_table.result import Result
-from ad_table.series import fit_series
 from ad_table.storage.model_file import load_model
-from ad_table.wording import counted, quoted
-
-_FEWEST_ROWS = 5
+from ad_table.table import Table
 
 
 def detect(
@@ -47,6 +42,11 @@ def detect(
     train_rows: int | None = None,
     save: FileName = None,
     report: FileName = None,
+    top: int | None = None,
+    flagged_only: bool = False,
+    scheduler: Any = None,
+    batch_rows: int | None = None,
+    sample_rows: int | None = None,
     encoding: str = "utf-8",
     separator: str | None = None,
     header_line: int | None = None,
@@ -54,7 +54,7 @@ def detect(
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Result:
-    """Score every row of a file, a pandas frame or a polars frame.
+    """Score every row of a file, a folder, a glob, or a pandas, polars or Dask frame.
 
     It finds rows whose numbers, categories or dates are rare or do not fit together. It sees
     nothing in ids and free text; ``Result.columns`` says how each column was used.
@@ -77,6 +77,10 @@ def detect(
     truth : likewise, for labels that only grade the result.
     time : the column that makes the rows a time series.
     train_rows : fit on this many first rows, which are taken as normal.
+    top, flagged_only : write only this many of the highest rows, or only the flagged ones.
+    scheduler : the address of a Dask scheduler, or a client, whose workers do the work.
+    batch_rows : read about this many rows at a time. By default only a large input is batched.
+    sample_rows : fit on this many random rows of an input that is read in batches.
     encoding, separator, header_line, sheet : how to read a file. Line 0 means no header.
     decimal, date_order : ``"point"`` or ``"comma"``, and ``"dmy"`` or ``"mdy"``, where the cells
         leave that in doubt.
@@ -88,47 +92,54 @@ def detect(
     >>> detect(pl.DataFrame({"id": range(51), "amount": amounts})).suspects[0].reason
     'amount 900 is high (typically 20 to 26)'
     """
-    destinations = Destinations.checked(output, save, report, source_path(frame_or_path))
+    listing = Listing.of(frame_or_path)
+    destinations = Destinations.checked(listing, output, top, flagged_only, report, save)
     clean = train_rows is not None
-    if clean and (not isinstance(train_rows, int | np.integer) or train_rows < _FEWEST_ROWS):
-        raise InputError(
-            f"--train-rows takes a whole number from {_FEWEST_ROWS} up, not {train_rows}"
-        )
+    if clean:
+        check_count("--train-rows", train_rows, FEWEST_ROWS)
     name, settings, estimator = choose_detector(
         detector, set or {}, contamination, known=bool(known), timed=time is not None, clean=clean
     )
-    table, spelling = read(
-        frame_or_path, encoding, separator, header_line, sheet, decimal, date_order
-    )
-    destinations.check_fit(table)
-    intake = take_in(
-        table,
-        spelling,
-        id=id,
-        ignore=ignore,
-        use=use,
-        by=by,
-        known=known,
-        truth=truth,
-        time=time,
-        for_series=estimator.kind == "series",
-        keep_constants=clean,
-    )
-    _check_rows(intake)
-    if known and estimator.kind != "labelled":
-        intake.notes.append(
-            f"{name} does not learn from the --known rows; they are only left unlisted"
-        )
+    spelling = Spelling.checked(decimal, date_order)
+    options = TextOptions(encoding, separator, header_line, sheet)
+    batching = Batching(scheduler, batch_rows, sample_rows)
 
-    report_progress("fitting", 0, 1)
-    with refusals_of(name):
-        outcome = _fit(estimator, intake, train_rows)
-        intake = outcome.intake
-        model = Model(
-            name, settings, intake.cells.schema, intake.id_column, intake.time, outcome.fit
+    def survey(table: Table) -> Intake:
+        intake = take_in(
+            table,
+            spelling,
+            id=id,
+            ignore=ignore,
+            use=use,
+            by=by,
+            known=known,
+            truth=truth,
+            time=time,
+            for_series=estimator.kind == "series",
+            # What is constant in the training rows, or in a sample, need not be so elsewhere.
+            keep_constants=clean or table.positions is not None,
         )
-        result = Result.of(model, outcome)
-    destinations.write(result)
+        check_rows(intake)
+        if known and estimator.kind != "labelled":
+            intake.notes.append(
+                f"{name} does not learn from the --known rows; they are only left unlisted"
+            )
+        report_progress("fitting", 0, 1)
+        return intake
+
+    with opened_input(frame_or_path, listing, options, batching) as source, refusals_of(name):
+        result: Result
+        if isinstance(source, Table):
+            destinations.check_fit(source, source.frame.height)
+            outcome = fit_whole(estimator, survey(source), train_rows)
+            model = outcome.intake.model_of(name, settings, outcome.fit)
+            result = InMemoryResult(model, outcome, listing)
+        else:
+            destinations.check_fit(source.like, source.rows)
+            result = detect_in_batches(
+                source, survey, (name, settings, estimator), known, truth, train_rows, sample_rows
+            )
+        destinations.write(result)
     return result
 
 
@@ -136,180 +147,79 @@ def score(
     model: str | os.PathLike[str],
     frame_or_path: Any,
     *,
-    output: FileName = None,
-    report: FileName = None,
-    id: str | None = None,
-    truth: str | None = None,
     allow: str | Iterable[str] = (),
-    encoding: str = "utf-8",
-    separator: str | None = None,
-    header_line: int | None = None,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
+    **options: Any,
 ) -> Result:
-    """Score a file or frame with the model file that ``detect(save=...)`` wrote.
+    """Score an input with a model file: ``load(model, allow).score(frame_or_path, **options)``."""
+    return load(model, allow).score(frame_or_path, **options)
 
-    It works while the new rows are of the same kind as the training rows. After a general change,
-    such as new prices, it flags the change: fit again.
 
-    Columns are matched by name. ``allow`` names the types of another library, such as a PyOD
-    model, that the file may build. The other keywords are those of ``detect``.
+def load(path: str | os.PathLike[str], allow: str | Iterable[str] = ()) -> "SavedModel":
+    """Open the model file that ``detect(save=...)`` wrote. No code in the file is run.
+
+    ``allow`` names the types of another library, such as a PyOD model, that the file may build.
     """
-    path = Path(model).expanduser()
-    destinations = Destinations.checked(output, None, report, source_path(frame_or_path), path)
-    saved = load_model(path, [allow] if isinstance(allow, str) else list(allow))
-    table, spelling = read(
-        frame_or_path, encoding, separator, header_line, sheet, decimal, date_order
-    )
-    destinations.check_fit(table)
-    intake = take_in_for(saved, table, spelling, id, truth)
-    if not intake.judged.any():
-        raise InputError("no row has a value in any column that the model uses")
-    with refusals_of(saved.detector_name):
-        outcome: TableOutcome | SeriesOutcome
-        if isinstance(saved.fit, TableFit):
-            _note_borrowing(intake, saved.fit)
-            scores = saved.fit.score(intake.cells.take(intake.judged))
-            outcome = TableOutcome(intake, saved.fit, scores)
-        else:
-            outcome = SeriesOutcome.of(intake, saved.fit, saved.fit.score(series_rows(intake)))
-        result = Result.of(saved, outcome)
-    destinations.write(result)
-    return result
+    path = Path(path).expanduser()
+    model = load_model(path, [allow] if isinstance(allow, str) else list(allow))
+    return SavedModel(model, path.absolute())
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """``matrix`` has the ``judged`` rows, as ``detect`` would fit a detector on them."""
+@dataclass(frozen=True, repr=False)
+class SavedModel:
+    """What ``load`` returns. It can score any number of inputs."""
 
-    matrix: np.ndarray
-    judged: np.ndarray
-    truth: Labels | None
-    columns: list[ColumnUse]
-    notes: list[str]
+    _model: Model
+    _path: Path
 
+    def __repr__(self) -> str:
+        return f"<SavedModel of {self._model.detector_name} from {self._path}>"
 
-def prepare(
-    frame_or_path: Any,
-    *,
-    id: str | None = None,
-    ignore: Names = (),
-    use: Names = (),
-    by: Names = (),
-    truth: str | None = None,
-    **reading: Any,
-) -> Prepared:
-    """The first half of ``detect``, with the same keywords."""
-    intake = take_in(
-        *read(frame_or_path, **reading), id=id, ignore=ignore, use=use, by=by, truth=truth
-    )
-    _check_rows(intake)
-    intake = _with_view(intake, intake.judged)
-    encoder = learn_encoder(intake.cells, intake.judged, None)
-    matrix = encoder.encode(intake.cells.take(intake.judged), np.random.default_rng(0))
-    return Prepared(matrix, intake.judged, intake.truth, intake.survey.uses, intake.notes)
+    def score(
+        self,
+        frame_or_path: Any,
+        *,
+        output: FileName = None,
+        report: FileName = None,
+        id: str | None = None,
+        truth: str | None = None,
+        top: int | None = None,
+        flagged_only: bool = False,
+        scheduler: Any = None,
+        batch_rows: int | None = None,
+        encoding: str = "utf-8",
+        separator: str | None = None,
+        header_line: int | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+    ) -> Result:
+        """Score whatever ``detect`` takes, with the same keywords. Columns are matched by name.
 
-
-def _fit(
-    detector: ad_core.Detector, intake: Intake, train_rows: int | None
-) -> TableOutcome | SeriesOutcome:
-    if detector.kind == "series":
-        intake = intake.viewed_as(intake.cells)
-        return SeriesOutcome.of(
-            intake, *fit_series(detector, series_rows(intake), train_rows), train_rows
+        It works while the new rows are of the same kind as the training rows. After a general
+        change, such as new prices, it flags the change: fit again.
+        """
+        model, listing = self._model, Listing.of(frame_or_path)
+        destinations = Destinations.checked(
+            listing, output, top, flagged_only, report, loaded_model=self._path
         )
-    training = judged = intake.judged
-    if train_rows is not None:
-        training = _first_rows(intake, train_rows, with_known=detector.kind == "labelled")
-        intake = _typical_of(intake, training)
-    intake = _with_view(intake, training)
-    fit, scores = fit_table(
-        detector, intake.cells.take(judged), training[judged], intake.known[judged]
-    )
-    _note_borrowing(intake, fit)
-    _suggest_time(intake)
-    if not getattr(detector, "has_pattern_", True):
-        intake.notes.append("the --known rows show no common pattern, so few rows are flagged")
-    return TableOutcome(intake, fit, scores, training)
+        spelling = Spelling.checked(decimal, date_order)
+        options = TextOptions(encoding, separator, header_line, sheet)
 
+        def survey(table: Table) -> Intake:
+            return take_in_for(model, table, spelling, id, truth)
 
-def _first_rows(intake: Intake, count: int, with_known: bool) -> np.ndarray:
-    if count > len(intake.judged):
-        raise InputError(
-            f"--train-rows is {count:,}, but {intake.table.name} has {len(intake.judged):,} rows"
-        )
-    normal = intake.judged & ~intake.known & (np.arange(len(intake.judged)) < count)
-    if normal.sum() < _FEWEST_ROWS:
-        raise InputError(
-            f"--train-rows leaves {counted(int(normal.sum()), 'usable row')} to learn from; "
-            f"it takes at least {_FEWEST_ROWS}"
-        )
-    training: np.ndarray = normal | (intake.judged & intake.known & with_known)
-    return training
-
-
-def _typical_of(intake: Intake, training: np.ndarray) -> Intake:
-    """What a reason calls typical must be what the detector was shown."""
-    features = []
-    for feature, column in zip(intake.cells.schema.numbers, intake.cells.numbers.T, strict=True):
-        present = column[training & ~np.isnan(column)]
-        if not len(present):
-            raise InputError(
-                f"column {quoted(feature.name)} is empty in the --train-rows; "
-                "train on more rows, or --ignore it"
-            )
-        typical = NumberFeature.learn(feature.name, feature.format, present)
-        features.append(replace(typical, decimals=max(typical.decimals, feature.decimals)))
-    return intake.viewed_as(intake.cells.with_numbers_as(features))
-
-
-def _with_view(intake: Intake, training: np.ndarray) -> Intake:
-    cells = choose_view(intake.cells, training, intake.free_categories)
-    if cells.schema.by and not intake.cells.schema.by:
-        name = cells.schema.by[0]
-        intake.notes.append(
-            f"judged each row against others with its {quoted(name)}, which explains much of how "
-            f"the numbers vary; --use {quoted(f'{name}=category', 200)} turns that off"
-        )
-    return intake.viewed_as(cells)
-
-
-def _note_borrowing(intake: Intake, fit: TableFit) -> None:
-    if context := fit.encoder.context:
-        alone = int(np.count_nonzero(context.known(intake.cells.groups[intake.judged]) < 0))
-        if alone:
-            intake.notes.append(
-                f"judged {counted(alone, 'row')} against the whole table: "
-                "their group is too small, new or not given"
-            )
-
-
-def _suggest_time(intake: Intake) -> None:
-    cells = intake.cells
-    for date, seconds in zip(cells.schema.dates, cells.dates.T, strict=True):
-        steps = np.diff(seconds[:1000])
-        if (
-            cells.schema.numbers
-            and len(steps) >= 100
-            and np.mean((steps == steps[0]) & (steps != 0)) > 0.9
+        with (
+            opened_input(
+                frame_or_path, listing, options, Batching(scheduler, batch_rows)
+            ) as source,
+            refusals_of(model.detector_name),
         ):
-            intake.notes.append(
-                f"the rows were judged one by one; if they are a time series, "
-                f"add --time {quoted(date.name, 200)}"
-            )
-            return
-
-
-def _check_rows(intake: Intake) -> None:
-    judged, known = intake.judged, intake.known
-    count = int(judged.sum())
-    if count < _FEWEST_ROWS:
-        raise InputError(
-            f"found only {counted(count, 'row')} with values; it takes at least {_FEWEST_ROWS} "
-            "to tell what is usual"
-        )
-    if known[judged].all():
-        raise InputError("--known marks every row, which leaves none to judge")
-    if known.any() and not known[judged].any():
-        raise InputError("none of the --known rows has a value in any column used")
+            result: Result
+            if isinstance(source, Table):
+                destinations.check_fit(source, source.frame.height)
+                result = InMemoryResult(model, score_whole(model, survey(source)), listing)
+            else:
+                destinations.check_fit(source.like, source.rows)
+                result = score_in_batches(source, survey, model, truth)
+            destinations.write(result)
+        return result

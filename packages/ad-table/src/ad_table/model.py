@@ -9,6 +9,7 @@ import ad_core
 from ad_core.thresholds import share_threshold
 from ad_table.columns.cells import Cells, Schema
 from ad_table.columns.times import TimeColumn
+from ad_table.encoding.context import Measurer
 from ad_table.encoding.encoder import Encoder
 from ad_table.encoding.rarity import soft_maximum
 from ad_table.encoding.relations import Relation, learn_relations
@@ -57,21 +58,25 @@ class Model:
     fit: TableFit | SeriesModel
 
 
-def learn_encoder(cells: Cells, training: np.ndarray, known: np.ndarray | None) -> Encoder:
+def learn_encoder(
+    cells: Cells, training: np.ndarray, known: np.ndarray | None, measurer: Measurer | None = None
+) -> Encoder:
     rows = cells.take(training)
-    encoder = Encoder.learn(rows, None if known is None else known[training])
+    encoder = Encoder.learn(rows, None if known is None else known[training], measurer)
     return encoder.ready_for_gaps(rows) if np.isnan(cells.numbers).any() else encoder
 
 
 def fit_table(
-    detector: ad_core.Detector, cells: Cells, training: np.ndarray, known: np.ndarray
+    detector: ad_core.Detector,
+    cells: Cells,
+    training: np.ndarray,
+    known: np.ndarray,
+    measurer: Measurer | None = None,
 ) -> tuple[TableFit, np.ndarray]:
     """Fit on the ``training`` rows, and return the fit with the scores of all rows."""
     labelled = detector.kind == "labelled"
-    encoder, rows = (
-        learn_encoder(cells, training, known if labelled else None),
-        cells.take(training),
-    )
+    encoder = learn_encoder(cells, training, known if labelled else None, measurer)
+    rows = cells.take(training)
     side_signals = encoder.side_signals(cells)
     share = getattr(detector, "contamination", "auto")
     if side_signals.size and not isinstance(share, str):  # a share must not change the ranking

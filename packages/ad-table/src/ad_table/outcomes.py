@@ -1,16 +1,44 @@
 """The scores of a table or of a series, behind one set of questions that a result can ask."""
 
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
+import ad_core
 from ad_table.intake import Intake
 from ad_table.model import TableFit
 from ad_table.reasons.blame import parts_by_column
 from ad_table.reasons.rows import explain_rows
+from ad_table.series import Event as Run
 from ad_table.series import Findings, SeriesModel, SeriesRows
+from ad_table.verdicts import with_remarks
+
+
+class Outcome(Protocol):
+    """``rows`` are positions in the intake's table, of judged rows."""
+
+    @property
+    def intake(self) -> Intake: ...
+
+    def reasons(self, rows: np.ndarray) -> list[str]: ...
+
+    def parts(self, rows: np.ndarray) -> dict[str, np.ndarray]: ...
+
+    def matrix(self, rows: np.ndarray) -> np.ndarray: ...
+
+
+def reasons_by_row(outcome: Outcome, explained: np.ndarray, wanted: np.ndarray) -> dict[int, str]:
+    """Why the ``explained`` rows score as they do, and what is amiss with the ``wanted``."""
+    intake, rows = outcome.intake, np.flatnonzero(explained)
+    texts = dict(zip(rows.tolist(), outcome.reasons(rows), strict=True))
+    for reason, skipped in intake.skipped.items():
+        texts |= dict.fromkeys(skipped[wanted[skipped]].tolist(), reason)
+    return with_remarks(texts, intake.table.frame, intake.survey.strays, wanted)
 
 
 @dataclass(frozen=True)
@@ -47,7 +75,7 @@ class TableOutcome:
 class Event:
     """A run of flagged steps in one series.
 
-    ``first``, ``last`` and ``peak`` are positions in ``Timeline.order``; ``start``, ``end`` and
+    ``first``, ``last`` and ``peak`` are places, as in ``Timeline``; ``start``, ``end`` and
     ``peak_time`` are their times as given. ``rows`` counts the flagged rows, and ``reason`` is
     the peak's.
     """
@@ -64,21 +92,44 @@ class Event:
     channels: tuple[str, ...]
     reason: str
 
+    @classmethod
+    def of(
+        cls, run: Run, given_times: Callable[[int], object], names: list[str], reason: str
+    ) -> "Event":
+        """``given_times`` has the times as given, by place."""
+        places = run.start, run.end, run.peak
+        start, end, peak_time = (str(given_times(place)).strip() for place in places)
+        channels = tuple(names[channel] for channel in run.channels)
+        return cls(run.group, *places, start, end, peak_time, run.score, run.rows, channels, reason)
+
 
 @dataclass(frozen=True)
 class Timeline:
-    """The judged rows of a series. ``order`` has their positions, group by group, in time order.
+    """The judged rows of a series, group by group and in time order.
 
-    ``times``, ``groups`` and ``channels`` are in that order. ``events`` has the highest first.
+    A row's place is its number in that order, and ``spans`` has each group's places. ``times``,
+    ``scores`` and ``channels`` are of the rows at ``places``: all of them, or for an input that
+    was read in batches, an outline that keeps every peak. ``events`` has the highest first.
     """
 
     time_column: str
-    order: np.ndarray
+    spans: dict[str | None, range]
+    places: np.ndarray
     times: pl.Series
-    groups: pl.Series | None
+    scores: np.ndarray
     channels: dict[str, np.ndarray]
     train_rows: int | None
     events: list[Event]
+
+
+def spans_of(sizes: Mapping[str | None, int]) -> dict[str | None, range]:
+    ends = np.cumsum(list(sizes.values())).tolist()
+    return {g: range(end - size, end) for (g, size), end in zip(sizes.items(), ends, strict=True)}
+
+
+def channel_values(intake: Intake, rows: np.ndarray, detector: ad_core.Detector) -> np.ndarray:
+    values = intake.cells.numbers[rows]
+    return np.where(np.isnan(values), detector.typical_row_, values)
 
 
 def series_rows(intake: Intake) -> SeriesRows:
@@ -86,7 +137,9 @@ def series_rows(intake: Intake) -> SeriesRows:
     if cells.schema.group:
         names = pl.Series([*cells.schema.group.spellings, ""], dtype=pl.String)
         groups = names.gather(cells.groups)  # a gap's code is -1, so it takes the last name
-    return SeriesRows(cells.numbers, intake.times, groups, intake.judged)
+    return SeriesRows(
+        cells.numbers, intake.times.values if intake.times else None, groups, intake.judged
+    )
 
 
 @dataclass(frozen=True)
@@ -131,8 +184,7 @@ class SeriesOutcome:
         return dict(zip(self._names, parts.T, strict=True))
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
-        values = self.intake.cells.numbers[rows]
-        return np.where(np.isnan(values), self.fit.detector.typical_row_, values)
+        return channel_values(self.intake, rows, self.fit.detector)
 
     def lasting_fit(self) -> SeriesModel:
         return self.fit
@@ -140,43 +192,28 @@ class SeriesOutcome:
     @cached_property
     def timeline(self) -> Timeline:
         intake, order = self.intake, self._order
-        groups = series_rows(intake).groups
+        sizes: Counter[str | None] = Counter()
+        for series in self.findings.series:
+            sizes[series.group] += len(series.rows)
         return Timeline(
             time_column=intake.time.name if intake.time else "row",
-            order=order,
-            times=pl.Series(order + 1) if intake.times is None else intake.times.gather(order),
-            groups=None if groups is None else groups.gather(order),
+            spans=spans_of(sizes),
+            places=np.arange(len(order)),
+            times=intake.times.values.gather(order) if intake.times else pl.Series(order + 1),
+            scores=self.findings.scores[order],
             channels=dict(zip(self._names, intake.cells.numbers[order].T, strict=True)),
             train_rows=self.train_rows,
             events=self._events(),
         )
 
     def _events(self) -> list[Event]:
-        found, time = self.findings.events, self.intake.time
+        found, time, order = self.findings.events, self.intake.time, self._order
         given = self.intake.table.frame[time.name] if time else range(1, len(self._places) + 1)
-        reasons = self.reasons(np.array([event.peak for event in found], dtype=np.intp))
-        events = []
-        for event, reason in zip(found, reasons, strict=True):
-            rows = [event.start, event.end, event.peak]
-            first, last, peak = self._places[rows].tolist()
-            start, end, peak_time = (str(given[row]).strip() for row in rows)
-            channels = tuple(self._names[channel] for channel in event.channels)
-            events.append(
-                Event(
-                    event.group,
-                    first,
-                    last,
-                    peak,
-                    start,
-                    end,
-                    peak_time,
-                    event.score,
-                    event.rows,
-                    channels,
-                    reason,
-                )
-            )
-        return events
+        reasons = self.reasons(np.array([run.peak for run in found], dtype=np.intp))
+        return [
+            Event.of(run.moved(self._places), lambda at: given[int(order[at])], self._names, reason)
+            for run, reason in zip(found, reasons, strict=True)
+        ]
 
     @cached_property
     def _names(self) -> list[str]:

@@ -1,10 +1,13 @@
 """Order detectors for a file without labels, and compare that order with the true one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.base import clone
 
 import ad_adrank
@@ -13,7 +16,7 @@ from ad_core.numerics import landmarks
 from ad_table.columns.survey import ColumnUse
 from ad_table.errors import InputError
 from ad_table.grading import check_gradable, grade
-from ad_table.job import prepare
+from ad_table.preparing import prepare
 
 # The true order takes a fit of every detector, and some are quadratic in the rows.
 _MOST_TRUTH_ROWS = 20_000
@@ -54,15 +57,16 @@ def rank(
     method: str = "suspects",
     training: str = "mixed",
     seed: int = 0,
+    scheduler: Any = None,
     **options: Any,
 ) -> Comparison:
-    """Order detectors by how well they suit a file, a pandas frame or a polars frame.
+    """Order detectors by how well they suit an input, of any kind that ``detect`` takes.
 
     It works for ruling out detectors that suit the table badly. It fails when the real anomalies
     are unlike the stand-ins that ``ad_adrank.rank`` draws, which only ``truth`` can show.
 
     The keywords are the options of ``ad rank``. ``options`` are those of ``detect`` that concern
-    columns and reading, and ``truth``.
+    columns and reading, and ``truth``. A ``scheduler`` fits the detectors on its workers.
 
     >>> import polars as pl
     >>> frame = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 3)))
@@ -73,20 +77,32 @@ def rank(
         raise InputError(f"--seed takes a whole number from 0 to {2**31 - 1:,}")
     if training == "clean" and options.get("truth") is not None:
         raise InputError("--training clean means no anomalies, and --truth marks some; drop one")
-    prepared = prepare(frame_or_path, **options)
+    prepared = prepare(frame_or_path, scheduler=scheduler, **options)
     matrix, notes = prepared.matrix, list(prepared.notes)
     labels = None
     if prepared.truth is not None:
         labels = np.where(prepared.truth.labelled, prepared.truth.anomalous, np.nan)
         labels = labels[prepared.judged]
-        check_gradable(labels[~np.isnan(labels)] == 1, known_left_out=False)
+        check_gradable(int((labels == 1).sum()), int((labels >= 0).sum()), known_left_out=False)
     try:
-        ranking = ad_adrank.rank(matrix, detector, method, training, seed)
+        with _fitting_on(scheduler):
+            ranking = ad_adrank.rank(matrix, detector, method, training, seed)
     except ValueError as error:  # how it refuses an option or a table
         raise InputError(f"cannot rank: {' '.join(str(error).split())}") from error
     notes += [f"{name} failed: {error}" for name, error in ranking.failures.items()]
     truth = None if labels is None else _true_order(ranking, matrix, labels, seed, notes)
-    return Comparison(ranking, truth, len(prepared.judged), prepared.columns, notes)
+    return Comparison(ranking, truth, prepared.rows, prepared.columns, notes)
+
+
+@contextmanager
+def _fitting_on(scheduler: Any) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    from ad_table.batched.cluster import Cluster  # it loads Dask
+
+    with closing(Cluster(scheduler)) as cluster, parallel_config("dask", client=cluster.client):
+        yield
 
 
 def _true_order(
@@ -111,7 +127,7 @@ def _true_order(
         except ValueError as error:
             notes.append(f"{name} has no true grade: {' '.join(str(error).split())}")
             continue
-        marks = grade(anomalous, scores, scores > fitted.threshold_)
+        marks = grade(partial(list, [(anomalous, scores, scores > fitted.threshold_)]))
         auroc[name], precision[name] = marks.auroc, marks.average_precision
     scores_by_name = ranking.scores
     guessed = [scores_by_name[name] for name in auroc]

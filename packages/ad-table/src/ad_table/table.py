@@ -3,14 +3,17 @@
 import difflib
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ad_table.errors import InputError
 from ad_table.wording import listed, quoted
+
+# As many as a spreadsheet has. The default detectors need a square matrix of this width.
+MOST_COLUMNS = 16_384
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,20 @@ class Table:
 
     ``frame`` has unique, trimmed names. ``header`` has the names as given, which may repeat or
     be empty. ``notes`` tells of anything that the reader passed over or mended.
+    ``positions`` are the rows' places in the input, from 0, if they are only some of its rows.
     """
 
     frame: pl.DataFrame
     header: list[str]
     dialect: Dialect = field(default_factory=Dialect)
     notes: list[str] = field(default_factory=list)
-    path: Path | None = None  # absolute, so that no later write can land on it
     pandas_frame: Any = None  # the user's own, to hand back with its index and types
     name: str = "data frame"  # of the source, for people
+    positions: np.ndarray | None = None
 
     @classmethod
     def from_columns(cls, header: Sequence[str], columns: Sequence[pl.Series]) -> "Table":
+        check_width(len(header))
         names = unique_names(header)
         frame = pl.DataFrame([c.alias(name) for c, name in zip(columns, names, strict=True)])
         notes = [
@@ -48,6 +53,19 @@ class Table:
             if given.strip() not in ("", name)
         ]
         return cls(frame, list(header), notes=notes)
+
+    @property
+    def input_rows(self) -> np.ndarray:
+        """``positions``, also if it has all the rows."""
+        return np.arange(self.frame.height) if self.positions is None else self.positions
+
+    def take(self, rows: np.ndarray) -> "Table":
+        positions = rows if self.positions is None else self.positions[rows]
+        return replace(self, frame=self.frame[rows], pandas_frame=None, positions=positions)
+
+    def row_number(self, row: int) -> int:
+        """As people count the input's rows."""
+        return 1 + int(row if self.positions is None else self.positions[row])
 
     def matches(self, name: str) -> list[str]:
         """The columns that a user means by ``name``: several, if the header repeats it."""
@@ -67,6 +85,14 @@ class Table:
         if all(self.matches(part) for part in name.split(",")):
             hint = "name one column each time that you give the option"
         raise InputError(f"{option}: there is no column {quoted(name)}; {hint}")
+
+
+def check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"it has {columns:,} columns, and the limit is {MOST_COLUMNS:,}; "
+            "if each of them is a record, turn the table so that they are its rows"
+        )
 
 
 def unique_names(header: Sequence[str]) -> list[str]:

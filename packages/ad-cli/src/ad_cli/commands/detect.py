@@ -7,9 +7,10 @@ from typing import Any
 import ad_table
 from ad_cli import terminal
 from ad_cli.options import (
-    FILE_HELP,
     Once,
+    add_batch_options,
     add_column_options,
+    add_input,
     add_output_options,
     add_reading_options,
     keywords,
@@ -28,7 +29,7 @@ def add_to(commands: Any) -> None:
         argument_default=argparse.SUPPRESS,  # ad_table.detect holds the defaults
     )
     parser.set_defaults(run=run)
-    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_input(parser)
     add_output_options(parser)
     parser.add_argument("--save", metavar="MODEL", help="write the model, for `ad score`")
 
@@ -68,6 +69,12 @@ def add_to(commands: Any) -> None:
         help="the rows are a time series, in this column's order",
     )
     add_reading_options(parser)
+    add_batch_options(parser).add_argument(
+        "--sample-rows",
+        metavar="N",
+        type=int,
+        help="fit on N random rows (default: only for a large input, up to 200,000)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -78,7 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from ad_cli.summary import show_job  # it imports numpy
 
-    show_job(result, options)
+    show_job(result, vars(arguments))
 
 
 def _setting(text: str) -> tuple[str, Any]:

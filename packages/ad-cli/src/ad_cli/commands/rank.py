@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import ad_table
 from ad_cli import terminal
-from ad_cli.options import add_column_options, add_reading_options
+from ad_cli.options import (
+    add_cluster_option,
+    add_column_options,
+    add_input,
+    add_reading_options,
+    keywords,
+)
 
 if TYPE_CHECKING:
     from ad_table import Comparison
@@ -22,7 +28,7 @@ def add_to(commands: Any) -> None:
         argument_default=argparse.SUPPRESS,  # ad_table.rank holds the defaults
     )
     parser.set_defaults(run=run)
-    parser.add_argument("file", metavar="FILE", help="a table, as for `ad detect`")
+    add_input(parser)
     add = parser.add_argument_group("ranking").add_argument
     add(
         "--detector",
@@ -39,10 +45,11 @@ def add_to(commands: Any) -> None:
     add("--seed", metavar="N", type=int, help="for the draws and the detectors (default: 0)")
     add_column_options(parser)
     add_reading_options(parser)
+    add_cluster_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    options = {key: value for key, value in vars(arguments).items() if key not in ("run", "file")}
+    options = keywords(arguments, "file")
     with terminal.progress_bar():
         comparison = ad_table.rank(arguments.file, **options)
 

@@ -6,7 +6,8 @@ from typing import Any
 import ad_table
 from ad_cli import terminal
 from ad_cli.options import (
-    FILE_HELP,
+    add_batch_options,
+    add_input,
     add_label_options,
     add_output_options,
     add_reading_options,
@@ -26,7 +27,7 @@ def add_to(commands: Any) -> None:
     )
     parser.set_defaults(run=run)
     parser.add_argument("model", metavar="MODEL", help="a file from `ad detect --save`")
-    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_input(parser)
     add_output_options(parser)
     parser.add_argument(
         "--allow",
@@ -36,6 +37,7 @@ def add_to(commands: Any) -> None:
     )
     add_label_options(parser)
     add_reading_options(parser)
+    add_batch_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -45,4 +47,4 @@ def run(arguments: argparse.Namespace) -> None:
 
     from ad_cli.summary import show_job  # it imports numpy
 
-    show_job(result, options)
+    show_job(result, vars(arguments))

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 
 from ad_cli.summary import format_score
 from ad_cli.terminal import inert
-from ad_table import ColumnUse, Result, counted
+from ad_table import ColumnUse, Result, Suspect, counted
 
 _FEWEST_ROWS, _MOST_ROWS = 25, 500
 _COLUMNS_IN_SIGHT, _MOST_COLUMNS = 10, 20
@@ -57,19 +56,12 @@ class Listing:
     rows: list[Row]
 
 
-@dataclass(frozen=True)
-class Listed:
-    """One of the top rows. ``position`` counts the input's rows from 0."""
+def anchor_of(suspect: Suspect) -> str:
+    return f"row-{suspect.row}"
 
-    position: int
-    score: float
-    rank: int
-    flagged: bool
-    reason: str
 
-    @property
-    def anchor(self) -> str:
-        return f"row-{self.position + 1}"
+def positions_of(suspects: list[Suspect]) -> np.ndarray:
+    return np.array([suspect.row - 1 for suspect in suspects], dtype=int)
 
 
 def cut(text: str, limit: int) -> str:
@@ -107,28 +99,27 @@ def given_cell(value: Any, key: float | None = None, blamed: bool = False) -> Ce
     return Cell("" if value is None else cut(str(value), _LONGEST_CELL), key, blamed)
 
 
-def top_rows(result: Result) -> list[Listed]:
-    """The flagged rows that are not known already, then a few of the next that have a reason."""
-    new = result.judged & ~result.known
-    count = min(max(int((new & result.flags).sum()) + 10, _FEWEST_ROWS), _MOST_ROWS)
-    top = result.verdicts.with_row_index().filter(new).bottom_k(count, by="anomaly_rank")
-    rows = (Listed(*cells) for cells in top.sort("anomaly_rank").iter_rows())
-    return list(takewhile(lambda row: row.reason is not None, rows))
+def top_rows(result: Result) -> list[Suspect]:
+    """The flagged rows that are not known already, then a few of the next."""
+    flagged = result.counts.flagged
+    # In a small table, the twentieth row is no suspect.
+    worth_listing = max(flagged, 10, result.counts.judged // 10)
+    return result.top(min(max(flagged + 10, _FEWEST_ROWS), _MOST_ROWS, worth_listing))
 
 
-def row_listing(result: Result, listed: list[Listed], importance: list[str]) -> Listing:
-    positions = np.array([row.position for row in listed])
+def row_listing(result: Result, listed: list[Suspect], importance: list[str]) -> Listing:
+    positions = positions_of(listed)
     uses = _shown_columns(result, importance)
     cells, numbers = result.cells(positions), result.numbers(positions)
     values = {use.name: cells.get_column(use.name).to_list() for use in uses}
     rows = []
     for at, row in enumerate(listed):
         score = Cell(format_score(row.score), row.score)
-        line = [count_cell(row.rank), score, Cell(row.reason), count_cell(row.position + 1)]
+        line = [count_cell(row.rank), score, Cell(row.reason), count_cell(row.row)]
         for name in values:
             key = float(numbers[name][at]) if name in numbers else None
             line.append(given_cell(values[name][at], key, f"; {name} " in f"; {row.reason}"))
-        rows.append(Row(line, row.anchor, row.flagged))
+        rows.append(Row(line, anchor_of(row), row.flagged))
 
     columns = [Column("Rank", "number"), Column("Score", "number score")]
     columns += [Column("Reason", "reason"), Column("Row", "number")]
@@ -152,8 +143,8 @@ def _may_be_shown(use: ColumnUse) -> bool:
     return use.role != "ignored" and use.why != "not in the model"
 
 
-def _row_caption(result: Result, listed: list[Listed], columns: int) -> str:
-    flagged = int((result.flags & ~result.known).sum())
+def _row_caption(result: Result, listed: list[Suspect], columns: int) -> str:
+    flagged = result.counts.flagged
     shown = sum(row.flagged for row in listed)
     if shown < flagged:
         caption = f"The top {shown:,} of the {flagged:,} flagged rows."
@@ -162,7 +153,7 @@ def _row_caption(result: Result, listed: list[Listed], columns: int) -> str:
         caption = f"The {counted(flagged, 'flagged row')}{rest}."
     else:
         caption = f"None is flagged; these {len(listed):,} came nearest."
-    if result.known.any():
+    if result.counts.known:
         caption += " The known anomalies are not listed."
     if columns < sum(map(_may_be_shown, result.columns)):
         caption += f" Shown are {columns} of {len(result.columns):,} columns."
@@ -170,17 +161,14 @@ def _row_caption(result: Result, listed: list[Listed], columns: int) -> str:
 
 
 def group_listing(result: Result) -> Listing | None:
-    if not result.by or not result.flags.any():
+    if not result.by or not (result.counts.flagged or result.counts.known):
         return None
-    everything = result.cells(np.arange(len(result.flags)))
-    keys = {f"key {at}": everything.get_column(name) for at, name in enumerate(result.by)}
-    groups = (
-        pl.DataFrame({**keys, "flagged": result.flags})
-        .group_by(list(keys), maintain_order=True)
-        .agg(pl.len(), pl.col("flagged").sum())
-        .sort("flagged", "len", descending=[True, False], maintain_order=True)
+    groups = result.flags_by_group().sort(
+        "flagged", "rows", descending=[True, False], maintain_order=True
     )
     affected = groups.filter(pl.col("flagged") > 0)
+    if affected.is_empty():
+        return None
     rows = []
     for *names, size, flagged in affected.head(_MOST_GROUPS).iter_rows():
         share = Cell(share_of(flagged / size), flagged / size)

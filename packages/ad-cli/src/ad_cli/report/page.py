@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -12,11 +12,11 @@ import numpy as np
 from markupsafe import Markup
 
 from ad_cli.report import listings, score_charts, timelines
-from ad_cli.report.listings import Listed, cut, share_of
+from ad_cli.report.listings import cut, positions_of, share_of
 from ad_cli.report.row_map import row_map
-from ad_cli.summary import format_score, headline
+from ad_cli.summary import format_score, headline, sample_remark
 from ad_core import progress_to
-from ad_table import Result, counted
+from ad_table import Result, Suspect, counted
 
 _MOST_BYTES = 4_500_000
 _LONGEST_TEXT = 400
@@ -51,10 +51,10 @@ def render(result: Result) -> str:
         listed = listed[: len(listed) // 2]
 
 
-def _importance(result: Result, listed: list[Listed]) -> list[tuple[str, float]]:
+def _importance(result: Result, listed: list[Suspect]) -> list[tuple[str, float]]:
     """Each column's share, largest first. Every row counts alike, however high its score."""
     rows = [row for row in listed if row.flagged] or listed
-    parts = result.parts(np.array([row.position for row in rows[:_EXPLAINED_ROWS]]))
+    parts = result.parts(positions_of(rows[:_EXPLAINED_ROWS]))
     raising = np.fmax(np.array(list(parts.values())), 0)
     totals = raising.sum(axis=0)
     shares = (raising[:, totals > 0] / totals[totals > 0]).sum(axis=1) / max((totals > 0).sum(), 1)
@@ -63,8 +63,7 @@ def _importance(result: Result, listed: list[Listed]) -> list[tuple[str, float]]
 
 
 def _summary(result: Result, shares: list[tuple[str, float]]) -> dict[str, Any]:
-    rows, judged = len(result.scores), int(result.judged.sum())
-    known, flagged = int(result.known.sum()), int((result.flags & ~result.known).sum())
+    rows, judged, known, flagged = astuple(result.counts)
     used = sum(use.used for use in result.columns)
 
     beside = f"beside the {known:,} known" if known else f"{share_of(flagged / rows)} of the rows"
@@ -87,12 +86,13 @@ def _summary(result: Result, shares: list[tuple[str, float]]) -> dict[str, Any]:
         Figure("Detector", result.detector_name, f"threshold {format_score(result.threshold)}")
     )
 
+    sample = f" {sample_remark(result.sampled)}" if result.sampled else ""
     notes = result.notes[:_MOST_NOTES]
     if len(result.notes) > _MOST_NOTES:
         notes.append(f"and {len(result.notes) - _MOST_NOTES:,} more")
     return {
         "result": result,
-        "lede": _lede(result, flagged, shares),
+        "lede": _lede(result, flagged, shares) + sample,
         "figures": figures,
         "importance": shares[:_MOST_SHARES],
         "groups": listings.group_listing(result),
@@ -103,10 +103,10 @@ def _summary(result: Result, shares: list[tuple[str, float]]) -> dict[str, Any]:
 
 
 def _lede(result: Result, flagged: int, shares: list[tuple[str, float]]) -> str:
-    rows = counted(len(result.scores), "row")
+    rows = counted(result.counts.rows, "row")
     within = f" for their {cut(' and '.join(result.by), 80)}" if result.by else ""
     if not flagged:
-        return f"None of the {rows} is flagged{' beside the known' if result.known.any() else ''}."
+        return f"None of the {rows} is flagged{' beside the known' if result.counts.known else ''}."
     lede = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'} flagged as unusual{within}"
     # Columns are named only where one or two account for most of it.
     for count in (1, 2):
@@ -117,13 +117,10 @@ def _lede(result: Result, flagged: int, shares: list[tuple[str, float]]) -> str:
 
 
 def _charts(result: Result, importance: list[str]) -> dict[str, Any]:
-    scores = result.scores[result.judged]
-    charts: dict[str, Any] = {"distribution": score_charts.distribution(scores, result.threshold)}
+    charts: dict[str, Any] = {"distribution": score_charts.distribution(result)}
     charts |= dict.fromkeys(("timelines", "close_ups", "events", "map"), ())
-    if result.truth is not None and result.grade is not None:
-        order = np.argsort(result.verdicts.get_column("anomaly_rank").to_numpy())
-        graded = order[result.truth.labelled[order]]
-        charts["gains"] = score_charts.gains(result.truth.anomalous[graded], result.grade.flagged)
+    if result.grade is not None:
+        charts["gains"] = score_charts.gains(result.grade)
     if result.series is not None:
         charts["timelines"] = timelines.panels(result, result.series, importance)
         charts["close_ups"] = timelines.close_ups(result.series)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ad_cli.report.listings import Listed
+from ad_cli.report.listings import anchor_of, positions_of
 from ad_cli.report.plots import Axis, Mark, Plot, dots
-from ad_core.numerics import spread_sample
-from ad_table import Result
+from ad_cli.report.sampling import spread_rows
+from ad_table import Result, Suspect
 
 _ORDINARY_ROWS = 3_000
 _FLAGGED_ROWS = 1_000
@@ -15,18 +15,17 @@ _FLAT = 0.3  # a width; that of a round cloud is 1.35
 _MARGIN = 0.04
 
 
-def row_map(result: Result, suspects: list[Listed]) -> tuple[Plot, int]:
+def row_map(result: Result, suspects: list[Suspect]) -> tuple[Plot, int]:
     """The plot, and how many rows it shows. A listed, flagged row links to its table row."""
     linked = [suspect for suspect in suspects if suspect.flagged]
-    positions = np.array([suspect.position for suspect in linked], dtype=int)
-    unlisted = result.judged & ~result.known
-    unlisted[positions] = False
+    positions = positions_of(linked)
+    ordinary, _ = spread_rows(result, lambda b: b.judged & ~b.known & ~b.flags, _ORDINARY_ROWS)
+    flagged, _ = spread_rows(result, lambda b: b.flags & ~b.known, _FLAGGED_ROWS + len(linked))
+    known, _ = spread_rows(result, lambda b: b.judged & b.known, _FLAGGED_ROWS)
     layers = {
-        "dot": spread_sample(np.flatnonzero(unlisted & ~result.flags), _ORDINARY_ROWS),
-        "dot flagged": spread_sample(np.flatnonzero(unlisted & result.flags), _FLAGGED_ROWS),
-        "dot known large": spread_sample(
-            np.flatnonzero(result.judged & result.known), _FLAGGED_ROWS
-        ),
+        "dot": ordinary,
+        "dot flagged": np.setdiff1d(flagged, positions),
+        "dot known large": known,
     }
     rows = np.concatenate([*layers.values(), positions])
     places = project(result.matrix(rows), np.arange(len(rows)) >= len(layers["dot"]))
@@ -37,8 +36,8 @@ def row_map(result: Result, suspects: list[Listed]) -> tuple[Plot, int]:
         start += len(layer)
     large = " large" if len(linked) <= 100 else ""
     for suspect, (x, y) in reversed(list(zip(linked, places[start:], strict=True))):
-        tip = f"Row {suspect.position + 1:,}: {suspect.reason}"
-        marks.append(Mark(dots([x], [y]), f"dot flagged{large}", tip, suspect.anchor))
+        tip = f"Row {suspect.row:,}: {suspect.reason}"
+        marks.append(Mark(dots([x], [y]), f"dot flagged{large}", tip, anchor_of(suspect)))
     return Plot("Map of the rows", marks), len(rows)
 
 

@@ -6,23 +6,29 @@ import numpy as np
 
 from ad_cli.report.plots import Axis, Label, Mark, Plot, box, dots, line, powers_of_ten
 from ad_cli.report.plots import short_number as short
+from ad_cli.report.sampling import spread_rows
 from ad_cli.summary import format_score
-from ad_table import counted
+from ad_table import Grade, Result, counted
 
 _BINS = 40
-_CURVE_POINTS = 400
+_AXIS_ROWS = 20_000
 
 
-def distribution(scores: np.ndarray, threshold: float) -> Plot:
+def distribution(result: Result) -> Plot:
     """A histogram with the threshold on an edge, so that a bar is all flagged or all not."""
-    axis = Axis.for_scores(scores, threshold)
+    threshold = result.threshold
+    _, sample = spread_rows(result, lambda batch: batch.judged, _AXIS_ROWS)
+    ends = [(batch.scores.min(), batch.scores.max()) for batch in result.batches()]
+    axis = Axis.for_scores(np.r_[sample, np.min(ends), np.max(ends)], threshold)
     has_cut = math.isfinite(threshold)
     cut = float(axis.place(threshold)) if has_cut else 1.0
-    # Bin 1 is the first above the threshold.
-    bins = np.ceil((axis.place(scores) - cut) * _BINS).astype(int)
-    bins = np.where(scores > threshold, np.maximum(bins, 1), np.minimum(bins, 0))
-    first = int(bins.min())
-    counts = np.bincount(bins - first)
+    first, counts = -_BINS - 1, np.zeros(2 * _BINS + 3, dtype=np.int64)
+    for batch in result.batches():
+        scores = batch.scores[batch.judged]
+        # Bin 1 is the first above the threshold.
+        bins = np.ceil((axis.place(scores) - cut) * _BINS).astype(int)
+        bins = np.where(scores > threshold, np.maximum(bins, 1), np.minimum(bins, 0))
+        counts += np.bincount(bins - first, minlength=len(counts))
     tallest = int(counts.max())
 
     def across(place: float) -> float:  # the end bins overhang the axis by up to a bin
@@ -50,18 +56,16 @@ def distribution(scores: np.ndarray, threshold: float) -> Plot:
     )
 
 
-def gains(truth_by_rank: np.ndarray, flagged: int) -> Plot:
+def gains(grade: Grade) -> Plot:
     """The share of the anomalies among the top rows, against the number of those rows."""
-    rows = len(truth_by_rank)
-    found = np.cumsum(truth_by_rank) / truth_by_rank.sum()
-    checked = np.unique(np.geomspace(1, rows, _CURVE_POINTS).round().astype(int))
+    rows, flagged, (checked, found) = grade.rows, grade.flagged, grade.gains
     across = np.log(checked) / math.log(rows)
     marks = [
         Mark(line(across, checked / rows), "chance"),
-        Mark(line(across, found[checked - 1]), "curve"),
+        Mark(line(across, found / grade.anomalies), "curve"),
     ]
     if flagged:
-        share = found[flagged - 1]
+        share = grade.caught / grade.anomalies
         tip = f"{counted(flagged, 'flagged row')}: {share:.0%} of the anomalies"
         marks.append(Mark(dots([math.log(flagged, rows)], [share]), "dot flagged large", tip))
     return Plot(

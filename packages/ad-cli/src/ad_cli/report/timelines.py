@@ -2,9 +2,9 @@
 
 import datetime
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ad_cli.report.listings import Cell, Column, Listing, Row, count_cell, given_cell
 from ad_cli.report.plots import Axis, Label, Mark, Plot, box, dots, line, short_number
@@ -28,7 +28,7 @@ class Panel:
 
 def panels(result: Result, series: Timeline, importance: list[str]) -> list[Panel]:
     """One for each series, or for the few that hold the strongest events."""
-    spans = _spans(series)
+    spans = series.spans
     groups = list(dict.fromkeys([*(event.group for event in series.events), *spans]))
     names = [
         name for name in dict.fromkeys([*importance, *series.channels]) if name in series.channels
@@ -43,19 +43,18 @@ def panels(result: Result, series: Timeline, importance: list[str]) -> list[Pane
     if len(spans) > _MOST_SERIES:
         caption += f" Of {len(spans):,} series, the {_MOST_SERIES} with the top events are drawn."
 
-    scores = result.scores[series.order]
     drawn: list[Panel] = []
     for group in groups[:_MOST_SERIES]:
         span = spans[group]
         backdrop = _event_marks(series, span)
         if series.train_rows:
             backdrop.insert(0, Mark(box(0, min(series.train_rows / len(span), 1)), "training"))
-        plots = [_channel(name, series.channels[name], span, backdrop) for name in names]
-        own = scores[span.start : span.stop]
+        plots = [_channel(name, series, span, backdrop) for name in names]
+        own = series.scores[_within(series, span)]
         axis = Axis.for_scores(own, result.threshold)
         cut = Mark(line([0, 1], [float(axis.place(result.threshold))] * 2), "threshold")
-        marks = [*backdrop, _trace(own, axis), cut]
-        labels = _time_labels(series.times, span, 5)
+        marks = [*backdrop, _trace(own, axis, series, span), cut]
+        labels = _time_labels(series, span, 5)
         plots.append(Plot("Anomaly score and threshold", marks, labels, axis.labels(3)))
         drawn.append(Panel(group, "" if drawn else caption, plots))
     return drawn
@@ -63,7 +62,7 @@ def panels(result: Result, series: Timeline, importance: list[str]) -> list[Pane
 
 def close_ups(series: Timeline) -> list[Plot]:
     """In a long series an event is a hairline, so the strongest are drawn again, enlarged."""
-    spans, plots = _spans(series), []
+    spans, plots = series.spans, []
     for number, event in enumerate(series.events[:_CLOSE_UPS], start=1):
         whole = spans[event.group]
         margin = max(2 * (event.last - event.first), min(len(whole) // 20, 150), 20)
@@ -71,23 +70,27 @@ def close_ups(series: Timeline) -> list[Plot]:
             max(event.first - margin, whole.start), min(event.last + margin + 1, whole.stop)
         )
         name = next(iter(event.channels or series.channels))
-        plot = _channel(name, series.channels[name], span, _event_marks(series, span))
+        plot = _channel(name, series, span, _event_marks(series, span))
         title = f"Event {number}: {name}" + ("" if event.group is None else f", {event.group}")
-        plots.append(replace(plot, title=title, x_labels=_time_labels(series.times, span, 2)))
+        plots.append(replace(plot, title=title, x_labels=_time_labels(series, span, 2)))
     return plots
 
 
 def event_listing(series: Timeline) -> Listing | None:
     if not series.events:
         return None
-    has_groups, rows = series.groups is not None, []
+    has_groups, rows = None not in series.spans, []
     keys = series.times.to_physical()
+
+    def key(place: int) -> float:
+        return float(keys[int(np.searchsorted(series.places, place))])
+
     for number, event in enumerate(series.events[:_MOST_EVENTS], start=1):
         cells = [count_cell(number), Cell(format_score(event.score), event.score)]
         cells += [Cell(event.reason), *([given_cell(event.group)] if has_groups else [])]
-        cells.append(given_cell(event.start, keys[event.first]))
-        cells.append(given_cell(event.end, keys[event.last]))
-        cells += [given_cell(event.peak_time, keys[event.peak]), count_cell(event.rows)]
+        cells.append(given_cell(event.start, key(event.first)))
+        cells.append(given_cell(event.end, key(event.last)))
+        cells += [given_cell(event.peak_time, key(event.peak)), count_cell(event.rows)]
         rows.append(Row(cells, f"event-{number}", flagged=True))
     columns = [Column("Event", "number"), Column("Score", "number score")]
     columns += [Column("At its peak", "reason"), *([Column("Series")] if has_groups else [])]
@@ -99,15 +102,13 @@ def event_listing(series: Timeline) -> Listing | None:
     return Listing(f"{caption}{more}.", columns, rows)
 
 
-def _spans(series: Timeline) -> dict[str | None, range]:
-    """Where each group's rows lie in the series' order."""
-    if series.groups is None:
-        return {None: range(len(series.order))}
-    runs = series.groups.rle().struct.unnest()
-    ends = runs.get_column("len").cum_sum()
-    return {
-        group: range(end - size, end) for (size, group), end in zip(runs.rows(), ends, strict=True)
-    }
+def _within(series: Timeline, span: range) -> slice:
+    """Where the timeline has the rows at these places."""
+    return slice(*np.searchsorted(series.places, [span.start, span.stop]))
+
+
+def _time_at(series: Timeline, place: int) -> Any:
+    return series.times[min(int(np.searchsorted(series.places, place)), len(series.times) - 1)]
 
 
 def _event_marks(series: Timeline, span: range) -> list[Mark]:
@@ -123,28 +124,27 @@ def _event_marks(series: Timeline, span: range) -> list[Mark]:
     return marks
 
 
-def _channel(name: str, values: np.ndarray, span: range, backdrop: list[Mark]) -> Plot:
-    values = values[span.start : span.stop]
+def _channel(name: str, series: Timeline, span: range, backdrop: list[Mark]) -> Plot:
+    values = series.channels[name][_within(series, span)]
     if np.isnan(values).all():
         return Plot(name, backdrop)
     axis = Axis.linear(values[~np.isnan(values)])
-    return Plot(name, [*backdrop, _trace(values, axis)], y_labels=axis.labels(4))
+    return Plot(name, [*backdrop, _trace(values, axis, series, span)], y_labels=axis.labels(4))
 
 
-def _trace(values: np.ndarray, axis: Axis) -> Mark:
+def _trace(values: np.ndarray, axis: Axis, series: Timeline, span: range) -> Mark:
     """A long series is drawn by each slice's lowest and highest value, so no spike is lost."""
-    across = (np.arange(len(values)) + 0.5) / len(values)
+    across = (series.places[_within(series, span)] - span.start + 0.5) / len(span)
     if len(values) > 2 * _SLICES:
-        starts = np.arange(_SLICES) * len(values) // _SLICES
+        slices, starts = np.unique((across * _SLICES).astype(int), return_index=True)
         ends = [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]
-        across = np.repeat((np.arange(_SLICES) + 0.5) / _SLICES, 2)
-        values = np.column_stack(ends).ravel()
+        across, values = np.repeat((slices + 0.5) / _SLICES, 2), np.column_stack(ends).ravel()
     return Mark(line(across, axis.place(values)), "signal")
 
 
-def _time_labels(times: pl.Series, span: range, count: int) -> list[Label]:
+def _time_labels(series: Timeline, span: range, count: int) -> list[Label]:
     places = [(number + 0.5) / count for number in range(count)]
-    moments = [times[span[int(place * len(span))]] for place in places]
+    moments = [_time_at(series, span[int(place * len(span))]) for place in places]
     if not isinstance(moments[0], datetime.date):
         texts = [f"{m:,}" if isinstance(m, int) else short_number(m) for m in moments]
     elif not isinstance(moments[0], datetime.datetime):

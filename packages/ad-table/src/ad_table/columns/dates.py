@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from ad_table.columns.features import sample_rows
 from ad_table.columns.numbers import is_real_share, tidy
 from ad_table.errors import InputError
 from ad_table.wording import quoted
@@ -47,6 +48,9 @@ _SPELLINGS = (
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _ISO_START = r"^\d{4}-\d\d-\d\d"
 _EXCEL_DAYS_BEFORE_1970 = 25_569
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+#: A file's period is taken from ``sample_rows(rows, PERIOD_ROWS)``, however the file is read.
+PERIOD_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -54,16 +58,22 @@ class Moments:
     """Seconds since 1970 by the clock on the wall, with NaN for gaps and unreadable cells.
 
     ``offsets`` are the seconds by which that clock is ahead of UTC. ``order`` is "dmy" or "mdy" if
-    the column needed one. A time of day without a date falls on the first day of 1970.
+    the column needed one. ``unit`` is "text", or what the column's numbers count. A time of day
+    without a date falls on the first day of 1970.
     """
 
     seconds: np.ndarray
     offsets: np.ndarray | float = 0.0
     order: str | None = None
+    unit: str | None = None
 
 
-def read_moments(column: pl.Series, order: str | None, fallback: str | None = None) -> Moments:
+def read_moments(
+    column: pl.Series, order: str | None, fallback: str | None = None, unit: str | None = None
+) -> Moments:
     """``order`` is the user's word on 01/02/2024; ``fallback`` serves if the cells do not tell.
+
+    ``unit`` is that of the column's other rows, if they have been read.
 
     >>> read_moments(pl.Series(["2 Jan 1970", "13/01/70 1:00 pm", "soon"]), None).seconds / 3600
     array([ 24., 301.,  nan])
@@ -77,25 +87,27 @@ def read_moments(column: pl.Series, order: str | None, fallback: str | None = No
         wall = _seconds(column.dt.replace_time_zone(None))
         return Moments(wall, wall - instants)
     if column.dtype.is_numeric():
-        return Moments(_from_numbers(_floats(column)))
+        return _from_numbers(_floats(column), unit)
 
     text = column.cast(pl.String)
     cells = text.drop_nulls()
-    if 2 * cells.head(100).cast(pl.Float64, strict=False).null_count() < len(cells.head(100)):
-        return Moments(_from_numbers(_floats(text.cast(pl.Float64, strict=False))))
+    words = cells.head(100).cast(pl.Float64, strict=False).null_count()
+    if unit != "text" and (unit or 2 * words < len(cells.head(100))):
+        return _from_numbers(_floats(text.cast(pl.Float64, strict=False)), unit)
     if cells.head(1).str.contains(_ISO_START).any():  # ten times as fast as the patterns
         for format in _ISO_FORMATS:
             if cells.head(1).str.to_datetime(format, strict=False).null_count() == 0:
                 parsed = text.str.to_datetime(format, strict=False, time_unit="us")
                 if parsed.null_count() == text.null_count():
-                    return Moments(_seconds(parsed))
+                    return Moments(_seconds(parsed), unit="text")
 
     distinct = cells.unique(maintain_order=True)
     fields = _fields(distinct)
     order = _settle_order(fields, distinct, cells.unique_counts(), order, fallback)
     table = _assemble(fields, order).with_columns(text=distinct)
     rows = text.to_frame("text").join(table, on="text", how="left", maintain_order="left")
-    return Moments(_floats(rows["seconds"]), _floats(rows["offset"]), order)
+    unit = "text" if len(cells) else None
+    return Moments(_floats(rows["seconds"]), _floats(rows["offset"]), order, unit)
 
 
 def look_like_dates(sample: pl.Series) -> bool:
@@ -115,22 +127,31 @@ def _seconds(moments: pl.Series) -> np.ndarray:
     return _floats(moments.dt.epoch("us")) / 1e6
 
 
-def _from_numbers(values: np.ndarray) -> np.ndarray:
-    """The size of a typical value tells 20240301 from Excel's day count and from Unix time."""
-    present = values[np.isfinite(values)]
-    low, typical, high = np.quantile(present, [0.02, 0.5, 0.98]) if len(present) else (0, 0, 0)
-    seconds = np.full(len(values), np.nan)
-    if 1900_0000 < typical < 2100_0000:
-        digits = pl.Series(values).cast(pl.Int64, strict=False).cast(pl.String)
-        seconds = _seconds(digits.str.to_date("%Y%m%d", strict=False))
-        if np.count_nonzero(~np.isnan(seconds)) < 0.9 * len(present):  # a counter of that size
-            return np.full(len(values), np.nan)
-    elif low > 7_000 and high < 73_000:  # 1919 to 2099; a count of steps starts lower
+def _from_numbers(values: np.ndarray, unit: str | None) -> Moments:
+    unit = unit or _unit_of(values[np.isfinite(values)])
+    if unit == "yyyymmdd":
+        seconds = _from_digits(values)
+    elif unit == "excel":
         seconds = np.round((values - _EXCEL_DAYS_BEFORE_1970) * DAY)
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if 1e8 < typical / per_second < 5e9:
-            seconds = values / per_second
-    return np.where(np.abs(seconds) < 6e10, seconds, np.nan)  # later than that is no date
+    else:
+        seconds = values / _PER_SECOND.get(unit or "", np.nan)
+    # Later than that is no date.
+    return Moments(np.where(np.abs(seconds) < 6e10, seconds, np.nan), unit=unit)
+
+
+def _unit_of(present: np.ndarray) -> str | None:
+    """The size of a typical value tells 20240301 from Excel's day count and from Unix time."""
+    low, typical, high = np.quantile(present, [0.02, 0.5, 0.98]) if len(present) else (0, 0, 0)
+    if 1900_0000 < typical < 2100_0000:  # unless it is a counter of that size
+        return "yyyymmdd" if np.isnan(_from_digits(present)).mean() <= 0.1 else None
+    if low > 7_000 and high < 73_000:  # 1919 to 2099; a count of steps starts lower
+        return "excel"
+    return next((unit for unit, size in _PER_SECOND.items() if 1e8 < typical / size < 5e9), None)
+
+
+def _from_digits(values: np.ndarray) -> np.ndarray:
+    digits = pl.Series(values).cast(pl.Int64, strict=False).cast(pl.String)
+    return _seconds(digits.str.to_date("%Y%m%d", strict=False))
 
 
 def _fields(text: pl.Series) -> pl.DataFrame:
@@ -218,14 +239,12 @@ class DateFeature:
         present = moments.seconds[~np.isnan(moments.seconds)]
         has_date = bool(np.mean((present < 0) | (present > DAY)) > 0.5)
         has_time = bool(np.mean(present % DAY != 0) > 0.5)
-        return cls(name, moments.order, has_date, has_time, *_period(present))
+        period = _period(moments.seconds) or _period(present)
+        return cls(name, moments.order, has_date, has_time, *period)
 
     def widened(self, seconds: np.ndarray) -> "DateFeature":
         """For a later file: its own period is as usual as the one that was trained on."""
-        present = seconds[~np.isnan(seconds)]
-        if not len(present):
-            return self
-        early, late = _period(present)
+        early, late = _period(seconds) or (self.early, self.late)
         return replace(self, early=min(self.early, early), late=max(self.late, late))
 
     def spell(self, seconds: float, time: bool = True) -> str:
@@ -236,7 +255,11 @@ class DateFeature:
         return f"{self.name} {self.spell(seconds)}"
 
 
-def _period(seconds: np.ndarray) -> tuple[float, float]:
+def _period(seconds: np.ndarray) -> tuple[float, ...]:
+    """Its two ends, or nothing if the rows that are looked at have no date."""
+    seconds = seconds[sample_rows(len(seconds), PERIOD_ROWS)]
+    if not len(seconds := seconds[~np.isnan(seconds)]):
+        return ()
     # Rounded inwards, so that even in a short file one wild date does not set an end.
     ends = np.quantile(seconds, 0.1, method="higher"), np.quantile(seconds, 0.9, method="lower")
     return float(min(ends)), float(max(ends))

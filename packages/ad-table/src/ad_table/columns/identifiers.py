@@ -37,10 +37,15 @@ def is_named_like_an_id(name: str, text: bool = False) -> bool:
 
 
 def why_not_a_measurement(
-    name: str, sample: pl.Series | None, values: np.ndarray, in_series: bool
+    name: str,
+    sample: pl.Series | None,
+    values: np.ndarray,
+    in_series: bool,
+    positions: np.ndarray | None,
 ) -> str | None:
     """Why a column is no quantity, or None. ``values`` has no gaps; ``sample`` is as given.
 
+    ``positions`` are the values' rows in the input, if they are only some of them.
     In a series, a meter's reading rises steadily and never repeats, and is a quantity.
     """
     # The first cells settle most columns without a pass over all of them.
@@ -53,7 +58,7 @@ def why_not_a_measurement(
         doubtful = words[-1] in ("no", "number") and (in_series or len(words) == 1)
         if not doubtful or len(np.unique(values)) > 0.9 * len(values):
             return "named like an id or a code"
-    steps = np.diff(values)
+    steps = np.diff(values) / (1 if positions is None else np.diff(positions))
     if len(steps) >= 2 and steps[0] != 0 and (steps == steps[0]).all():
         return "a row counter" if steps[0] == 1 or not in_series else None
     if sample is not None and _has_leading_zeros(sample):

@@ -23,7 +23,7 @@ _NO_EVIDENCE = DecimalEvidence(None, None)
 class Guess:
     """``kind`` is one of ``KINDS``, or the role of a column that is left out, and ``why``.
 
-    The last three fields are for numbers, whose decimal mark may depend on the other columns'.
+    The last four fields are for numbers, whose decimal mark may depend on the other columns'.
     """
 
     column: pl.Series
@@ -32,6 +32,7 @@ class Guess:
     sample: pl.Series | None = None
     format: NumberFormat = NumberFormat()  # noqa: RUF009 (it is frozen)
     evidence: DecimalEvidence = _NO_EVIDENCE
+    yes_or_no: bool = False
 
     @property
     def firm_mark(self) -> str | None:
@@ -50,6 +51,37 @@ class Guess:
         return replace(self.format, decimal=mark or ".")
 
 
+@dataclass(frozen=True)
+class Style:
+    """How a column's cells were found to be spelt, so that its other rows are read alike.
+
+    ``format`` and ``yes_or_no`` are for numbers; ``order`` and ``unit`` are as in ``Moments``.
+    """
+
+    kind: str
+    format: NumberFormat = NumberFormat()  # noqa: RUF009 (it is frozen)
+    yes_or_no: bool = False
+    order: str | None = None
+    unit: str | None = None
+
+    def guess(self, column: pl.Series) -> Guess:
+        if self.kind == "number":
+            column = _as_numbers(column, self.yes_or_no)
+        return Guess(column, self.kind, format=self.format, yes_or_no=self.yes_or_no)
+
+
+def _as_numbers(column: pl.Series, yes_or_no: bool = False) -> pl.Series:
+    """The column in a form that ``NumberFormat.parse`` takes."""
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype == pl.Boolean:
+        return column.cast(pl.Int8)
+    if yes_or_no:
+        flags = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
+        return keys_of(column.cast(pl.String)).replace(flags)
+    return column
+
+
 def guess_kind(
     column: pl.Series, wanted: str | None, decimal: str | None, for_series: bool = False
 ) -> Guess:
@@ -62,14 +94,13 @@ def guess_kind(
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         return Guess(column, "other", "neither numbers nor text")
     if dtype == pl.Duration:
-        seconds = column.dt.total_microseconds() / 1e6
-        return Guess(seconds, "number", format=NumberFormat(suffix=" s"))
+        return Guess(_as_numbers(column), "number", format=NumberFormat(suffix=" s"))
     if wanted in ("category", "date"):
         return Guess(column, wanted)
     if dtype.is_temporal() and wanted != "number":
         return Guess(column, "date")
     if dtype == pl.Boolean:
-        return Guess(column.cast(pl.Int8), "number") if wants_numbers else Guess(column, "category")
+        return Guess(_as_numbers(column), "number") if wants_numbers else Guess(column, "category")
     dated = wanted != "number" and is_named_like_a_date(column.name)
     if dtype.is_numeric():
         return Guess(column, "date" if dated else "number")
@@ -83,8 +114,7 @@ def guess_kind(
         return Guess(column, "number") if wanted == "number" else Guess(column, "other", "empty")
 
     if wants_numbers and keys_of(sample).is_in(YES[1:] + NO[1:]).all():
-        flags = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
-        return Guess(keys_of(column).replace(flags), "number")
+        return Guess(_as_numbers(column, yes_or_no=True), "number", yes_or_no=True)
 
     plain = sample.cast(pl.Float64, strict=False).null_count() == 0
     format = NumberFormat() if plain else NumberFormat(".", *find_unit(sample))

@@ -1,14 +1,14 @@
-"""The columns that the options name, and the notes on all of them."""
+"""The columns that the options name."""
 
 from collections.abc import Iterable
 
 from ad_table.columns.kinds import KINDS
-from ad_table.columns.labels import Labels, split_spec
+from ad_table.columns.labels import LabelColumn, split_spec
 from ad_table.columns.survey import ColumnUse, Survey
 from ad_table.errors import InputError
 from ad_table.table import Table
-from ad_table.verdicts import VERDICT_COLUMNS, names_to_free
-from ad_table.wording import counted, listed, quoted
+from ad_table.verdicts import VERDICT_COLUMNS
+from ad_table.wording import listed, quoted
 
 #: One column's name, or several.
 Names = str | Iterable[str] | None
@@ -39,7 +39,7 @@ def wanted_kinds(table: Table, specs: Names) -> dict[str, str]:
 
 
 def reserve(
-    table: Table, named: dict[str, list[str]], known: Labels | None, truth: Labels | None
+    table: Table, named: dict[str, list[str]], known: LabelColumn | None, truth: LabelColumn | None
 ) -> dict[str, ColumnUse]:
     """The columns that must not become features, whatever they hold.
 
@@ -76,17 +76,3 @@ def check_some_column_is_used(survey: Survey, for_series: bool) -> None:
         f"there is no {'number ' * for_series}column to judge the rows by ({account}); "
         f"--use COL overrules that, and {fix} changes how a file is read"
     )
-
-
-def column_notes(table: Table, survey: Survey) -> list[str]:
-    notes = []
-    for name, strays in survey.strays.items():
-        first = quoted(str(table.frame.get_column(name)[int(strays.rows[0])]))
-        notes.append(
-            f"column {quoted(name)} has {counted(len(strays.rows), 'cell')} with no usable "
-            f"{strays.noun}, first {first} in row {strays.rows[0] + 1:,}; such cells count as gaps"
-        )
-    return notes + [
-        f"the input's column {quoted(old)} is called {quoted(new)} in the output"
-        for old, new in names_to_free(table).items()
-    ]

@@ -14,7 +14,7 @@ from ad_table.columns.cells import Cells, Schema
 from ad_table.columns.dates import DAY, DateFeature, read_moments
 from ad_table.columns.features import NumberFeature
 from ad_table.columns.identifiers import why_not_a_measurement
-from ad_table.columns.kinds import Guess, guess_kind
+from ad_table.columns.kinds import Guess, Style, guess_kind
 from ad_table.columns.numbers import DecimalEvidence, NumberFormat, stray_rows
 from ad_table.errors import InputError
 from ad_table.table import Table
@@ -22,6 +22,7 @@ from ad_table.wording import counted, quoted
 
 _USED_ROLES = ("number", "category", "boolean", "date", "group", "time")
 _CONSTANT = "one value throughout"
+_DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ",", None: None}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,14 @@ class Spelling:
     decimal: str | None = None
     date_order: str | None = None
 
+    @classmethod
+    def checked(cls, decimal: str | None, date_order: str | None) -> "Spelling":
+        if decimal not in _DECIMAL_MARKS:
+            raise InputError(f"--decimal takes point or comma, not {decimal!r}")
+        if date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order takes dmy or mdy, not {date_order!r}")
+        return cls(_DECIMAL_MARKS[decimal], date_order)
+
 
 @dataclass(frozen=True)
 class Strays:
@@ -65,6 +74,7 @@ class Survey:
     uses: list[ColumnUse]
     cells: Cells
     strays: dict[str, Strays]
+    styles: dict[str, Style]
     decimal: str  # the mark that the file as a whole uses
 
 
@@ -74,6 +84,7 @@ class _Reading:
     feature: Any = None
     values: Any = None
     strays: Strays | None = None
+    style: Style | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,7 @@ class Plan:
     ``reserved`` columns are passed over. ``wanted`` gives the kind of those that must be used, or
     "any". ``saved`` has a model's features, by their columns' names here. In a series only
     numbers count; there, and with ``keep_constants``, a constant column is a column to watch.
+    With ``styles``, the rows are a batch of an input that has been surveyed, and settle nothing.
     """
 
     reserved: Mapping[str, ColumnUse]
@@ -91,6 +103,7 @@ class Plan:
     saved: Mapping[str, Any] = field(default_factory=dict)
     for_series: bool = False
     keep_constants: bool = False
+    styles: Mapping[str, Style] = field(default_factory=dict)
 
 
 def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = None) -> Survey:
@@ -98,6 +111,8 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
     columns = [column for column in table.frame if column.name not in plan.reserved]
 
     def guess(column: pl.Series) -> Guess:
+        if style := plan.styles.get(column.name):
+            return style.guess(column)
         return guess_kind(column, plan.wanted.get(column.name), spelling.decimal, plan.for_series)
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars releases the GIL
@@ -106,7 +121,7 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
         if not marks and not saved and table.dialect.separator != ",":  # nothing else can tell
             marks = {each.evidence.mark for each in guesses} - {None}
         shared_mark = spelling.decimal or (marks.pop() if len(marks) == 1 else None)
-        reader = _Reader(plan, spelling.date_order, shared_mark, table.dialect.separator)
+        reader = _Reader(plan, table, spelling.date_order, shared_mark)
         readings = {reading.use.name: reading for reading in pool.map(reader.read, guesses)}
 
     uses = {**plan.reserved, **{name: reading.use for name, reading in readings.items()}}
@@ -118,19 +133,21 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
     cells = _gather(used, table.frame.height, saved)
     if plan.by:
         blank = CategoryFeature(" / ".join(plan.by), [], [])
-        group, codes = ((saved and saved.group) or blank).read(_joined(table.frame, plan.by))
+        group, codes = ((saved and saved.group) or blank).read(group_names(table.frame, plan.by))
         schema = replace(cells.schema, by=list(saved.by if saved else plan.by), group=group)
         cells = replace(cells, schema=schema, groups=codes)
     strays = {name: reading.strays for name, reading in readings.items() if reading.strays}
-    return Survey([uses[name] for name in table.frame.columns], cells, strays, shared_mark or ".")
+    styles = {name: reading.style for name, reading in readings.items() if reading.style}
+    in_order = [uses[name] for name in table.frame.columns]
+    return Survey(in_order, cells, strays, styles, shared_mark or ".")
 
 
 @dataclass(frozen=True)
 class _Reader:
     plan: Plan
+    table: Table
     date_order: str | None
     shared_mark: str | None
-    separator: str
 
     def read(self, guess: Guess) -> _Reading:
         name = guess.column.name
@@ -145,16 +162,22 @@ class _Reader:
     def _is_idle(self, name: str, is_constant: bool) -> bool:
         return is_constant and not (name in self.plan.wanted or self.plan.keep_constants)
 
-    def _numbers(self, guess: Guess) -> _Reading:
-        column, name = guess.column, guess.column.name
-        feature = self.plan.saved.get(name)
+    def _format(self, guess: Guess, feature: NumberFeature | None) -> NumberFormat:
+        if guess.column.name in self.plan.styles:
+            return guess.format
         mark = self.shared_mark or (feature.format.decimal if feature else None)
         if feature and guess.evidence.mark not in (guess.firm_mark, feature.format.decimal):
             guess = replace(guess, evidence=DecimalEvidence(None, None))  # slips, so strays
-        format = guess.settle(mark, self.separator)
+        format = guess.settle(mark, self.table.dialect.separator)
         if feature and (feature.format.prefix or feature.format.suffix):
             # 12 g is not the 12 kg that the model knows, so it has to come out as a stray.
             format = replace(feature.format, decimal=format.decimal)
+        return format
+
+    def _numbers(self, guess: Guess) -> _Reading:
+        column, name = guess.column, guess.column.name
+        feature = self.plan.saved.get(name)
+        format = self._format(guess, feature)
         values = format.parse(column)
         rows = stray_rows(column, values)
         strays = Strays("number", rows) if len(rows) else None
@@ -166,13 +189,16 @@ class _Reader:
                 )
             if self._is_idle(name, present.min() == present.max()):
                 return _Reading(ColumnUse(name, "other", _CONSTANT, 0, len(rows)), strays=strays)
+            places = self.table.positions if len(present) == len(values) else None
             if name not in self.plan.wanted and (
-                why := why_not_a_measurement(name, guess.sample, present, self.plan.for_series)
+                why := why_not_a_measurement(
+                    name, guess.sample, present, self.plan.for_series, places
+                )
             ):
                 return _Reading(ColumnUse(name, "id", why))
             feature = NumberFeature.learn(name, format, present)
         use = ColumnUse(name, "number", "", values.null_count() - len(rows), len(rows))
-        return _Reading(use, feature, values, strays)
+        return _Reading(use, feature, values, strays, Style("number", format, guess.yes_or_no))
 
     def _categories(self, column: pl.Series) -> _Reading:
         name = column.name
@@ -181,17 +207,20 @@ class _Reader:
             return _Reading(ColumnUse(name, "other", _CONSTANT if feature.keys else "empty"))
         gaps = int(np.count_nonzero(codes == GAP))
         use = ColumnUse(name, "category", counted(len(feature.keys), "value"), gaps)
-        return _Reading(
-            ColumnUse(name, "boolean", "", gaps) if feature.is_boolean else use, feature, codes
-        )
+        if feature.is_boolean:
+            use = ColumnUse(name, "boolean", "", gaps)
+        return _Reading(use, feature, codes, style=Style("category"))
 
     def _dates(self, guess: Guess) -> _Reading:
         column, name = guess.column, guess.column.name
         feature = self.plan.saved.get(name)
-        moments = read_moments(column, self.date_order, feature.order if feature else None)
+        if style := self.plan.styles.get(name):
+            moments = read_moments(column, style.order, unit=style.unit)
+        else:
+            moments = read_moments(column, self.date_order, feature.order if feature else None)
         values = pl.Series(name, moments.seconds, nan_to_null=True)
         if feature:
-            feature = feature.widened(moments.seconds)
+            feature = feature if style else feature.widened(moments.seconds)
         elif values.null_count() == len(values):
             if self.plan.wanted.get(name) == "date" or column.dtype.is_temporal():
                 return _Reading(ColumnUse(name, "other", "no readable dates"))
@@ -201,7 +230,9 @@ class _Reader:
         rows = stray_rows(column, values)
         use = ColumnUse(name, "date", "", values.null_count() - len(rows), len(rows))
         strays = Strays("date", rows) if len(rows) else None
-        return _Reading(use, feature or DateFeature.learn(name, moments), moments.seconds, strays)
+        feature = feature or DateFeature.learn(name, moments)
+        style = Style("date", order=self.date_order or moments.order, unit=moments.unit)
+        return _Reading(use, feature, moments.seconds, strays, style)
 
 
 def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cells:
@@ -242,7 +273,7 @@ def _find_lags(features: list[DateFeature], moments: np.ndarray) -> list[tuple[i
     return lags
 
 
-def _joined(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+def group_names(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """One text per row that names its group."""
     for name in names:
         if frame[name].dtype.is_nested() or frame[name].dtype in (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ad_table.columns.dates import read_moments
-from ad_table.columns.kinds import guess_kind
+from ad_table.columns.dates import Moments, read_moments
+from ad_table.columns.kinds import Style, guess_kind
 from ad_table.columns.survey import Spelling
 from ad_table.errors import InputError
 from ad_table.table import Table
@@ -21,23 +21,47 @@ class TimeColumn:
     order: str | None
 
 
+@dataclass(frozen=True)
+class Times:
+    """``values`` are datetimes or numbers, with null where a cell is neither."""
+
+    column: TimeColumn
+    style: Style
+    values: pl.Series
+
+    @classmethod
+    def of(cls, name: str, moments: Moments, order: str | None) -> "Times":
+        # In UTC where the cells have zones, so that no hour repeats when the clocks go back.
+        microseconds = pl.Series(name, np.rint((moments.seconds - moments.offsets) * 1e6))
+        values = microseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+        style = Style("date", order=order or moments.order, unit=moments.unit)
+        return cls(TimeColumn(name, moments.order), style, values)
+
+
+def times_in_style(column: pl.Series, style: Style) -> Times:
+    if style.kind == "date":
+        moments = read_moments(column, style.order, unit=style.unit)
+        return Times.of(column.name, moments, style.order)
+    numbers = style.format.parse(style.guess(column).column)
+    return Times(TimeColumn(column.name, None), style, numbers)
+
+
 def read_times(
     table: Table, name: str, spelling: Spelling, saved_order: str | None = None, kind: str = "any"
-) -> tuple[TimeColumn, pl.Series]:
-    """Datetimes or numbers, with null where a cell is neither. ``kind`` may be "number"."""
+) -> Times:
+    """``kind`` may be "number"."""
     column = table.frame.get_column(name)
     guess = guess_kind(column, kind, spelling.decimal)
     if guess.kind == "date":
         moments = read_moments(column, spelling.date_order, saved_order)
-        # In UTC where the cells have zones, so that no hour repeats when the clocks go back.
-        instants = moments.seconds - moments.offsets
-        if not np.isnan(instants).all():
-            microseconds = pl.Series(name, np.rint(instants * 1e6)).cast(pl.Int64, strict=False)
-            return TimeColumn(name, moments.order), microseconds.cast(pl.Datetime("us"))
+        times = Times.of(name, moments, spelling.date_order)
+        if times.values.null_count() < len(column):
+            return times
     if guess.kind in ("date", "number"):
-        numbers = guess.settle(spelling.decimal, table.dialect.separator).parse(guess.column)
-        if numbers.null_count() < len(numbers):
-            return TimeColumn(name, None), numbers
+        format = guess.settle(spelling.decimal, table.dialect.separator)
+        times = times_in_style(column, Style("number", format, guess.yes_or_no))
+        if times.values.null_count() < len(column):
+            return times
     cells = column.drop_nulls()
     holds = f"it starts with {quoted(str(cells[0]))}" if len(cells) else "it is empty"
     raise InputError(

@@ -5,6 +5,7 @@ quantity and a high value. What gives a row away is their proportion. So the lat
 a pair, the follower, is measured from what its leader predicts.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,28 +24,66 @@ _SAMPLE_ROWS = 20_000
 # A category is the context without being asked if it narrows the numbers, on average, to this.
 _NARROWED_TO = 0.75
 _MOST_COLUMNS_TO_SEARCH = 100
+_EACH = pl.col(r"^column_\d+$")
+_SPREAD = _EACH.quantile(0.75, "lower"), _EACH.mean()
 
 
 def _by_group(values: np.ndarray, groups: np.ndarray, count: int, *stats: pl.Expr) -> np.ndarray:
-    """(stats, groups + 1, columns). The last group is the whole table; NaN where none has rows."""
+    """(stats, groups + 1, columns), with NaN for a group without rows, and for the code -1."""
     frame = pl.DataFrame(values, orient="row").fill_nan(None)
     wanted = [stat.cast(pl.Float64).name.suffix(f"/{n}") for n, stat in enumerate(stats)]
     found = frame.group_by(pl.Series("group", groups)).agg(wanted).filter(pl.col("group") >= 0)
     table = np.full((count + 1, len(stats) * values.shape[1]), np.nan)
     table[found["group"].to_numpy()] = found.drop("group").to_numpy()
-    table[-1] = frame.select(wanted).to_numpy()
     return table.reshape(count + 1, len(stats), -1).swapaxes(0, 1)
 
 
-_EACH = pl.col(r"^column_\d+$")
+def _of_all(values: np.ndarray, *stats: pl.Expr) -> np.ndarray:
+    """(stats, columns)."""
+    frame = pl.DataFrame(values, orient="row").fill_nan(None)
+    return np.vstack([frame.select(stat.cast(pl.Float64)).to_numpy() for stat in stats])
 
 
-def _spread(deviations: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """A robust standard deviation per group; for a mostly constant column, a plain one."""
-    stats = _EACH.quantile(0.75, "lower"), _EACH.mean()
-    bulk, mean = np.nan_to_num(_by_group(np.abs(deviations), groups, count, *stats))
+def _spread(stats: np.ndarray) -> np.ndarray:
+    """From ``_SPREAD``, a robust standard deviation; for a mostly constant column, a plain one."""
+    bulk, mean = np.nan_to_num(stats)
     spread: np.ndarray = np.where(bulk > 0, bulk / _BULK, 1.25 * mean)
     return spread
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What each group's own rows say, as (groups + 1, columns), with NaN for no value.
+
+    Nine in ten values lie between ``low`` and ``high``. ``rows`` has one column.
+    """
+
+    rows: np.ndarray
+    sizes: np.ndarray
+    medians: np.ndarray
+    spreads: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, groups: np.ndarray, count: int) -> "Measures":
+        # Rounded inwards, so that a small group's own anomaly is not called typical.
+        ends = _EACH.quantile(0.05, "higher"), _EACH.quantile(0.95, "lower")
+        stats = _by_group(values, groups, count, _EACH.count(), _EACH.median(), *ends)
+        sizes, medians, low, high = stats
+        spreads = _spread(_by_group(np.abs(values - medians[groups]), groups, count, *_SPREAD))
+        rows = np.bincount(groups[groups >= 0], minlength=count + 1)[:, None].astype(float)
+        return cls(rows, sizes, medians, spreads, low, high)
+
+    @classmethod
+    def joined(cls, parts: "list[Measures]") -> "Measures":
+        """Of parts that each cover the next run of codes."""
+        by_field = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.vstack([*(a[:-1] for a in each), each[-1][-1:]]) for each in by_field))
+
+
+#: Given the leaders and slopes, it measures what is left of the values, in all the input's rows.
+Measurer = Callable[[np.ndarray, np.ndarray], Measures]
 
 
 @dataclass(frozen=True)
@@ -55,16 +94,18 @@ class Places:
     spreads: np.ndarray
 
     @classmethod
-    def learn(cls, values: np.ndarray, groups: np.ndarray, count: int) -> "Places":
-        medians, sizes = np.nan_to_num(
-            _by_group(values, groups, count, _EACH.median(), _EACH.count())
-        )
+    def learn(cls, values: np.ndarray, groups: np.ndarray, measures: Measures) -> "Places":
+        """What concerns the whole table comes from ``values``, which may be a sample."""
+        medians, sizes = np.nan_to_num(measures.medians), np.nan_to_num(measures.sizes)
         own = sizes >= FEWEST_ROWS
-        own[-1] = False
-        whole = _spread(values - medians[-1], np.full_like(groups, -1), 0)[-1]
+        medians[-1] = np.nan_to_num(_of_all(values, _EACH.median()))
+        whole = _spread(_of_all(np.abs(values - medians[-1]), *_SPREAD))
         whole = np.where(whole > 0, whole, 1.0)
-        spreads = _spread(np.where(own[groups], values - medians[groups], np.nan), groups, count)
-        usual = np.where(spreads[-1] > 0, spreads[-1], whole)
+        deviations = np.where(own[groups], np.abs(values - medians[groups]), np.nan)
+        usual = _spread(_of_all(deviations, *_SPREAD))
+        usual = np.where(usual > 0, usual, whole)
+        spreads = np.where(own, measures.spreads, 0)
+        spreads[-1] = usual
 
         # A median is trusted as far as groups really differ, against its own sampling error.
         sizes = np.maximum(sizes, 1)
@@ -106,19 +147,26 @@ class Context:
     net: Places
 
     @classmethod
-    def learn(cls, values: np.ndarray, groups: np.ndarray, count: int) -> "Context":
-        """``groups`` has codes below ``count``, and -1 for a row without a group."""
-        # Rounded inwards, so that a small group's own anomaly is not called typical.
-        stats = _EACH.quantile(0.05, "higher"), _EACH.quantile(0.95, "lower"), _EACH.count()
-        low, high, present = _by_group(values, groups, count, *stats)
-        own = present >= FEWEST_ROWS
-        plain = Places.learn(values, groups, count)
+    def learn(
+        cls, values: np.ndarray, groups: np.ndarray, count: int, measurer: Measurer | None = None
+    ) -> "Context":
+        """``groups`` has codes below ``count``, and -1 for a row without a group.
+
+        With a ``measurer``, the rows are a sample, and each group's own figures come from it.
+        """
+
+        def places(leaders: np.ndarray, slopes: np.ndarray) -> tuple[Places, Measures]:
+            left = net_of_leaders(values, leaders, slopes)
+            measures = measurer(leaders, slopes) if measurer else Measures.of(left, groups, count)
+            return Places.learn(left, groups, measures), measures
+
+        plain, measures = places(np.full(values.shape[1], NO_LEADER), np.zeros(values.shape[1]))
         sample = sample_rows(len(values), _SAMPLE_ROWS)
         leaders, slopes = _find_leaders(values[sample] - plain.centres[groups[sample]])
-        net = Places.learn(_net(values, leaders, slopes), groups, count) if slopes.any() else plain
-        sizes = np.bincount(groups[groups >= 0], minlength=count + 1)
-        low, high = np.where(own, low, np.nan), np.where(own, high, np.nan)
-        return cls(sizes, low, high, plain, leaders, slopes, net)
+        net = places(leaders, slopes)[0] if slopes.any() else plain
+        own = measures.sizes >= FEWEST_ROWS
+        low, high = np.where(own, measures.low, np.nan), np.where(own, measures.high, np.nan)
+        return cls(measures.rows[:, 0].astype(np.int64), low, high, plain, leaders, slopes, net)
 
     def known(self, groups: np.ndarray) -> np.ndarray:
         """The codes, with -1, the whole table, for a group that is new or too small."""
@@ -132,7 +180,7 @@ class Context:
     def standardise(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """How many of its group's deviations each value lies from what is expected of it."""
         groups = self.known(groups)
-        standard = self.net.standardise(_net(values, self.leaders, self.slopes), groups)
+        standard = self.net.standardise(net_of_leaders(values, self.leaders, self.slopes), groups)
         for follower in self.followers:
             # Where the leader is missing, the follower alone tells the row's size.
             leader = self.leaders[follower]
@@ -142,7 +190,7 @@ class Context:
         return standard
 
 
-def _net(values: np.ndarray, leaders: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def net_of_leaders(values: np.ndarray, leaders: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     net, followers = values.copy(), leaders != NO_LEADER
     net[:, followers] -= slopes[followers] * values[:, leaders[followers]]
     return net
@@ -178,12 +226,12 @@ def find_context(values: np.ndarray, codes: np.ndarray) -> int | None:
     whitening = axes[:, real] / np.sqrt(variances[real] * len(whole))
     whitening /= np.where(whole.any(axis=0), whole.std(axis=0), 1)[:, None]
 
-    narrowing = np.ones(codes.shape[1])
+    narrowing, overall = np.ones(codes.shape[1]), _of_all(values[~judged], _EACH.median())
     for j, groups in enumerate(codes.T):
         if np.bincount(groups + 1).max() > 0.75 * len(groups):
             continue  # it could be the very thing that marks the anomalies
         medians = _by_group(values[~judged], groups[~judged], groups.max() + 1, _EACH.median())[0]
-        centres = np.where(np.isnan(medians), medians[-1], medians)
+        centres = np.where(np.isnan(medians), overall, medians)
         within = clipped(values[judged] - centres[groups[judged]]) @ whitening
         # One column that the category fixes, as a grade fixes a rate, is not yet a context.
         ratios = np.sqrt(np.clip(np.linalg.eigvalsh(within.T @ within), 0.2**2, None))

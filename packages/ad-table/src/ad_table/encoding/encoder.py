@@ -12,7 +12,7 @@ import numpy as np
 
 from ad_table.columns.cells import Cells
 from ad_table.columns.features import on_their_scales, sample_rows
-from ad_table.encoding.context import Context, find_context
+from ad_table.encoding.context import Context, Measurer, find_context
 from ad_table.encoding.gaps import GapFiller
 from ad_table.encoding.rarity import Rarity
 from ad_table.encoding.skew import with_log_scales
@@ -55,12 +55,12 @@ class Encoder:
     indicators: list[tuple[int, int]]
 
     @classmethod
-    def learn(cls, cells: Cells, known: np.ndarray | None) -> "Encoder":
+    def learn(cls, cells: Cells, known: np.ndarray | None, measurer: Measurer | None) -> "Encoder":
         """``known`` marks the anomalies that a labelled detector will learn from."""
         schema, context, sizes = cells.schema, None, []
         if schema.group and schema.numbers:
             values = on_their_scales(schema.numbers, cells.numbers)
-            context = Context.learn(values, cells.groups, len(schema.group.keys))
+            context = Context.learn(values, cells.groups, len(schema.group.keys), measurer)
             if known is None:  # labels say for themselves what matters
                 sizes = np.unique(context.leaders[context.followers]).tolist()
         indicators = [] if known is None else _choose_indicators(cells.codes, known)

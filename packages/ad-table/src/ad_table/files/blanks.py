@@ -17,12 +17,13 @@ def is_blank(frame: pl.DataFrame) -> pl.Series:
     return blank
 
 
-def without_blank_rows(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def without_blank_rows(
+    frame: pl.DataFrame, notes: list[str], ends_file: bool = True
+) -> pl.DataFrame:
     blank = is_blank(frame)
-    if blank.all():
-        return frame.clear()
-    end = int((~blank).arg_true()[-1]) + 1
-    frame, blank = frame.head(end), blank.head(end)
+    if ends_file:
+        end = 0 if blank.all() else int((~blank).arg_true()[-1]) + 1
+        frame, blank = frame.head(end), blank.head(end)
     # In a file of one column, a blank line between values is a gap and keeps its place.
     if frame.width == 1 or not blank.any():
         return frame

@@ -4,6 +4,8 @@ polars reads regular files, fast. It cannot say where a file is irregular, so su
 through Python's csv module, which either reads it or names the line at fault.
 """
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -15,61 +17,100 @@ from ad_table.files.blanks import is_blank, without_blank_rows
 from ad_table.files.layout import HEAD_LINES, Layout, find_layout, records, title_notes
 from ad_table.files.options import TextOptions
 from ad_table.files.sources import Content
-from ad_table.table import Dialect, Table
+from ad_table.table import Dialect, Table, check_width
 from ad_table.wording import counted
 
-_LONGEST_LINE = 1 << 24
+LONGEST_LINE = 1 << 24
+_HEAD_CHARACTERS, _FEWEST_HEAD_LINES = 1 << 22, 5
 _BATCH_ROWS = 20_000
 _BOM = "\ufeff"
 
 
+@dataclass(frozen=True)
+class TextShape:
+    """What the first lines show. The rows begin ``start`` bytes in, if the file is UTF-8."""
+
+    layout: Layout
+    dialect: Dialect
+    has_bom: bool
+    suits_polars: bool
+    start: int
+    notes: list[str]
+
+    def rest(self) -> "TextShape":
+        """For a stretch of the file that holds rows and nothing else."""
+        layout = replace(self.layout, lines_before_data=0)
+        return replace(self, layout=layout, has_bom=False, start=0, notes=[])
+
+
 def read_delimited(content: Content, options: TextOptions) -> Table:
+    return read_rows(content, options, find_shape(content, options))
+
+
+def find_shape(content: Content, options: TextOptions) -> TextShape:
     with options.open_text(content) as stream:
-        return _read(content, stream, options)
-
-
-def _read(content: Content, stream: TextIO, options: TextOptions) -> Table:
-    head = _first_lines(stream, HEAD_LINES + (options.header_line or 0))
+        head = _first_lines(stream, options)
     has_bom = bool(head) and head[0].startswith(_BOM)
     if has_bom:
         head[0] = head[0].removeprefix(_BOM)
     if not any(line.strip() for line in head):
         raise InputError("the file is empty")
-    if "\0" in head[0]:
-        raise UnicodeError("a NUL in the first line: UTF-16 without its mark, or not text")
+    if "\0" in head[0]:  # UTF-16 without its mark, or not text
+        raise options.not_text()
     layout = find_layout(head, options.separator, options.header_line)
+    check_width(len(layout.header))
+    return TextShape(
+        layout,
+        # Output is always UTF-8, which a spreadsheet on Windows recognises only by its mark.
+        Dialect(layout.separator, has_bom or not options.is_utf8, is_text=True),
+        has_bom,
+        # polars knows neither a space before a quote nor a bare carriage return as a line end.
+        not layout.spaced and not any(line.endswith("\r") for line in head),
+        len("".join([_BOM * has_bom, *head[: layout.lines_before_data]]).encode()),
+        title_notes([line.strip().strip(layout.separator) for line in head], layout.header_line),
+    )
 
-    above = [line.strip().strip(layout.separator) for line in head]
-    notes = title_notes(above, layout.header_line)
 
-    frame = None
-    # polars knows neither a space before a quote nor a bare carriage return as a line end.
-    if not layout.spaced and not any(line.endswith("\r") for line in head):
-        stream.seek(0)
-        frame = _read_regular(content if options.is_utf8 else stream.read().encode(), layout)
-    if frame is None:
-        stream.seek(0)
-        stream.read(1 if has_bom else 0)
-        frame = _read_irregular(stream, layout, notes)
+def read_rows(
+    content: Content,
+    options: TextOptions,
+    shape: TextShape,
+    lines_above: int = 0,
+    ends_file: bool = True,
+) -> Table:
+    """The last two arguments place ``content`` in its file, if it is only a stretch of it."""
+    layout, notes, frame = shape.layout, list(shape.notes), None
+    with options.open_text(content) as stream:
+        if shape.suits_polars:
+            frame = _read_regular(content if options.is_utf8 else stream.read().encode(), layout)
+        if frame is None:
+            stream.seek(0)
+            stream.read(1 if shape.has_bom else 0)
+            lines = islice(stream, layout.lines_before_data, None)
+            frame = _read_irregular(lines, layout, lines_above + layout.lines_before_data, notes)
 
-    frame = without_blank_rows(frame, notes)
+    frame = without_blank_rows(frame, notes, ends_file)
     header, columns = list(layout.header), frame.get_columns()
     # A separator at the end of every line makes no column.
     while len(header) > 1 and not header[-1].strip() and is_blank(columns[-1].to_frame()).all():
         del header[-1], columns[-1]
     table = Table.from_columns(header, columns)
-    # Output is always UTF-8, which a spreadsheet on Windows recognises only by its mark.
-    table.dialect = Dialect(layout.separator, has_bom or not options.is_utf8, is_text=True)
+    table.dialect = shape.dialect
     table.notes[:0] = notes
     return table
 
 
-def _first_lines(stream: TextIO, count: int) -> list[str]:
+def _first_lines(stream: TextIO, options: TextOptions) -> list[str]:
+    """Fewer if they are very long, since each is parsed under every separator."""
     lines: list[str] = []
-    while len(lines) < count and (line := stream.readline(_LONGEST_LINE)):
-        if len(line) == _LONGEST_LINE:
-            raise InputError(f"line {len(lines) + 1} has over {_LONGEST_LINE:,} characters")
+    above, size = options.header_line or 0, 0
+    while len(lines) < HEAD_LINES + above and (line := stream.readline(LONGEST_LINE)):
+        if len(line) == LONGEST_LINE:
+            raise InputError(f"line {len(lines) + 1} has over {LONGEST_LINE:,} characters")
         lines.append(line)
+        size += len(line)
+        if size > _HEAD_CHARACTERS and len(lines) > above + _FEWEST_HEAD_LINES:
+            break
     return lines
 
 
@@ -134,11 +175,11 @@ def _has_quotes(source: Content) -> bool:
         return any(b'"' in block for block in iter(lambda: file.read(1 << 20), b""))
 
 
-def _read_irregular(stream: TextIO, layout: Layout, notes: list[str]) -> pl.DataFrame:
-    width, above = len(layout.header), layout.lines_before_data
-    # Blanking the lines above the data keeps their quotes out and the line numbers right.
-    lines = ("\n" if number < above else line for number, line in enumerate(stream))
-    rows = islice(records(lines, layout.separator, spaced=layout.spaced, strict=True), above, None)
+def _read_irregular(
+    lines: Iterable[str], layout: Layout, above: int, notes: list[str]
+) -> pl.DataFrame:
+    width = len(layout.header)
+    rows = records(lines, layout.separator, spaced=layout.spaced, strict=True, lines_above=above)
     batches, short_lines = [pl.DataFrame(schema=_schema(layout))], []
     while batch := list(islice(rows, _BATCH_ROWS)):
         for row in batch:

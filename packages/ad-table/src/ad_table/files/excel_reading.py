@@ -20,6 +20,7 @@ from ad_table.wording import counted, listed, quoted
 # A sheet with fewer rows, such as a cover or a legend, cannot be the table that is meant.
 _FEWEST_ROWS = 6
 _MOST_CELLS = 100_000_000
+_MOST_UNPACKED_BYTES = 2 * 10**9
 # zipfile raises RuntimeError for a part that it cannot decrypt or unpack.
 _UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, RuntimeError, *sources.DAMAGED)
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
@@ -59,8 +60,10 @@ def _check_size(content: sources.Content) -> None:
     if sources.first_bytes(content, 2) != b"PK":
         return
     with sources.opened(content) as file, zipfile.ZipFile(file) as archive:
-        if sum(part.file_size for part in archive.infolist()) > sources.MOST_BYTES:
-            raise InputError(f"it unpacks to over {sources.MOST_BYTES / 1e9:g} GB; save it as CSV")
+        if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED_BYTES:
+            raise InputError(
+                f"it unpacks to over {_MOST_UNPACKED_BYTES / 1e9:g} GB; save it as CSV"
+            )
         for name in archive.namelist():
             if name.startswith("xl/worksheets/"):
                 with archive.open(name) as part:

@@ -14,6 +14,11 @@ def is_pandas(source: Any) -> bool:
     return pandas is not None and isinstance(source, pandas.DataFrame)
 
 
+def is_dask(source: Any) -> bool:
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(source, frames.DataFrame)
+
+
 def from_polars(frame: pl.DataFrame) -> Table:
     return Table.from_columns(frame.columns, frame.get_columns())
 
@@ -25,8 +30,9 @@ def from_pandas(frame: Any) -> Table:
     return table
 
 
-def extend_pandas(frame: Any, header: list[str], verdicts: pl.DataFrame) -> Any:
-    """The user's own frame, index and types included, followed by ``verdicts``."""
+def extend_pandas(frame: Any, joined: Table, added: int) -> Any:
+    """The user's own frame, index and types included, and the columns that ``joined`` has added."""
+    header, verdicts = joined.header[:-added], joined.frame[:, -added:]
     names = [
         old if str(old) == new else new for old, new in zip(frame.columns, header, strict=True)
     ]
@@ -40,6 +46,10 @@ def _from_pandas_column(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy(), nan_to_null=True)
     if isinstance(column.dtype, np.dtype) and kind == "M":
         return pl.Series(column.to_numpy().astype("datetime64[us]"))
+    if getattr(column.dtype, "storage", None) == "pyarrow" and kind in "OUbiuf":
+        converted = pl.Series(column)  # without a Python object for each cell
+        if converted.dtype == pl.String or kind != "O":
+            return converted
     cells = column.to_numpy(dtype=object, na_value=None).tolist()
     if kind in "biuf":  # pandas' nullable types
         return pl.Series(cells)

@@ -15,12 +15,10 @@ from ad_table.errors import InputError
 from ad_table.files.cells import column_of
 from ad_table.files.options import TextOptions
 from ad_table.files.sources import Content
-from ad_table.table import Table
+from ad_table.table import MOST_COLUMNS, Table
 from ad_table.wording import quoted
 
 _BATCH_ROWS = 20_000
-# Far more means that the keys are data, such as ids, and the table would be nearly all gaps.
-_MOST_COLUMNS = 16_384
 
 
 def read_json_lines(content: Content, options: TextOptions) -> Table:
@@ -30,8 +28,8 @@ def read_json_lines(content: Content, options: TextOptions) -> Table:
         rows = _rows(stream)
         while batch := list(islice(rows, _BATCH_ROWS)):
             new = [key for key in dict.fromkeys(chain.from_iterable(batch)) if key not in parts]
-            if len(parts) + len(new) > _MOST_COLUMNS:
-                raise InputError(f"it has over {_MOST_COLUMNS:,} different keys, too many columns")
+            if len(parts) + len(new) > MOST_COLUMNS:
+                raise InputError(f"it has over {MOST_COLUMNS:,} different keys, too many columns")
             gaps = pl.repeat(None, height, eager=True)
             parts |= {key: [gaps] for key in new}
             try:

@@ -44,14 +44,19 @@ class Layout:
 
 
 def records(
-    lines: Iterable[str], separator: str, *, spaced: bool = False, strict: bool = False
+    lines: Iterable[str],
+    separator: str,
+    *,
+    spaced: bool = False,
+    strict: bool = False,
+    lines_above: int = 0,
 ) -> Iterator[Record]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=strict)
-    line = 1
+    line = lines_above + 1
     try:
         for cells in reader:
-            yield Record(line, reader.line_num, cells)
-            line = reader.line_num + 1
+            yield Record(line, lines_above + reader.line_num, cells)
+            line = lines_above + reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
             raise InputError(

@@ -28,6 +28,8 @@ class TextOptions:
             raise InputError(
                 f"--encoding: {quoted(self.encoding)} is not a text encoding; try cp1252 or utf-16"
             ) from None
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
         mark = self.separator
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
             raise InputError("--separator takes one ASCII character, such as ';', or tab")
@@ -44,7 +46,10 @@ class TextOptions:
             with io.TextIOWrapper(opened(content), self.encoding, newline="") as stream:
                 yield stream
         except UnicodeError as error:
-            raise InputError(
-                f"it is not {self.encoding} text; name its encoding, such as "
-                "--encoding cp1252 (Windows) or --encoding utf-16"
-            ) from error
+            raise self.not_text() from error
+
+    def not_text(self) -> InputError:
+        return InputError(
+            f"it is not {self.encoding} text; name its encoding, such as "
+            "--encoding cp1252 (Windows) or --encoding utf-16"
+        )

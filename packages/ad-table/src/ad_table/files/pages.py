@@ -10,16 +10,17 @@ from typing import Any
 
 from ad_core import report_progress
 from ad_table.errors import InputError
-from ad_table.files.writing import check_destination, writing_to
+from ad_table.files.listing import Listing
+from ad_table.files.places import check_destination, writing_to
 
 
-def check_page(path: Path, source: Path | None) -> None:
+def check_page(path: Path, source: Listing) -> None:
     """Refuse a page that cannot be written, before any work is spent."""
     check_destination(path, source, (".html", ".htm"))
     _renderer()
 
 
-def write_page(result: Any, path: Path, source: Path | None) -> None:
+def write_page(result: Any, path: Path, source: Listing) -> None:
     check_page(path, source)
     report_progress("drawing the report", 0, 1)
     page = _renderer()(result)

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,9 @@ from ad_table.files.delimited import read_delimited
 from ad_table.files.frames import from_pandas, from_polars, is_pandas
 from ad_table.files.json_lines import read_json_lines
 from ad_table.files.options import TextOptions
+from ad_table.files.scratch import Scratch
 from ad_table.files.sources import Content, fetch, first_bytes, opened
-from ad_table.table import Table
+from ad_table.table import Table, check_width
 
 STANDARD_INPUT = "-"
 PARQUET_ENDINGS = (".parquet", ".pq")
@@ -22,70 +25,99 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 _JSON_START = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
 _ARCHIVE_ENDINGS = (".zip", ".zst", ".bz2", ".xz", ".7z", ".tar", ".tgz")
-
-
-def source_path(source: Any) -> Path | None:
-    """The file that ``source`` names, or None for standard input or a data frame."""
-    if not isinstance(source, str | os.PathLike) or source == STANDARD_INPUT:
-        return None
-    return Path(source).expanduser()
+#: By these the tables in a folder are told from its other files. Each may be followed by ".gz".
+READABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET_ENDINGS, *_WORKBOOK_ENDINGS)
 
 
 def read_table(source: Any, options: TextOptions) -> Table:
-    """Read a path, "-" for standard input, a polars frame or a pandas frame."""
+    """Read all of a path, "-" for standard input, a polars frame or a pandas frame."""
     if isinstance(source, str | os.PathLike):
-        return _read_file(source_path(source), options)
+        path = None if source == STANDARD_INPUT else Path(source).expanduser()
+        with closing(Scratch()) as scratch, naming(path):
+            return with_rows(read_content(fetch(path, scratch), path, options))
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         table = from_polars(source.lazy().collect())
     elif is_pandas(source):
         table = from_pandas(source)
     else:
         raise TypeError(
-            f"expected a path, a pandas frame or a polars frame, not {type(source).__name__}"
+            f"expected a path, or a pandas, polars or Dask frame, not {type(source).__name__}"
         )
     if table.frame.is_empty():
         raise InputError("the frame has no rows of data")
     return table
 
 
-def _read_file(path: Path | None, options: TextOptions) -> Table:
-    name = "standard input" if path is None else path.name
+def name_of(path: Path | None) -> str:
+    return "standard input" if path is None else path.name
+
+
+def ending_of(path: Path | None) -> str:
+    return Path(name_of(path).lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def naming(path: Path | None) -> Iterator[None]:
+    """Whatever goes wrong in reading becomes an ``InputError`` that names the file."""
+    name = path or name_of(path)
     try:
-        ending = Path(name.lower().removesuffix(".gz")).suffix
-        if ending in _ARCHIVE_ENDINGS:
-            raise InputError(f"{ending} files cannot be read; unpack it first")
-        table = _read_content(fetch(path), ending, options)
-        if table.frame.is_empty():
-            raise InputError("it has no rows of data")
+        yield
     except OSError as error:
-        raise InputError(f"cannot read {path or name}: {error.strerror or error}") from error
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
     except InputError as error:
-        raise InputError(f"{path or name}: {error}") from error
-    table.name, table.path = name, path and path.absolute()
+        raise InputError(f"{name}: {error}") from error
+
+
+def with_rows(table: Table) -> Table:
+    if table.frame.is_empty():
+        raise InputError("it has no rows of data")
     return table
 
 
-def _read_content(content: Content, ending: str, options: TextOptions) -> Table:
-    """A pipe has no name to go by, so a format is known by its first bytes too."""
-    start = first_bytes(content, 1024)
-    if ending in _WORKBOOK_ENDINGS or start.startswith(_WORKBOOK_STARTS):
-        from ad_table.files.excel_reading import read_workbook  # it loads calamine
+def format_of(content: Content, path: Path | None, options: TextOptions) -> str:
+    """One of "workbook", "parquet", "json" and "text".
 
-        return read_workbook(content, options)
+    A pipe has no name to go by, so a format is known by its first bytes too.
+    """
+    ending, start = ending_of(path), first_bytes(content, 1024)
+    if ending in _ARCHIVE_ENDINGS:
+        raise InputError(f"{ending} files cannot be read; unpack it first")
+    if ending in _WORKBOOK_ENDINGS or start.startswith(_WORKBOOK_STARTS):
+        return "workbook"
     if options.sheet is not None:
         raise InputError("it is not a workbook, so it has no sheets; leave out --sheet")
     if ending in PARQUET_ENDINGS or start.startswith(b"PAR1\x15"):
-        return _read_parquet(content)
+        return "parquet"
     if ending in _JSON_ENDINGS or _JSON_START.match(start.decode(options.encoding, "ignore")):
-        return read_json_lines(content, options)
-    return read_delimited(content, options)
+        return "json"
+    return "text"
 
 
-def _read_parquet(content: Content) -> Table:
+def read_content(content: Content, path: Path | None, options: TextOptions) -> Table:
+    match format_of(content, path, options):
+        case "workbook":
+            from ad_table.files.excel_reading import read_workbook  # it loads calamine
+
+            table = read_workbook(content, options)
+        case "parquet":
+            with scanning_parquet(content) as rows:
+                table = from_polars(rows.collect())
+        case "json":
+            table = read_json_lines(content, options)
+        case _:
+            table = read_delimited(content, options)
+    table.name = name_of(path)
+    return table
+
+
+@contextmanager
+def scanning_parquet(content: Content) -> Iterator[pl.LazyFrame]:
     try:
         # An open file, because polars would take some paths for globs or URLs.
         with opened(content) as file:
-            return from_polars(pl.read_parquet(file))
+            rows = pl.scan_parquet(file)
+            check_width(len(rows.collect_schema()))
+            yield rows
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"it is damaged or is not Parquet ({cause})") from error

@@ -4,16 +4,22 @@ import gzip
 import io
 import sys
 import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from ad_table.errors import InputError
+from ad_table.files.scratch import Scratch, check_room, naming_scratch
 
-# A plain file stays on disk, where polars reads it fastest. Anything else is read once, to memory.
+# A plain file stays on disk, where polars reads it fastest. Anything else is read once: to memory,
+# or to a temporary file if it is large.
 Content = Path | bytes
 
-MOST_BYTES = 2 * 10**9
+BLOCK_BYTES = 1 << 20
 DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
+_MOST_HELD_BYTES = 64 * BLOCK_BYTES
 _GZIP = b"\x1f\x8b"
 
 
@@ -26,37 +32,66 @@ def first_bytes(content: Content, count: int) -> bytes:
         return file.read(count)
 
 
-def fetch(path: Path | None) -> Content:
+def size_of(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
+
+
+def is_gzipped(content: Content) -> bool:
+    return first_bytes(content, len(_GZIP)) == _GZIP
+
+
+def fetch(path: Path | None, scratch: Scratch) -> Content:
     """What ``path`` holds, or standard input for None, unpacked if it is gzipped."""
     content: Content
     if path is None:
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped in; pipe a table into the command, or name a file")
-        content = _read_all(sys.stdin.buffer)
+        content = hold(_blocks(sys.stdin.buffer), scratch)
     elif path.is_fifo():  # as from the shell's <(...)
         with path.open("rb") as pipe:
-            content = _read_all(pipe)
+            content = hold(_blocks(pipe), scratch)
     elif path.is_file():
         content = path
     else:
         problem = "is not a plain file" if path.exists() else "does not exist"
         raise InputError(f"it {problem}; name a CSV, TSV, Excel, Parquet or JSON Lines file")
-    if first_bytes(content, len(_GZIP)) != _GZIP:
+    if not is_gzipped(content):
         return content
+    size = size_of(content)
     try:
         with opened(content) as packed, gzip.GzipFile(fileobj=packed) as unpacked:
-            return _read_all(unpacked)
+            return hold(_blocks(unpacked), scratch, lambda: packed.tell() / size)
     except DAMAGED as error:
         raise InputError(f"its gzip data is damaged or cut short ({error})") from error
 
 
-def _read_all(stream: BinaryIO | gzip.GzipFile) -> bytes:
-    held = io.BytesIO()
-    while block := stream.read(1 << 20):
-        held.write(block)
-        if held.tell() > MOST_BYTES:
-            raise InputError(
-                f"it holds over {MOST_BYTES / 1e9:g} GB, the limit for piped or gzipped input; "
-                "save it as a plain file"
-            )
-    return held.getvalue()
+def _blocks(stream: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
+    return iter(partial(stream.read, BLOCK_BYTES), b"")
+
+
+def hold(
+    blocks: Iterator[bytes], scratch: Scratch, share_read: Callable[[], float] = lambda: 1.0
+) -> Content:
+    """``share_read`` tells how far the source has come, and so how much is yet to follow."""
+    held, size = [], 0
+    for block in blocks:
+        held.append(block)
+        size += len(block)
+        if size > _MOST_HELD_BYTES:
+            check_room(size / share_read(), "unpacking it")
+            return spill(chain(held, blocks), scratch)
+    return b"".join(held)
+
+
+def spill(blocks: Iterator[bytes], scratch: Scratch) -> Path:
+    path = scratch.new_path()
+    with naming_scratch(path):
+        file = path.open("xb")
+    try:
+        for block in blocks:  # a failure to read is not the temporary file's
+            with naming_scratch(path):
+                file.write(block)
+    finally:
+        with naming_scratch(path):
+            file.close()
+    return path

@@ -1,22 +1,24 @@
-"""Write a table as CSV, TSV, Parquet or Excel, by the path's ending."""
+"""Write rows as CSV, TSV, Parquet or Excel, a batch at a time."""
 
 import gzip
-import os
-import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+import io
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+from queue import Full, Queue
 from typing import Any, BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from ad_table.errors import InputError
-from ad_table.files.atomic import replacing
+from ad_table.files.places import Output
 from ad_table.files.reading import PARQUET_ENDINGS
 from ad_table.table import Table
 from ad_table.wording import quoted
 
-TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", *PARQUET_ENDINGS)
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384  # the header takes one more row
 _GZIP_LEVEL = 4
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -26,89 +28,114 @@ _SIGNED_NUMBER = (
 )
 
 
-def check_destination(
-    path: Path, source: Path | None, endings: Sequence[str] | None = TABLE_ENDINGS
-) -> None:
-    """Refuse a path that cannot or must not be written, before any work is spent."""
-    with _naming_failures(path):
-        if path.is_file() and _is_input(path, source):
-            raise InputError(f"the output {path} is the input file; choose another name")
-        if endings is not None and not path.name.lower().endswith(tuple(endings)):
-            choices = f"{', '.join(endings[:-1])} or {endings[-1]}"
-            raise InputError(f"cannot write {path}: end its name in {choices}")
-        if path.exists() and not path.is_file():
-            raise InputError(f"cannot write {path}: it is not a plain file")
-        folder = path.resolve().parent
-        if not folder.is_dir():
-            raise InputError(f"cannot write {path}: the folder {folder} does not exist")
-        if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-            raise InputError(f"cannot write {path}: permission denied")
-
-
-def _is_input(path: Path, source: Path | None) -> bool:
-    if source is not None:
-        return source.exists() and path.samefile(source)
-    try:  # as in `ad detect - -o a.csv < a.csv`
-        return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
-    except (AttributeError, OSError, ValueError):  # there is no standard input
-        return False
-
-
-def check_fits(path: Path, table: Table, added_columns: int = 4) -> None:
-    """Refuse a table that the format cannot hold, before any work is spent."""
-    name, frame = path.name.lower(), table.frame
-    if name.endswith(PARQUET_ENDINGS):
+def check_fits(output: Output, table: Table, rows: int) -> None:
+    """Refuse ``rows`` like those of ``table``, with their verdicts, if the format cannot."""
+    if output.ending in PARQUET_ENDINGS:
         return
-    for column in frame:
+    for column in table.frame:
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
             raise InputError(
                 f"column {quoted(column.name)} holds {column.dtype.base_type()} values, which "
-                f"{path.name} cannot; end the output's name in .parquet"
+                f"{output.path.name} cannot; end the output's name in .parquet"
             )
-    width = frame.width + added_columns
-    if name.endswith(".xlsx") and (frame.height > _SHEET_ROWS or width > _SHEET_COLUMNS):
+    width = table.frame.width + 4
+    if output.ending == ".xlsx" and (rows > _SHEET_ROWS or width > _SHEET_COLUMNS):
         raise InputError(
-            f"cannot write {path}: a sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} "
-            f"columns, and this takes {frame.height:,} and {width:,}; write .csv or .parquet"
+            f"cannot write {output.path}: a sheet holds {_SHEET_ROWS:,} rows and "
+            f"{_SHEET_COLUMNS:,} columns, and this takes {rows:,} and {width:,}; "
+            "write .csv or .parquet, or give --top"
         )
 
 
-@contextmanager
-def writing_to(path: Path) -> Iterator[BinaryIO]:
-    """Replace ``path`` atomically. A failure to write is an ``InputError``."""
-    with _naming_failures(path), replacing(path) as file:
-        yield file
+@dataclass(frozen=True)
+class Writer:
+    """Columns in ``all_numbers`` are known to need no search for formulas."""
 
+    ending: str
+    decimal: str
+    all_numbers: Collection[str] = ()
 
-@contextmanager
-def _naming_failures(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pl.exceptions.PolarsError) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"cannot write {path}: {cause}") from error
-
-
-def write_table(table: Table, path: Path, decimal: str, all_numbers: Collection[str] = ()) -> None:
-    """Write atomically. Columns in ``all_numbers`` are known to need no search for formulas."""
-    check_fits(path, table, added_columns=0)
-    name = path.name.lower()
-    separator = table.dialect.separator.replace("\t", ",")
-    if name.removesuffix(".gz").endswith(".tsv"):
-        separator = "\t"
-    with writing_to(path) as file:
-        if name.endswith(PARQUET_ENDINGS):
-            table.frame.rename(exact_names(table)).write_parquet(file)
-        elif name.endswith(".xlsx"):
+    def write(self, tables: Iterable[Table], file: BinaryIO, with_header: bool = True) -> None:
+        """There is at least one table, and all have the same columns."""
+        tables = iter(tables)
+        first = next(tables)
+        frames = chain([first.frame], (table.frame for table in tables))
+        if self.ending in PARQUET_ENDINGS:
+            names = exact_names(first)
+            write_parquet((f.rename(names) for f in frames), first.frame.rename(names).schema, file)
+        elif self.ending == ".xlsx":
             from ad_table.files.excel_writing import write_workbook  # it loads XlsxWriter
 
-            write_workbook(table, file, decimal)
-        elif name.endswith(".gz"):
-            # With no name or time in it, the same rows give the same bytes.
-            with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as packed:
-                _write_text(table, packed, separator, decimal, all_numbers)
+            write_workbook(replace(first, frame=pl.concat(frames)), file, self.decimal)
         else:
-            _write_text(table, file, separator, decimal, all_numbers)
+            self._write_text(first, frames, file, with_header)
+
+    def _write_text(
+        self, like: Table, frames: Iterator[pl.DataFrame], file: BinaryIO, with_header: bool
+    ) -> None:
+        separator = "\t" if ".tsv" in self.ending else like.dialect.separator.replace("\t", ",")
+        options: dict[str, Any] = {"include_header": False, "separator": separator}
+        packing: Any = nullcontext(file)
+        if self.ending.endswith(".gz"):  # with no name or time, the same rows give the same bytes
+            packing = gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
+        with packing as out:
+            if with_header:  # it goes out as a row, because a frame cannot repeat a name
+                names = pl.Series([name or None for name in like.header], dtype=pl.String)
+                header = _as_inert_text(names).to_frame().transpose()
+                header.write_csv(out, include_bom=like.dialect.byte_order_mark, **options)
+            for frame in frames:
+                columns = [c if c.name in self.all_numbers else _for_text_file(c) for c in frame]
+                pl.DataFrame(columns).write_csv(out, decimal_comma=self.decimal == ",", **options)
+
+
+class _Watched(io.RawIOBase):
+    """polars reports a full disk as a fault in the format, so the real error is kept."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        try:
+            return self._file.write(content)
+        except OSError as error:
+            self.error = error
+            raise
+
+
+def write_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
+    """polars pulls its batches, so it gets a thread, and errors and Ctrl-C stay on this one."""
+    queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
+
+    def pull(*_: object) -> Iterator[pl.DataFrame]:
+        while (frame := queue.get()) is not None:
+            yield frame
+
+    def drain() -> None:
+        watched: Any = _Watched(file)
+        try:
+            register_io_source(pull, schema=schema).sink_parquet(watched)
+        finally:
+            if watched.error:
+                raise watched.error
+
+    with ThreadPoolExecutor(1) as pool:
+        sink = pool.submit(drain)
+
+        def hand_over(frame: pl.DataFrame | None) -> None:
+            while not sink.done():
+                with suppress(Full):
+                    return queue.put(frame, timeout=0.1)
+            with suppress(Full):  # the sink has failed, and its reader may still be waiting
+                queue.put_nowait(None)
+            sink.result()
+
+        try:
+            for frame in frames:
+                hand_over(frame)
+        finally:
+            hand_over(None)
+        sink.result()
 
 
 def exact_names(table: Table) -> dict[str, str]:
@@ -116,20 +143,6 @@ def exact_names(table: Table) -> dict[str, str]:
     if len(set(table.header)) < len(table.header):
         return {}
     return dict(zip(table.frame.columns, table.header, strict=True))
-
-
-def _write_text(
-    table: Table, file: Any, separator: str, decimal: str, all_numbers: Collection[str]
-) -> None:
-    # The header goes out as a row, because a frame cannot repeat a name.
-    header = _as_inert_text(pl.Series([name or None for name in table.header], dtype=pl.String))
-    header.to_frame().transpose().write_csv(
-        file, include_header=False, separator=separator, include_bom=table.dialect.byte_order_mark
-    )
-    columns = [c if c.name in all_numbers else _for_text_file(c) for c in table.frame]
-    pl.DataFrame(columns).write_csv(
-        file, include_header=False, separator=separator, decimal_comma=decimal == ","
-    )
 
 
 def _for_text_file(column: pl.Series) -> pl.Series:

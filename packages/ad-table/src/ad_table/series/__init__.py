@@ -1,8 +1,8 @@
 """Rows with times: put them in order, score each series, and report events.
 
 ``clock`` learns the spacing of the times, ``steps`` lays rows out on it, ``filling`` bridges the
-gaps, ``model`` fits and scores one detector per series, ``findings`` holds the outcome, and
-``reasons`` words it.
+gaps, ``fitted`` is the detector of one series, ``model`` holds one for each, ``findings`` and
+``account`` hold the outcome, and ``reasons`` words it.
 """
 
 from ad_table.series.findings import Event, Findings

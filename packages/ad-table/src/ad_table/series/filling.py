@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _FLANK = 16
-_REACH = 1024
+REACH = 1024
 # The search costs about 0.1 ms a gap, so only the longest gaps of a channel get it.
 _MOST_SEARCHES = 2000
 
@@ -46,8 +46,8 @@ def _fill(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
 def _copy_into(series: np.ndarray, start: int, stop: int, missing_before: np.ndarray) -> None:
     length = stop - start
     left, right = min(_FLANK, start), min(_FLANK, len(series) - stop)
-    first = max(left, start - length - _REACH)
-    last = min(len(series) - length - right, stop + _REACH)
+    first = max(left, start - length - REACH)
+    last = min(len(series) - length - right, stop + REACH)
     if first > last:
         return
     donors = np.arange(first, last + 1)

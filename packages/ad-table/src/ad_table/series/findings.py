@@ -1,7 +1,8 @@
 """What scoring found: a score for each row, reasons, and runs of flagged rows as events."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +23,7 @@ class Event:
     """A run of flagged rows in one series.
 
     ``start``, ``end`` and ``peak`` are positions in the input, from 0. ``rows`` counts the flagged
-    rows. ``channels`` are the columns of ``values`` that drive it, the strongest first.
+    rows, and ``parts`` sums each channel's part in their scores.
     """
 
     group: str | None
@@ -31,12 +32,56 @@ class Event:
     peak: int
     score: float
     rows: int
-    channels: tuple[int, ...]
+    parts: np.ndarray = field(compare=False)
+
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """The columns of ``values`` that drive it, the strongest first."""
+        return _leading(self.parts)
+
+    def moved(self, places: np.ndarray) -> "Event":
+        start, end, peak = places[[self.start, self.end, self.peak]].tolist()
+        return replace(self, start=start, end=end, peak=peak)
+
+    def followed_by(self, later: "Event") -> "Event":
+        return replace(
+            later if later.score > self.score else self,
+            start=self.start,
+            end=later.end,
+            rows=self.rows + later.rows,
+            parts=self.parts + later.parts,
+        )
+
+
+@dataclass(frozen=True)
+class StretchEvents:
+    """With the steps from the stretch's start to its first flag, and from its last to the next."""
+
+    events: list[Event]
+    steps_before: float
+    steps_after: float
+
+
+def join_events(stretches: Iterable[StretchEvents]) -> list[Event]:
+    """All the events, the highest peak first. One may run on from a stretch into the next."""
+    events: list[Event] = []
+    since = np.inf
+    for stretch in stretches:
+        own = list(stretch.events)
+        if own and since + stretch.steps_before <= _SAME_EVENT:
+            events[-1] = events[-1].followed_by(own.pop(0))
+        events += own
+        since = stretch.steps_after
+    return sorted(events, key=lambda event: -event.score)
 
 
 @dataclass(frozen=True)
 class ScoredSeries:
-    """One series. ``rows`` are input positions in time order; ``lead`` saved rows precede them."""
+    """A series, or a stretch of one. ``rows`` are input positions in time order.
+
+    ``steps`` has ``lead`` more rows before them, and may have more after. ``tally`` counts what
+    had to be mended.
+    """
 
     group: str | None
     rows: np.ndarray
@@ -44,6 +89,11 @@ class ScoredSeries:
     lead: int
     detector: ad_core.Detector
     cycles: dict[str, int]
+    tally: Counter[str]
+
+    @property
+    def own(self) -> slice:
+        return slice(self.lead, self.lead + len(self.rows))
 
     @cached_property
     def parts(self) -> np.ndarray:
@@ -51,7 +101,21 @@ class ScoredSeries:
         with ad_core.progress_to(None):
             parts = self.steps.per_row(self.detector.explain)
         parts[np.isnan(self.steps.readings)] = -np.inf
-        return parts[self.lead :]
+        return parts[self.own]
+
+    def events(self, scores: np.ndarray, threshold: float, places: np.ndarray) -> StretchEvents:
+        """``scores`` are those of its own rows, and the events name those rows by ``places``."""
+        flagged = np.flatnonzero(scores > threshold)
+        if not len(flagged):
+            return StretchEvents([], np.inf, np.inf)
+        steps, events = self.steps.places[self.lead :], []
+        for run in np.split(flagged, np.flatnonzero(np.diff(steps[flagged]) > _SAME_EVENT) + 1):
+            peak = run[np.argmax(scores[run])]
+            start, end, top = places[[run[0], run[-1], peak]].tolist()
+            parts = np.maximum(self.parts[run], 0).sum(axis=0)
+            events.append(Event(self.group, start, end, top, float(scores[peak]), len(run), parts))
+        next_step = steps[len(self.rows)] if len(steps) > len(self.rows) else np.inf
+        return StretchEvents(events, steps[flagged[0]] - steps[0], next_step - steps[flagged[-1]])
 
     def reason(self, place: int, channels: Sequence[Channel]) -> str:
         """Why the row at ``place`` in ``rows`` scores as it does."""
@@ -81,8 +145,9 @@ class Findings:
     @cached_property
     def events(self) -> list[Event]:
         """All the events, the highest peak first."""
-        events = [event for series in self.series for event in self._events_of(series)]
-        return sorted(events, key=lambda event: -event.score)
+        return join_events(
+            s.events(self.scores[s.rows], self.threshold, s.rows) for s in self.series
+        )
 
     def reasons(self, rows: np.ndarray, channels: Sequence[Channel]) -> list[str]:
         """One reason for each of the judged ``rows``."""
@@ -93,22 +158,6 @@ class Findings:
             for place in np.flatnonzero(wanted[series.rows]).tolist():
                 texts[int(series.rows[place])] = series.reason(place, channels)
         return [texts[row] for row in rows.tolist()]
-
-    def _events_of(self, series: ScoredSeries) -> list[Event]:
-        scores = self.scores[series.rows]
-        flagged = np.flatnonzero(scores > self.threshold)
-        if not len(flagged):
-            return []
-        apart = np.diff(series.steps.places[series.lead :][flagged]) > _SAME_EVENT
-        events = []
-        for run in np.split(flagged, np.flatnonzero(apart) + 1):
-            peak = run[np.argmax(scores[run])]
-            start, end, top = series.rows[[run[0], run[-1], peak]].tolist()
-            channels = _leading(np.maximum(series.parts[run], 0).sum(axis=0))
-            events.append(
-                Event(series.group, start, end, top, float(scores[peak]), len(run), channels)
-            )
-        return events
 
 
 def _leading(parts: np.ndarray) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ad_core import RegistryError
 from ad_table.errors import InputError
-from ad_table.files.writing import writing_to
+from ad_table.files.places import writing_to
 from ad_table.model import Model
 from ad_table.storage.packing import Packer, unpack, untrusted_types
 

@@ -1,0 +1,8 @@
+"""Jobs on input that is too large for memory, or that a cluster works on.
+
+The input is a ``dataset`` of batches, cut from files by ``cutting``, and every step is a pass over
+them. A ``runner`` makes the passes on threads, or on a Dask ``cluster``; only that differs.
+
+``jobs`` has the order of the passes: ``sampling``, then ``groups`` and the fit, then ``scoring``
+into the ``ledger``, which ranks, and last ``writing``. ``series`` first sorts the rows by time.
+"""

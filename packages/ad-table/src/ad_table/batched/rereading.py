@@ -1,0 +1,81 @@
+"""Read any rows of an input just as its sample was read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ad_table.batched.dataset import Dataset
+from ad_table.batched.sampling import Labelling, Sample
+from ad_table.columns.cells import Schema
+from ad_table.columns.kinds import Style
+from ad_table.columns.labels import Labels
+from ad_table.columns.survey import ColumnUse, Plan, Spelling, survey
+from ad_table.columns.times import times_in_style
+from ad_table.intake import Intake, sort_out
+from ad_table.rows import (
+    EMPTY,
+    NO_TIME,
+    TOTALS,
+    add_up,
+    empty_rows,
+    ends_with_totals,
+    given_numbers,
+)
+from ad_table.table import Table
+
+
+@dataclass(frozen=True)
+class Rereader:
+    """It draws no conclusion from the rows in hand, so a row reads the same in any batch."""
+
+    plan: Plan
+    schema: Schema
+    time: tuple[str, Style] | None
+    labelling: Labelling
+    totals_row: int = -1
+
+    @classmethod
+    def like(cls, intake: Intake, sample: Sample, schema: Schema, dataset: Dataset) -> "Rereader":
+        """``schema`` is the model's, under this input's names."""
+        moments = intake.cells.dates[sample.period_rows].T
+        dates = [date.widened(own) for date, own in zip(schema.dates, moments, strict=True)]
+        schema = replace(schema, dates=dates)
+        features: list[Any] = [*schema.given_numbers, *schema.categories, *schema.dates]
+        saved = {feature.name: feature for feature in features}
+        others = {
+            u.name: ColumnUse(u.name, "other") for u in intake.survey.uses if u.name not in saved
+        }
+        plan = Plan(
+            others, dict.fromkeys(saved, "any"), schema.by, saved, styles=intake.survey.styles
+        )
+        time = (intake.times.column.name, intake.times.style) if intake.times else None
+        reader = cls(plan, schema, time, sample.labelling)
+
+        def sums() -> Iterator[np.ndarray]:
+            return dataset.map(_add_up, "reading", reader, dataset.rows - 1)
+
+        if ends_with_totals(intake.table.frame, given_numbers(intake.cells), sums):
+            return replace(reader, totals_row=dataset.rows - 1)
+        return reader
+
+    def read(self, table: Table) -> Intake:
+        columns = survey(table, self.plan, Spelling(), self.schema)
+        skipped = {
+            EMPTY: empty_rows(columns.cells),
+            TOTALS: np.flatnonzero(table.input_rows == self.totals_row),
+        }
+        times = self.time and times_in_style(table.frame[self.time[0]], self.time[1])
+        if times:
+            skipped[NO_TIME] = np.flatnonzero(times.values.is_null().to_numpy())
+        skipped, judged = sort_out(skipped, table.frame.height)
+        known, truth = self.labelling.is_known(table), None
+        if self.labelling.truth:
+            answers = self.labelling.truth.answers(table)
+            truth = Labels.of(answers, self.labelling.some_say_normal).without(known)
+        return Intake(table, columns, judged, skipped, known, truth, times=times)
+
+
+def _add_up(table: Table, reader: Rereader, last_row: int) -> np.ndarray:
+    return add_up(given_numbers(reader.read(table).cells)[table.input_rows != last_row])
