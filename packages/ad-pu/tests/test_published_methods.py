@@ -86,7 +86,8 @@ def test_bagged_arrays_vote_as_scikit_learns_trees_do(planted):
     X = X.astype(np.float32)
     trees = [DecisionTreeClassifier(max_depth=depth).fit(X[::2], truth[::2]) for depth in (1, 4, 9)]
     expected = np.column_stack([tree.predict_proba(X)[:, 1] for tree in trees])
-    np.testing.assert_allclose(CompleteTrees(**_as_complete_trees(trees)).each(X), expected)
+    total = CompleteTrees(**_as_complete_trees(trees)).total(X)
+    np.testing.assert_allclose(total, np.sum(expected, axis=1))
 
 
 @pytest.mark.parametrize("known", [50, 150])

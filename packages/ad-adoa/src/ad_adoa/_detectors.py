@@ -143,10 +143,8 @@ class ADOA(ClassifierDetector):
         classes[known] = classes[self.potential_anomalies_] = 1
         if self.class_per_cluster:
             classes[known] += self.cluster_labels_
-            potential = Z[self.potential_anomalies_]
-            classes[self.potential_anomalies_] += nearest_centres(potential, self.cluster_centres_)[
-                0
-            ]
+            nearest, _ = nearest_centres(Z[self.potential_anomalies_], self.cluster_centres_)
+            classes[self.potential_anomalies_] += nearest
         groups = np.flatnonzero(known), self.potential_anomalies_, self.reliable_normals_
         rows, stands_for = thin(groups, self.max_samples, random)
         weights = self.weights_[rows] * stands_for

@@ -35,8 +35,6 @@ class CompleteTrees:
     ...                        leaves=[[1, 2], [10, 20]])
     >>> stumps.total([[0.0, 1.0], [1.0, 0.0]]).tolist()
     [21.0, 12.0]
-    >>> stumps.each([[0.0, 1.0]]).tolist()
-    [[1.0, 20.0]]
     """
 
     def __init__(self, columns: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray) -> None:
@@ -71,28 +69,17 @@ class CompleteTrees:
 
     def total(self, X: np.ndarray) -> np.ndarray:
         """Return, for each row, the sum over the trees of the leaf that it reaches."""
-        X = self._checked(X)
-        totals = np.zeros(len(X))
-        _sum_leaves(
-            X, self._columns, self._thresholds, self._leaves, self._n_roots, self.depth, totals
-        )
-        return totals
-
-    def each(self, X: np.ndarray) -> np.ndarray:
-        """Return the value of the leaf that each row reaches in each tree: (rows, trees)."""
-        X = self._checked(X)
-        values = np.empty((len(X), self._n_roots))
-        _list_leaves(X, self._columns, self._thresholds, self._leaves, self.depth, values)
-        return values[:, : self.n_trees]
-
-    def _checked(self, X: np.ndarray) -> np.ndarray:
         X = read_only(X)
         if X.ndim != 2 or X.shape[1] < self._min_columns:
             raise ValueError(
                 f"The trees need a table of at least {self._min_columns} columns, "
                 f"but got shape {X.shape}."
             )
-        return X
+        totals = np.zeros(len(X))
+        _sum_leaves(
+            X, self._columns, self._thresholds, self._leaves, self._n_roots, self.depth, totals
+        )
+        return totals
 
 
 @helper
@@ -136,22 +123,3 @@ def _sum_leaves(
                 for node in _walk_lanes(X[r], columns, thresholds, root, depth):
                     total += leaves[node - first_leaf]
                 totals[r] += total
-
-
-@kernel
-def _list_leaves(
-    X: np.ndarray,
-    columns: np.ndarray,
-    thresholds: np.ndarray,
-    leaves: np.ndarray,
-    depth: int,
-    values: np.ndarray,
-) -> None:
-    n_roots = values.shape[1]
-    first_leaf = uint64(len(leaves))
-    for start in range(0, len(X), _BLOCK_ROWS):
-        for tree in range(0, n_roots, _LANES):
-            for r in range(start, min(start + _BLOCK_ROWS, len(X))):
-                nodes = _walk_lanes(X[r], columns, thresholds, n_roots + tree, depth)
-                for lane in range(_LANES):
-                    values[r, tree + lane] = leaves[nodes[lane] - first_leaf]

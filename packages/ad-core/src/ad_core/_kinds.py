@@ -84,17 +84,29 @@ class SeriesDetector(Detector):
         out: np.ndarray,
         stage: str,
     ) -> np.ndarray:
-        context = self.context
-        back, ahead = context or (0, 0)
+        most = self.max_block_rows
         # Equal stretches, so that the last is never too short for the detector's window.
-        count = -(-len(X) // self.max_block_rows) if context and self.max_block_rows else 1
+        count = -(-len(X) // most) if self.context and most else 1
+        # A network runs threads of its own.
+        n_jobs = 1 if self.is_network else getattr(self, "n_jobs", -1)
+        return self._in_stretches(compute, X, out, stage, -(-len(X) // count), n_jobs)
+
+    def _in_stretches(
+        self,
+        compute: Callable[[np.ndarray], np.ndarray],
+        X: np.ndarray,
+        out: np.ndarray,
+        stage: str,
+        size: int,
+        n_jobs: int | None,
+    ) -> np.ndarray:
+        """Fill ``out`` from stretches of ``size`` steps, each computed with its ``context``."""
+        back, ahead = self.context or (0, 0)
 
         def fill(steps: slice) -> None:
             start = max(0, steps.start - back)
             result = self._apply(compute, X[start : steps.stop + ahead])
             out[steps] = result[steps.start - start : steps.stop - start]
 
-        # A network runs threads of its own.
-        n_jobs = 1 if self.is_network else getattr(self, "n_jobs", -1)
-        map_threads(fill, row_blocks(len(X), -(-len(X) // count)), n_jobs, stage)
+        map_threads(fill, row_blocks(len(X), size), n_jobs, stage)
         return out

@@ -8,7 +8,7 @@ import numpy as np
 
 from ad_core import SeriesDetector, params
 from ad_core.numerics import MAX_COVARIANCE_COLUMNS, spread_sample
-from ad_core.parallel import map_threads, row_blocks, single_threaded_blas
+from ad_core.parallel import single_threaded_blas
 
 from ._blend import Blend
 from ._channels import Channels
@@ -146,18 +146,12 @@ class BlendedDetector(SeriesDetector):
         out: np.ndarray,
         stage: str,
     ) -> np.ndarray:
-        back, ahead = self.context
-        size = max(min(_BLOCK_STEPS, _BLOCK_CELLS // X.shape[1]), 4 * (back + ahead))
-
-        def fill(steps: slice) -> None:
-            start = max(0, steps.start - back)
-            result = compute(self._views(X[start : steps.stop + ahead]))
-            out[steps] = result[steps.start - start : steps.stop - start]
-
+        size = max(min(_BLOCK_STEPS, _BLOCK_CELLS // X.shape[1]), 4 * sum(self.context))
         # Blocks of very many channels take turns, to bound the memory; the channels use threads.
         n_jobs = self.n_jobs if size * X.shape[1] <= 4 * _BLOCK_CELLS else 1
-        map_threads(fill, row_blocks(len(X), size), n_jobs, stage)
-        return out
+        return self._in_stretches(
+            lambda stretch: compute(self._views(stretch)), X, out, stage, size, n_jobs
+        )
 
 
 def _training_sample(X: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
