@@ -213,6 +213,13 @@ class ClassifierDetector(LabelledDetector):
     scale_: np.ndarray
     classifier_: Any
 
+    @property
+    def min_parallel_cells(self) -> float:  # type: ignore[override]
+        """A plane is so quick to score against that threads pay only on a large table."""
+        model = getattr(self, "classifier_", None)
+        is_plane = isinstance(model, dict) and set(model) == {"coefficients", "intercepts"}
+        return numerics.MIN_PARALLEL_CELLS if is_plane else 0
+
     def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
         scores = super()._fit_and_score(X, y)
         self.has_pattern_ = stand_apart(X, np.ravel(y) == 1, getattr(self, "n_jobs", -1))
