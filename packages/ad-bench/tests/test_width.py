@@ -10,6 +10,7 @@ from ad_bench import time_process
 from ad_bench.studies import width
 from ad_bench.studies._peers import PEERS
 from ad_bench.studies.width.cases import Case
+from ad_bench.studies.width.estimators import FEATURES
 from ad_core import list_detectors
 
 # A child process imports the module of its steps, so that has to be a script.
@@ -53,7 +54,7 @@ def test_the_table_has_few_repeats_and_new_rows_are_new():
 
 def test_every_loss_is_listed_against_the_fastest_peer():
     def times(seconds):
-        return {name: {"seconds": seconds} for name in ("fit", "one", "many", "save", "load")}
+        return {name: {"seconds": seconds, "peak_mb": 1} for name in FEATURES}
 
     results = {
         job.key: {"ours": {**times(1), "explain": {"seconds": 1}}, "peers": {"a": times(3)}}

@@ -36,14 +36,6 @@ def marks(n_rows: int, known: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(n_rows), known)
 
 
-def planted_table(n_rows: int, n_columns: int = 20) -> tuple[np.ndarray, np.ndarray]:
-    """Gaussian noise in which 1% of the rows are moved by 2 in five columns."""
-    X = np.random.default_rng(0).standard_normal((n_rows, n_columns))
-    y = (np.arange(n_rows) % 100 == 0).astype(int)
-    X[y == 1, :5] += 2
-    return X, y
-
-
 def boosted_trees() -> Any:
     """The classifier that the original ADOA script's recorded figures were measured with."""
     from sklearn.ensemble import HistGradientBoostingClassifier

@@ -1,4 +1,4 @@
-"""Kernel PCA through landmarks: how close to exact, how fast, and how it grows."""
+"""Kernel PCA through landmarks: how close to exact, and how fast."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import fmean
 
-import numpy as np
 from scipy.stats import spearmanr
 
 from .. import (
@@ -19,15 +18,11 @@ from .. import (
     Table,
     detector_from_spec,
     format_ratio,
-    format_seconds,
     geometric_mean,
-    markdown_table,
-    measure,
     race_on,
 )
 
 _ROWS = 3000
-_GROWTH_ROWS = (100_000, 1_000_000)
 
 
 def _agreement(table: Table) -> Result:
@@ -44,19 +39,11 @@ def _speed(table: Table) -> Result:
     return race_on(table.sample()[0], contestants, seconds_each=0.5)
 
 
-def _growth(rows: int) -> Result:
-    X = np.random.default_rng(0).standard_normal((rows, 20))
-    detector = detector_from_spec("kernel-pca").fit(X[:1000])
-    return measure(lambda: detector.fit(X))
-
-
 def jobs(setup: Setup) -> Iterator[Job]:
     for table in setup.data.tables("adbench", min_rows=_ROWS):
         yield Job(f"agreement/{table.name}", partial(_agreement, table))
     for table in setup.data.tables("adbench", min_rows=10_000):
         yield Job(f"timed/speed/{table.name}", partial(_speed, table))
-    for rows in _GROWTH_ROWS:
-        yield Job(f"timed/growth/{rows}", partial(_growth, rows))
 
 
 def render(results: Results, charts: Charts) -> str:
@@ -78,13 +65,7 @@ def render(results: Results, charts: Charts) -> str:
             f"{format_ratio(geometric_mean(ratios))} as fast as PyOD's KPCA (geometric mean; "
             f"{format_ratio(min(ratios))} at worst)."
         )
-    growth = {rows: results[f"timed/growth/{rows}"] for rows in _GROWTH_ROWS}
-    table = [
-        [f"{rows:,}", format_seconds(result["seconds"]), f"{result['peak_mb']:.0f} MB"]
-        for rows, result in growth.items()
-    ]
-    header = ["rows of 20 Gaussian columns", "fit plus scores", "memory beside the input"]
-    return "\n\n".join([*parts, markdown_table(header, table)])
+    return "\n\n".join(parts)
 
 
 STUDY = Study("Kernel PCA", jobs, render)

@@ -24,11 +24,19 @@ from .. import (
     markdown_table,
     race,
 )
-from ._labelled import boosted_trees, marks, planted_table
+from ._labelled import boosted_trees, marks
 from ._peers import pulearn_bagging
 
 _FEWEST_ROWS, _MOST_ROWS = 50_000, 100_000
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _planted_table() -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian noise in which 1% of the rows are moved by 2 in five columns."""
+    X = np.random.default_rng(0).standard_normal((_FEWEST_ROWS, 20))
+    y = (np.arange(len(X)) % 100 == 0).astype(int)
+    X[y == 1, :5] += 2
+    return X, y
 
 
 def _ours(name: str, X: np.ndarray, known: np.ndarray, **params: Any) -> np.ndarray:
@@ -87,7 +95,7 @@ def _race(group: str, load: Callable[[], tuple[np.ndarray, np.ndarray]]) -> Resu
 def jobs(setup: Setup) -> Iterator[Job]:
     tables = {table.name: table.whole for table in setup.data.tables("adbench", _FEWEST_ROWS)}
     for group in ("pu", "adoa", "adoa-logistic"):
-        yield Job(f"{group}/noise", partial(_race, group, partial(planted_table, _FEWEST_ROWS)))
+        yield Job(f"{group}/noise", partial(_race, group, _planted_table))
         for name, load in tables.items():
             yield Job(f"{group}/{name}", partial(_race, group, load))
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import Result, detector_from_spec, typical_seconds, within_limits
+from ... import Result, detector_from_spec, measure, typical_seconds, within_limits
 from .._peers import PEERS, SLOW_IMPORTS, Peer
-from .cases import DEFAULTS, Case, Data
+from .cases import DEFAULTS, SHAPES, Case, Data
 
 FEATURES = ("fit", "save", "load", "one", "many")
 #: A peer gets this many times our time, and at least `LEAST_LIMIT` seconds.
@@ -38,7 +38,7 @@ def _features(
         nonlocal model
         model = fit(data)
 
-    yield {"seconds": typical_seconds(refit)}
+    yield measure(refit) if data.X.shape == SHAPES[-1] else {"seconds": typical_seconds(refit)}
     if score:
         dump = partial(pickle.dumps, model, pickle.HIGHEST_PROTOCOL)
         yield {"seconds": typical_seconds(dump)}

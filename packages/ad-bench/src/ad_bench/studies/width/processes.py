@@ -89,9 +89,12 @@ def detect_only(case: Case) -> Result:
 def race_command(case: Case) -> Result:
     (peer,) = PEERS[case.name]
     with _folder(case) as folder:
+        is_smallest = (case.rows, case.columns) == SHAPES[0]
+        if is_smallest:  # the first job of its kind compiles the bytecode
+            folder.detect()
         ours = {"fit": folder.detect("--save", "model.ad")}
         theirs = {"fit": folder.peer(peer, _PEER_DETECT, ours["fit"])}
-        if (case.rows, case.columns) == SHAPES[0]:
+        if is_smallest:
             ours["first"] = folder.detect("--save", "model.ad", first_run=True)
             theirs["first"] = theirs["fit"]
         if case.kind == "unsupervised":

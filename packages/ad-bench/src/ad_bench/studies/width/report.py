@@ -91,16 +91,14 @@ def _by_size(timings: dict[str, Timing]) -> list[object]:
     return [timings.get(size, "") for size in _SIZES]
 
 
-def _fits(timings: Timings) -> str:
-    rows = [
-        [
-            f"`{name}`",
-            ", ".join(p.label for p in peers),
-            *_by_size(timings["estimator", name, "fit"]),
-        ]
-        for name, peers in PEERS.items()
-    ]
-    return markdown_table(["detector", "peers", *_SIZES.values()], rows)
+def _fits(timings: Timings, results: Results) -> str:
+    rows = []
+    for name, peers in PEERS.items():
+        largest = results.get(f"estimator/{name}/{list(_SIZES)[-1]}")
+        memory = f"{largest['ours']['fit']['peak_mb']:,.0f} MB" if largest else ""
+        labels = ", ".join(peer.label for peer in peers)
+        rows.append([f"`{name}`", labels, *_by_size(timings["estimator", name, "fit"]), memory])
+    return markdown_table(["detector", "peers", *_SIZES.values(), "memory"], rows)
 
 
 def _worst(timings: dict[str, Timing]) -> Timing:
@@ -169,8 +167,9 @@ def render(results: Results, charts: Charts) -> str:
             _METHOD,
             "### Fitting an estimator",
             "The peer of `auto` is PyOD's IForest; of `auto-labelled`, pulearn's bagging; of the "
-            "series detectors, PyOD's TimeSeriesOD.",
-            _fits(timings),
+            "series detectors, PyOD's TimeSeriesOD. Memory is the peak on the largest table, on "
+            "top of the table itself.",
+            _fits(timings, results),
             "### The other features",
             "Each at its worst size against the peer, or without one at its slowest. Both sides "
             "save and load by pickle, with their training scores. The last two columns are "
