@@ -51,14 +51,17 @@ def fit_logistic(
         if promise <= _SETTLED * loss:
             return np.asarray(solution + step)
         change = signs * _margins(Z, step)
-        size = 1.0
-        while True:
-            trial = solution + size * step, errors + size * change
-            reached = loss_at(*trial)
-            if reached <= loss - 1e-4 * size * promise or size < _TINY:
+        size, reached = 1.0, loss_at(solution + step, errors + change)
+        # Where the classes separate, a step gains more than the half that a parabola would.
+        while loss - reached > 0.55 * promise:
+            further = loss_at(solution + 2 * size * step, errors + 2 * size * change)
+            if further >= reached:
                 break
+            size, reached = 2 * size, further
+        while reached > loss - 1e-4 * size * promise and size > _TINY:
             size /= 2
-        (solution, errors), loss = trial, reached
+            reached = loss_at(solution + size * step, errors + size * change)
+        solution, errors, loss = solution + size * step, errors + size * change, reached
     return solution
 
 
