@@ -34,14 +34,9 @@ def _centres(table: Table) -> Result:
 
 
 def _synthetic(seed: int) -> Result:
-    random = np.random.default_rng(seed)
-    n_rows, width = int(random.integers(4500, 6001)), int(random.integers(10, 15))
-    hidden = int(n_rows * random.uniform(0.1, 0.2))
-    shape = (2 * hidden // 3, width)
-    thirds = random.uniform(-1.8, 1.8, shape), random.uniform(0, 1, shape)
-    anomalies = random.permutation(np.vstack([*thirds, random.exponential(1.5, shape)]))
-    X = np.vstack([random.standard_normal((n_rows - hidden, width)), anomalies])
-    known, truth = np.arange(len(X)) >= n_rows, np.arange(n_rows) >= n_rows - hidden
+    from historical.experiments.tables import adoa_table
+
+    X, known, truth = adoa_table(seed)
     shared = {"classifier": boosted_trees(), "max_samples": None, "random_state": 0}
     linear = ad_core.create("kernel-pca", kernel="linear")
     detectors = {
@@ -50,7 +45,7 @@ def _synthetic(seed: int) -> Result:
         "auto-labelled": ad_core.create("auto-labelled", random_state=0),
     }
     return {
-        name: auroc_and_ap(truth, detector.fit(X, known).train_scores_[:n_rows])
+        name: auroc_and_ap(truth, detector.fit(X, known).train_scores_[~known])
         for name, detector in detectors.items()
     }
 
@@ -73,11 +68,10 @@ def render(results: Results, charts: Charts) -> str:
     ]
     wins = sum(result["kadoa"]["auroc"] > result["adoa"]["auroc"] for result in synthetic)
     parts = [
-        f"The 2018 comparison, on {len(synthetic)} synthetic tables: 4,500 to 6,000 unlabelled "
-        "rows of 10 to 14 Gaussian columns, 10 to 20% of them anomalies, and as many known. "
-        "Anomalies come in thirds from U(-1.8, 1.8), U(0, 1) and an exponential of scale 1.5. "
-        "Both forms use boosted trees, and KADOA, which is Ma Xiao's own variation and not peer "
-        f"reviewed, a linear kernel. KADOA has the higher AUROC on {wins}.",
+        f"The maintained detectors on the {len(synthetic)} synthetic tables of [the 2018 "
+        "comparison](../historical/experiments.md#adoa-against-kadoa), which has the scripts' own "
+        "figures. `adoa` and `kadoa` use boosted trees, and KADOA, which is Ma Xiao's own "
+        f"variation and not peer reviewed, a linear kernel. KADOA has the higher AUROC on {wins}.",
         markdown_table(["detector", "AUROC", "AP"], rows),
     ]
     if len(gains) > 1:
