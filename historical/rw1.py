@@ -4,7 +4,7 @@ A re-creation from the method's description, not the authors' files. It is slow 
 is, and has RW's faults.
 
 Traps kept:
-- `activation="relu"` drops every negative gradient, so a negative correction never moves.
+- `activation="relu"` drops every negative gradient, so a negative correction never shrinks.
 - `l1_weight=1` can crush the whole correction to zero.
 """
 
