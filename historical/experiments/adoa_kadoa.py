@@ -74,9 +74,7 @@ def draw(results: dict[str, dict[str, list[float]]]) -> Figure:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    options = command.parse(command.parser(NAME, __doc__), arguments)
-    results = measure(options.tables, options.shrink)
-    command.publish(NAME, describe(results), draw(results), options.out)
+    command.run(NAME, command.parser(NAME, __doc__), arguments, measure, describe, draw)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import Any, Callable
 
 from matplotlib.figure import Figure
 
@@ -30,7 +31,7 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
     return options
 
 
-def parse(options: argparse.ArgumentParser, arguments: list[str] | None) -> argparse.Namespace:
+def _parse(options: argparse.ArgumentParser, arguments: list[str] | None) -> argparse.Namespace:
     """The page describes the default run, so any other must go elsewhere."""
     parsed = options.parse_args(arguments)
     if parsed.out is None and parsed != options.parse_args([]):
@@ -46,7 +47,19 @@ def panels(count: int, height: float = 3.6, **layout: object) -> tuple[Figure, l
     return figure, axes
 
 
-def publish(name: str, text: str, figure: Figure, out: Path | None) -> None:
+def run(
+    name: str,
+    options: argparse.ArgumentParser,
+    arguments: list[str] | None,
+    measure: Callable[..., Any],
+    describe: Callable[[Any], str],
+    draw: Callable[[Any], Figure],
+) -> None:
+    """Measure, with each option but `--out` as a keyword, and put out the table and the figure."""
+    settings = vars(_parse(options, arguments))
+    out = settings.pop("out")
+    results = measure(**settings)
+    text, figure = describe(results), draw(results)
     folder = out or FOLDER / "figures"
     folder.mkdir(parents=True, exist_ok=True)
     figure.supxlabel(NOTICE, fontsize=8, color="#57606a")

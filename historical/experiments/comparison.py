@@ -132,9 +132,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "--all-kernels", action="store_true", help="run plain kernel PCA on every table: slow"
     )
-    options = command.parse(parser, arguments)
-    results = measure(options.tables, options.shrink, options.all_kernels)
-    command.publish(NAME, describe(results), draw(results), options.out)
+    command.run(NAME, parser, arguments, measure, describe, draw)
 
 
 if __name__ == "__main__":

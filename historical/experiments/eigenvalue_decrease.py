@@ -91,9 +91,7 @@ def draw(results: dict[tuple[str, str], list[np.ndarray]]) -> Figure:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    options = command.parse(command.parser(NAME, __doc__), arguments)
-    results = measure(options.tables, options.shrink)
-    command.publish(NAME, describe(results), draw(results), options.out)
+    command.run(NAME, command.parser(NAME, __doc__), arguments, measure, describe, draw)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def run(tmp_path, capsys, monkeypatch):
     def run(experiment, *arguments):
         measured, measure, page = [], experiment.measure, PAGE.read_bytes()
         monkeypatch.setattr(
-            experiment, "measure", lambda *sizes: measured.append(measure(*sizes)) or measured[0]
+            experiment, "measure", lambda **sizes: measured.append(measure(**sizes)) or measured[0]
         )
         experiment.main([*arguments, "--out", str(tmp_path)])
         printed = capsys.readouterr().out
