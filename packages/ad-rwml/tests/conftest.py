@@ -1,13 +1,25 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import settings
 
+from ad_rwml import RW, RW1, AutoCEGAR, DeepAnT
 from ad_rwml._engine import devices
 from historical import deepant
 
 HAS_GPU = torch.cuda.is_available()
 collect_ignore = [] if HAS_GPU else ["test_cuda.py"]
+
+VARIANTS = {
+    "deepant": partial(DeepAnT, horizon=2),
+    "rw": RW,
+    "rw1": RW1,
+    "published": partial(AutoCEGAR, gate="published", warmup=1, auto_lambda=True),
+    "per-step": partial(AutoCEGAR, gate="per-step", auto_tau=True, tau=0.1, sharpness=50),
+    "persistence": partial(AutoCEGAR, gate="persistence", warmup=2),
+}
 
 settings.register_profile("rwml", derandomize=True, deadline=None, database=None)
 settings.load_profile("rwml")
@@ -40,6 +52,12 @@ def device(request):
 def on_each_device(monkeypatch, device):
     """Have every detector run on that device, which "auto" would not for so little work."""
     monkeypatch.setattr(devices, "choose", lambda *_: torch.device(device))
+
+
+@pytest.fixture(params=VARIANTS)
+def variant(request):
+    """Make each detector, and between them every gate and controller."""
+    return VARIANTS[request.param]
 
 
 @pytest.fixture(scope="session")

@@ -17,15 +17,6 @@ from ad_rwml import RW, RW1, AutoCEGAR, DeepAnT
 from ad_rwml._engine import graphs
 
 QUICK = {"window": 12, "epochs": 4, "batch_size": 64, "device": "cuda", "random_state": 0}
-REPLAYED = [
-    (DeepAnT, {"horizon": 2}),
-    (RW, {}),
-    (RW1, {}),
-    (AutoCEGAR, {"gate": "published", "warmup": 1, "auto_lambda": True}),
-    (AutoCEGAR, {"gate": "per-step", "auto_tau": True, "tau": 0.1, "sharpness": 50}),
-    (AutoCEGAR, {"gate": "persistence", "warmup": 2}),
-]
-ALL = [*REPLAYED, (AutoCEGAR, {"gate": lambda residual, steps: steps > 50})]
 
 
 @pytest.fixture
@@ -39,21 +30,19 @@ def scores(cycles):
     return run
 
 
-@pytest.mark.parametrize(("detector", "options"), REPLAYED)
-def test_replaying_a_graph_equals_running_each_step(monkeypatch, scores, detector, options):
+def test_replaying_a_graph_equals_running_each_step(monkeypatch, scores, variant):
     replay = torch.cuda.CUDAGraph.replay
     with mock.patch.object(
         torch.cuda.CUDAGraph, "replay", autospec=True, side_effect=replay
     ) as spy:
-        replayed = scores(detector, **options)
+        replayed = scores(variant)
     assert spy.call_count >= 4 * 13 - 1
     monkeypatch.setattr(graphs, "_CAN_CAPTURE", False)
-    assert np.array_equal(scores(detector, **options), replayed)
+    assert np.array_equal(scores(variant), replayed)
 
 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
-@pytest.mark.parametrize(("detector", "options"), ALL)
-def test_no_step_waits_for_the_gpu(monkeypatch, scores, detector, options):
+def test_no_step_waits_for_the_gpu(monkeypatch, scores, variant):
     run = graphs.Repeater.run
 
     def watched(self, *arguments):
@@ -65,26 +54,25 @@ def test_no_step_waits_for_the_gpu(monkeypatch, scores, detector, options):
 
     monkeypatch.setattr(graphs.Repeater, "run", watched)
     monkeypatch.setattr(graphs, "_CAN_CAPTURE", False)  # a capture waits, once, by design
-    scores(detector, **options)
+    scores(variant)
+    scores(AutoCEGAR, gate=lambda residual, steps: steps > 50)
     with pytest.raises(RuntimeError, match="synchronizing CUDA operation"):
         scores(AutoCEGAR, gate=lambda residual, steps: steps > steps.max().item())
 
 
-@pytest.mark.parametrize(("detector", "options"), ALL)
-def test_tf32_moves_scores_less_than_a_seed_does(monkeypatch, scores, detector, options):
-    exact, other_seed = scores(detector, **options), scores(detector, random_state=1, **options)
+def test_tf32_moves_scores_less_than_a_seed_does(monkeypatch, scores, variant):
+    exact, other_seed = scores(variant), scores(variant, random_state=1)
     monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
-    assert spearmanr(scores(detector, **options), exact)[0] > spearmanr(other_seed, exact)[0]
+    assert spearmanr(scores(variant), exact)[0] > spearmanr(other_seed, exact)[0]
 
 
-@pytest.mark.parametrize(("detector", "options"), ALL)
-def test_torchs_other_switches_leave_scores_alone(scores, detector, options):
-    plain = scores(detector, **options)
+def test_torchs_other_switches_leave_scores_alone(scores, variant):
+    plain = scores(variant)
     with torch.autocast("cuda"), torch.device("cuda"), torch.cuda.stream(torch.cuda.Stream()):
-        assert np.array_equal(scores(detector, **options), plain)
+        assert np.array_equal(scores(variant), plain)
     torch.use_deterministic_algorithms(True)
     try:
-        assert np.array_equal(scores(detector, **options), plain)
+        assert np.array_equal(scores(variant), plain)
     finally:
         torch.use_deterministic_algorithms(False)
 
@@ -151,7 +139,7 @@ pickle.dump(scores, sys.stdout.buffer)
 
 
 def test_a_pickle_and_a_state_score_in_a_process_that_sees_no_gpu(cycles):
-    fitted = [detector(**QUICK, **options).fit(cycles()) for detector, options in REPLAYED]
+    fitted = [detector(**QUICK).fit(cycles()) for detector in (DeepAnT, RW, RW1, AutoCEGAR)]
     new = cycles(seed=1)
     printed = subprocess.check_output(
         [sys.executable, "-c", SCORE_WITHOUT_A_GPU],

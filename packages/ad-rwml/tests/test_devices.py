@@ -9,18 +9,10 @@ import torch
 from scipy.stats import spearmanr
 
 import ad_core
-from ad_rwml import RW, RW1, AutoCEGAR, DeepAnT
+from ad_rwml import RW1, AutoCEGAR, DeepAnT
 from ad_rwml._engine import devices, graphs, training
 
 QUICK = {"window": 12, "epochs": 4, "batch_size": 64, "random_state": 0}
-VARIANTS = [
-    (DeepAnT, {"horizon": 2}),
-    (RW, {}),
-    (RW1, {}),
-    (AutoCEGAR, {"gate": "published", "warmup": 1, "auto_lambda": True}),
-    (AutoCEGAR, {"gate": "per-step", "auto_tau": True, "tau": 0.1, "sharpness": 50}),
-    (AutoCEGAR, {"gate": "persistence", "warmup": 2}),
-]
 WAITS_FOR_THE_DEVICE = {"item", "tolist", "numpy", "cpu", "nonzero", "__bool__", "__float__"}
 
 
@@ -85,16 +77,33 @@ def use_fake_graphs(monkeypatch):
     return switch_on
 
 
-@pytest.mark.parametrize(("detector", "options"), VARIANTS)
-def test_replaying_one_captured_step_gives_the_same_fit(use_fake_graphs, cycles, detector, options):
+@pytest.fixture
+def scores(cycles, variant):
     def run():
-        fitted = detector(device="cpu", **options, **QUICK).fit(cycles(200))
+        fitted = variant(device="cpu", **QUICK).fit(cycles(200))
         return np.r_[fitted.train_scores_, fitted.anomaly_score(cycles(100, seed=1))]
 
-    plain = run()
+    return run
+
+
+def test_replaying_one_captured_step_gives_the_same_fit(use_fake_graphs, scores):
+    plain = scores()
     use_fake_graphs()
-    assert np.array_equal(run(), plain)
+    assert np.array_equal(scores(), plain)
     assert FakeGraph.replays >= 4 * 3 - 1
+
+
+def test_forked_tasks_may_run_as_late_as_the_join_and_in_any_order(monkeypatch, scores):
+    waiting = []
+
+    def join(self):
+        while waiting:
+            waiting.pop()()
+
+    at_once = scores()
+    monkeypatch.setattr(graphs.Branches, "fork", lambda self, *tasks: waiting.extend(tasks))
+    monkeypatch.setattr(graphs.Branches, "join", join)
+    assert np.array_equal(scores(), at_once)
 
 
 def test_a_users_gate_is_called_in_every_step_and_never_replayed(use_fake_graphs, cycles):
@@ -104,12 +113,9 @@ def test_a_users_gate_is_called_in_every_step_and_never_replayed(use_fake_graphs
     assert (gate.call_count, FakeGraph.replays) == (4 * 3, 0)
 
 
-@pytest.mark.parametrize(("detector", "options"), VARIANTS)
-def test_a_fit_on_each_device_repeats_and_is_within_seed_noise_of_the_cpu(
-    cycles, device, detector, options
-):
+def test_a_fit_on_each_device_repeats_and_is_within_seed_noise_of_the_cpu(cycles, device, variant):
     def scores(**changes):
-        return detector(**{**options, **QUICK, **changes}).fit(cycles(200)).train_scores_
+        return variant(**{**QUICK, **changes}).fit(cycles(200)).train_scores_
 
     here, cpu = scores(device=device), scores(device="cpu")
     assert np.array_equal(scores(device=device), here)

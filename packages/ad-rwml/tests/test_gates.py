@@ -132,9 +132,10 @@ def test_a_users_gate_sees_each_real_window_once_and_scales_its_gradient(cycles)
         (lambda residual, steps: steps * np.nan, "gate returned NaN"),
     ],
 )
-def test_a_faulty_gate_is_named(cycles, gate, message):
+@pytest.mark.parametrize("warmup", [0, 3])
+def test_a_faulty_gate_is_named(cycles, gate, message, warmup):
     with pytest.raises(ValueError, match=message):
-        AutoCEGAR(gate=gate, **QUICK).fit(cycles(200))
+        AutoCEGAR(gate=gate, warmup=warmup, **QUICK).fit(cycles(200))
 
 
 @pytest.mark.parametrize(("open_share", "end"), [(0.05, 1.5), (0.9, 0.995**60)])

@@ -37,7 +37,7 @@ class DeepAnT(NetworkDetector):
     dropout : the share of hidden units dropped in training.
     validation_share : the last part of the series, held out to decide when to stop; 0 for none.
     patience : training stops after this many epochs without a new lowest validation loss.
-    device : "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
+    device : "auto" (a GPU if there is one and the job is large), "cpu", "cuda" or "cuda:N".
 
     Attributes
     ----------

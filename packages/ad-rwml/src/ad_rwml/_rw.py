@@ -36,7 +36,7 @@ class RW(CorrectingDetector):
     learning_rate : Adam's rate, for the network.
     dropout : the share of hidden units dropped in training.
     correction_rate : RMSprop's rate, for the correction.
-    device : "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
+    device : "auto" (a GPU if there is one and the job is large), "cpu", "cuda" or "cuda:N".
 
     Attributes
     ----------

@@ -37,19 +37,22 @@ class Loss:
         """Return the loss, and set each window's gradient per unit of residual, from its norm."""
         raise NotImplementedError
 
+    def _mean_square(self) -> torch.Tensor:
+        """Return the batch's mean squared residual, and leave each window's weight in the scale."""
+        torch.div(self._batch.share, self._width, out=self._scale)
+        return torch.dot(self._norm.square_(), self._scale)
+
 
 class MeanSquaredError(Loss):
     def _value_and_scale(self) -> torch.Tensor:
-        torch.div(self._batch.share, self._width, out=self._scale)
-        value = torch.dot(self._norm.square_(), self._scale)
+        value = self._mean_square()
         self._scale.add_(self._scale)
         return value
 
 
 class BatchRMSE(Loss):
     def _value_and_scale(self) -> torch.Tensor:
-        torch.div(self._batch.share, self._width, out=self._scale)
-        value = torch.dot(self._norm.square_(), self._scale).sqrt_()
+        value = self._mean_square().sqrt_()
         self._scale.div_(value.clamp_min(_SMALLEST_ERROR))
         return value
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from .architecture import HIDDEN_WIDTH, Architecture
+from .architecture import Architecture
 from .batches import Batches, ceil_divide
 from .graphs import Branches, Repeater, Task
 from .layers import Signal
@@ -13,8 +13,6 @@ from .losses import Batch, Loss
 from .network import StretchNetwork
 from .optimisers import Adam
 
-# Each step reads its dropout masks from a random place in a table that is drawn once. That is
-# cheaper than drawing them, and leaves no random generator inside a CUDA graph.
 _DROPOUT_PLACES = 8192
 
 
@@ -58,7 +56,7 @@ class Trainer:
         self._cursor = integers(1)
         self._one = integers(1) + 1
         self._planned = integers(1, stretches + 1)
-        self._stretches, self._dropout_place = self._planned[0, :-1], self._planned[0, -1]
+        self._stretches = self._planned[0, :-1]
         self._offsets = torch.arange(blocks * length, device=device)[:, None]
         self._row_grid = integers(blocks * length, stretches)
         self._rows = self._row_grid.view(-1)
@@ -93,12 +91,10 @@ class Trainer:
         self._residual = self.batch.residual.view(by_horizon)
         self._targets = targets_in(self._steps)
 
-        self._masks = None
+        self._dropout = None
         if learn_weights and dropout:
-            kept = random.random_sample((_DROPOUT_PLACES + batches.size, HIDDEN_WIDTH)) >= dropout
-            self._masks = torch.from_numpy(kept).to(weights) / (1 - dropout)
-            self._mask_offsets = torch.arange(batches.size, device=device)
-            self._mask_rows = integers(batches.size)
+            place = self._planned[0, -1]
+            self._dropout = _DropoutTable(dropout, random, place, self.network.dropout_mask)
 
         self._learn_series = learn_series
         if steps_gradient is not None:
@@ -121,7 +117,7 @@ class Trainer:
         self.shuffle()
 
     def scale_gradient_by(self, factors: torch.Tensor, fill: Task, replayable: bool) -> None:
-        """Scale each window's gradient by `factors`, which `fill` sets from the batch's residual."""
+        """Scale each window's gradient by `factors`, which `fill` sets from the residuals."""
         self._window_factors = factors[:, None]
         self._weigh_windows = fill
         self._repeater = Repeater(self._device, replayable)
@@ -167,16 +163,12 @@ class Trainer:
 
     def _load_batch(self, branches: Branches) -> None:
         torch.index_select(self._plan, 0, self._cursor, out=self._planned)
-        if self._masks is not None:
-            branches.fork(self._load_dropout_mask)
+        if self._dropout:
+            branches.fork(self._dropout.load)
         torch.add(self._offsets, self._stretches, alpha=self.batches.length, out=self._row_grid)
         branches.fork(self._load_shares)
         torch.index_select(self._padded, 0, self._rows, out=self._steps)
         branches.join()
-
-    def _load_dropout_mask(self) -> None:
-        torch.add(self._mask_offsets, self._dropout_place, out=self._mask_rows)
-        torch.index_select(self._masks, 0, self._mask_rows, out=self.network.dropout_mask)
 
     def _load_shares(self) -> None:
         torch.index_select(self._shares, 0, self.batch.windows, out=self.batch.share)
@@ -195,6 +187,26 @@ class Trainer:
         self._by_stretch.copy_(self._by_time)
         for series_blocks, gradient in self._to_series:
             series_blocks.index_add_(0, self._stretches, gradient)
+
+
+class _DropoutTable:
+    """Masks that are drawn once. Each step reads its own from a random `place`.
+
+    That is cheaper than drawing them, and leaves no random generator inside a CUDA graph.
+    """
+
+    def __init__(
+        self, rate: float, random: np.random.RandomState, place: torch.Tensor, mask: torch.Tensor
+    ) -> None:
+        kept = random.random_sample((_DROPOUT_PLACES + len(mask), mask.shape[1])) >= rate
+        self._table = torch.from_numpy(kept).to(mask) / (1 - rate)
+        self._place, self._mask = place, mask
+        self._offsets = torch.arange(len(mask), device=mask.device)
+        self._rows = torch.zeros_like(self._offsets)
+
+    def load(self) -> None:
+        torch.add(self._offsets, self._place, out=self._rows)
+        torch.index_select(self._table, 0, self._rows, out=self._mask)
 
 
 def _gradient_buffer(steps: torch.Tensor) -> torch.Tensor:

@@ -53,8 +53,8 @@ class GatedGradient:
             raise ValueError("The gate returned NaN for a window whose error is finite.")
         if not np.isfinite(errors).all():
             return {}  # the caller reports the diverged loss
-        gates = self._gates()
-        figures = {"gate": float(gates.mean()), "lam": self._lam}
+        self._last_gates = gates if self._active else np.zeros_like(gates)
+        figures = {"gate": float(self._last_gates.mean()), "lam": self._lam}
         figures.update(self._gate.end_epoch(errors, self._active))
         if self._controller and self._active:
             self._lam = self._controller.next_lambda(self._lam, gates)
@@ -62,11 +62,8 @@ class GatedGradient:
 
     def by_step(self, n_steps: int) -> np.ndarray:
         """The last epoch's gates, each at the first step that its window forecasts."""
-        return np.pad(self._gates(), (self._first_step, n_steps - self._first_step - self._count))
-
-    def _gates(self) -> np.ndarray:
-        gates: np.ndarray = self._epoch_gates[: self._count].cpu().numpy()
-        return gates if self._active else np.zeros_like(gates)
+        after = n_steps - self._first_step - self._count
+        return np.pad(self._last_gates, (self._first_step, after))
 
     def _fill_scale(self) -> None:
         batch = self._batch
