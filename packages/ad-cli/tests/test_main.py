@@ -130,7 +130,7 @@ def test_settings_and_shares_are_typed(ad, orders):
         (["detect", "FILE", "--set", "robust"], "expected KEY=VALUE"),
         (["detect", "FILE", "--set", "training=maybe"], "training must be"),
         (["detect", "FILE", "--set", "name=x"], "'name'"),
-        (["detect", "FILE", "--contamination", "few"], "expected 0.01, 1% or auto"),
+        (["detect", "FILE", "--contamination", "few"], "takes 0.01, 1% or auto"),
         (["detect", "FILE", "--contamination", "nan"], "contamination must be"),
         (["detect", "FILE", "--detector", "pcaa"], "did you mean 'pca'"),
         (["detect", "FILE", "--truth", "shop"], "--truth shop=VALUE"),

@@ -159,8 +159,7 @@ def test_the_ledger_ranks_and_cuts_as_a_sort_does(monkeypatch, seed):
     scores = np.where(rng.random(500) < 0.05, -np.inf, scores)
     known, book = rng.random(500) < 0.1, ledger.Ledger(scratch := Scratch(), 500)
     for rows in np.split(np.arange(500), np.sort(rng.choice(np.arange(1, 500), 6, replace=False))):
-        order, keys = ledger.sorted_for_ledger(scores[rows])
-        book.add(keys, ledger.Entry(order, known[rows], None, rows[:0]))
+        book.add(*ledger.sorted_for_ledger(scores[rows]), ledger.Entry(known[rows], None, rows[:0]))
     book.rank()
     ranks = np.concatenate([standing.ranks for standing, _ in book.batches(0)])
     assert_array_equal(np.argsort(ranks), np.argsort(-scores, kind="stable"))

@@ -216,6 +216,13 @@ def test_train_rows_are_all_that_is_learned_from():
     assert detect(moved, train_rows=150).suspects[0].reason.startswith("still 1 is high")
 
 
-def test_an_array_is_refused(rows):
-    with pytest.raises(TypeError, match="not ndarray"):
-        detect(numbers(rows))
+def test_an_array_is_a_table_without_names(rows):
+    assert detect(numbers(rows)).suspects[0].reason.startswith("column 2 48,200")
+    with pytest.raises(TypeError, match="not list"):
+        detect([[1, 2], [3, 4]])
+
+
+def test_a_share_may_be_typed_and_a_detector_is_named(rows):
+    assert detect(numbers(rows), contamination="10%").counts.flagged == 6
+    with pytest.raises(InputError, match="detector takes a name"):
+        detect(numbers(rows), detector=object())

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from ad_cli import terminal
 from ad_cli.commands import detect, list_detectors, rank, score
+from ad_cli.deferring import defer_import
 from ad_core import RegistryError
 from ad_table import InputError
 
@@ -83,6 +84,10 @@ def run() -> NoReturn:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # it may be unable to encode the user's text
         sys.stdout.reconfigure(errors="backslashreplace")
+    if not {"detect", "score", "rank"}.isdisjoint(sys.argv[1:2]):
+        # scikit-learn imports these whether or not they are used, for a third of a short run.
+        defer_import("scipy.stats")
+        defer_import("pandas")
     try:
         status = main()
         sys.stdout.flush()

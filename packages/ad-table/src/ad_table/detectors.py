@@ -22,10 +22,15 @@ def choose_detector(
 
     ``clean`` says that the training rows are all normal.
     """
+    if name is not None and not isinstance(name, str):
+        raise InputError(
+            f'detector takes a name, such as "knn", not a {type(name).__name__}; '
+            "give its parameters as set={...}"
+        )
     name = name or ("auto-series" if timed else "auto-labelled" if known else "auto")
     settings = dict(settings)
     if contamination is not None:
-        settings["contamination"] = contamination
+        settings["contamination"] = _share(contamination)
     try:
         params.check_contamination(settings.get("contamination", "auto"))
         detector = ad_core.create(name, **settings)
@@ -42,6 +47,19 @@ def choose_detector(
     open_to_us = detector.get_params(deep=False).keys() - settings.keys()
     detector.set_params(**{key: presets[key] for key in presets if key in open_to_us})
     return name, settings, detector
+
+
+def _share(given: float | str) -> float | str:
+    """
+    >>> _share("2%"), _share("0.5"), _share("auto")
+    (0.02, 0.5, 'auto')
+    """
+    if not isinstance(given, str) or given == "auto":
+        return given
+    try:
+        return float(given[:-1]) / 100 if given.endswith("%") else float(given)
+    except ValueError:
+        raise InputError(f"--contamination takes 0.01, 1% or auto, not {given!r}") from None
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def detect(
     output, save, report : where to write the rows with their verdicts, the model, and a web page.
     detector : a name from ``ad_core.list_detectors()``.
     set : parameters for the detector.
-    contamination : the share of rows to flag. By default, whatever stands out.
+    contamination : the share of rows to flag, as 0.01 or ``"1%"``. By default, whatever stands out.
     id : the column that names the rows.
     ignore : columns to leave out.
     use : ``"COL"`` to use a column that was left out, or ``"COL=number"``, ``"COL=category"``

@@ -50,7 +50,6 @@ def add_to(commands: Any) -> None:
     add(
         "--contamination",
         metavar="SHARE",
-        type=_share,
         help="the share of rows to flag, such as 0.01 or 1%% (default: those that stand out)",
     )
     add("--train-rows", metavar="N", type=int, help="fit on the first N rows, taken as normal")
@@ -102,12 +101,3 @@ def _setting(text: str) -> tuple[str, Any]:
         return key, ast.literal_eval(value)
     except (ValueError, SyntaxError, TypeError):
         return key, value
-
-
-def _share(text: str) -> float | str:
-    if text == "auto":
-        return text
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected 0.01, 1% or auto, not {text!r}") from None

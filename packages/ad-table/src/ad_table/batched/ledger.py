@@ -5,7 +5,7 @@ rows, and each band merges its part of every batch. Ties go to the earlier row.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +20,7 @@ from ad_table.files.scratch import Scratch, check_room, naming_scratch
 from ad_table.verdicts import Standing, from_the_top
 
 _BAND_ROWS = 2_000_000
-_BANDS_AT_ONCE = 2
+_THREADS = 2  # each holds a band in memory
 # Every so many of a batch's sorted scores tell where to cut the bands.
 _PROBE_STEP = 1024
 _BYTES_A_ROW = 24
@@ -28,12 +28,8 @@ _BYTES_A_ROW = 24
 
 @dataclass(frozen=True)
 class Entry:
-    """A batch's rows. ``order`` has them from the highest score down.
+    """A batch's labels, and the rows that get a reason whatever their score, as for a stray."""
 
-    ``remarked`` are those that get a reason whatever their score, as for a stray cell.
-    """
-
-    order: np.ndarray
     known: np.ndarray
     truth: Labels | None
     remarked: np.ndarray
@@ -46,17 +42,21 @@ def sorted_for_ledger(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Ledger:
-    """``add`` every batch in order, then ``rank``."""
+    """``add`` every batch in order, then ``rank``.
+
+    Its two files hold each batch sorted while the ranks are found, and in input order after.
+    """
 
     def __init__(self, scratch: Scratch, rows: int) -> None:
         check_room(_BYTES_A_ROW * rows, f"ranking {rows:,} rows")
-        self._entries = Shelf(scratch)
+        self._entries, self._orders = Shelf(scratch), Shelf(scratch)
         self._keys, self._ranks = scratch.new_path(), scratch.new_path()
         self._starts, self._lowest = [0], math.inf
         self._probes: list[np.ndarray] = []
         self.judged = 0
 
-    def add(self, keys: np.ndarray, entry: Entry) -> None:
+    def add(self, order: np.ndarray, keys: np.ndarray, entry: Entry) -> None:
+        self._orders.add(len(self._probes), order)
         self._entries.add(len(self._probes), entry)
         with naming_scratch(self._keys), self._keys.open("ab") as file:
             file.write(keys.data)
@@ -82,12 +82,18 @@ class Ledger:
             parts = np.split(
                 ranks, np.cumsum([stop - start for start, stop in spans[:-1]], dtype=int)
             )
-            with naming_scratch(self._ranks), self._ranks.open("r+b") as file:
-                for (start, _), part in zip(spans, parts, strict=True):
-                    file.seek(8 * start)
-                    file.write(part.data)
+            self._write(self._ranks, zip((start for start, _ in spans), parts, strict=True))
 
-        map_threads(merge, range(cuts.shape[1] - 1), _BANDS_AT_ONCE, "ranking")
+        def unsort(number: int) -> None:
+            start, stop = self._starts[number : number + 2]
+            (order,) = self._orders.pop(number)
+            for path in (self._keys, self._ranks):
+                in_order = np.empty(stop - start, dtype=np.int64)  # the keys too are 8 bytes each
+                in_order[order] = self._read(path, np.int64, start, stop)
+                self._write(path, [(start, in_order)])
+
+        map_threads(merge, range(cuts.shape[1] - 1), _THREADS, "ranking")
+        map_threads(unsort, range(len(self._probes)), _THREADS)
 
     def _cut_into_bands(self) -> np.ndarray:
         """(batches, bands + 1): where each band begins in each batch's keys.
@@ -109,10 +115,8 @@ class Ledger:
         """Each with its ``Entry.remarked``."""
         for number, (start, stop) in enumerate(pairwise(self._starts)):
             entry = self._entries.one(number)
-            order = entry.order.astype(np.intp)
-            scores, ranks = np.empty(stop - start), np.empty(stop - start, dtype=np.int64)
-            scores[order] = -self._read(self._keys, np.float64, start, stop)
-            ranks[order] = self._read(self._ranks, np.int64, start, stop)
+            scores = -self._read(self._keys, np.float64, start, stop)
+            ranks = self._read(self._ranks, np.int64, start, stop)
             flags, judged = scores > threshold, scores > -np.inf
             np.maximum(scores, self._lowest, out=scores)
             yield (
@@ -135,3 +139,10 @@ class Ledger:
     @staticmethod
     def _read(path: Path, dtype: type, start: int, stop: int) -> np.ndarray:
         return np.fromfile(path, dtype, stop - start, offset=8 * start)
+
+    @staticmethod
+    def _write(path: Path, parts: Iterable[tuple[int, np.ndarray]]) -> None:
+        with naming_scratch(path), path.open("r+b") as file:
+            for start, values in parts:
+                file.seek(8 * start)
+                file.write(values.data)

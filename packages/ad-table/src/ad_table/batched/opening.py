@@ -1,6 +1,5 @@
 """Read an input whole if it is small, or lay it out in batches."""
 
-import os
 import sys
 import weakref
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from ad_table.batched.pieces import FrameRows, Piece
 from ad_table.batched.runner import Runner, Threads
 from ad_table.errors import check_count
 from ad_table.files.frames import is_dask
-from ad_table.files.listing import Listing, folder_columns
+from ad_table.files.listing import Listing, folder_columns, is_standard_input
 from ad_table.files.options import TextOptions
 from ad_table.files.reading import name_of, naming, read_content, read_table, with_rows
 from ad_table.files.scratch import Scratch
@@ -92,7 +91,7 @@ class _Opener:
             return self._of_frames("data frame", self.runner.adopt(source.to_delayed()), source)
         if len(self.listing.files) > 1 or self.listing.folders:
             return self._of_several_files()
-        if not self.listing.files and not isinstance(source, str | os.PathLike | list):
+        if not self.listing.files and not is_standard_input(source):
             return self._of_table(read_table(source, self.options))
         path = next(iter(self.listing.files), None)
         with naming(path):

@@ -24,6 +24,7 @@ from ad_table.table import Table
 class Scored:
     """``alone`` counts the rows that had no group to be judged against."""
 
+    order: np.ndarray
     keys: np.ndarray
     entry: Entry
     oddities: Oddities
@@ -35,9 +36,9 @@ class Scored:
         remarked = np.isneginf(scores)
         for strays in intake.survey.strays.values():
             remarked[strays.rows] = True
-        order, keys = sorted_for_ledger(scores)
-        entry = Entry(order, intake.known, intake.truth, np.flatnonzero(remarked))
-        return cls(keys, entry, Oddities.of(intake.table, intake.survey, intake.skipped), alone)
+        entry = Entry(intake.known, intake.truth, np.flatnonzero(remarked))
+        oddities = Oddities.of(intake.table, intake.survey, intake.skipped)
+        return cls(*sorted_for_ledger(scores), entry, oddities, alone)
 
 
 class Explainer(ABC):
@@ -65,7 +66,7 @@ class Judge(ABC):
     def _enter(self, batches: Iterable[Scored]) -> None:
         alone = 0
         for scored in batches:
-            self.ledger.add(scored.keys, scored.entry)
+            self.ledger.add(scored.order, scored.keys, scored.entry)
             self.oddities.add(scored.oddities)
             alone += scored.alone
         check_some_row_is_judged(self.ledger.judged)

@@ -102,6 +102,8 @@ def is_gap(column: pl.Series) -> pl.Series:
 
 def stray_rows(column: pl.Series, values: pl.Series) -> np.ndarray:
     """The rows whose cell is neither a number nor a gap."""
+    if not values.null_count():
+        return np.empty(0, dtype=np.uint32)
     rows = values.is_null().arg_true()
     return rows.filter(~is_gap(column.gather(rows))).to_numpy()
 

@@ -26,9 +26,7 @@ class Listing:
     @classmethod
     def of(cls, source: Any) -> "Listing":
         names = list(source) if isinstance(source, list | tuple) and source else [source]
-        if not all(isinstance(name, str | os.PathLike) for name in names):
-            return cls()
-        if names == [STANDARD_INPUT]:
+        if is_standard_input(source) or not all(isinstance(n, str | os.PathLike) for n in names):
             return cls()
         files, folders, others = [], [], []
         for path in (path for name in names for path in _matches(Path(name).expanduser())):
@@ -68,6 +66,11 @@ class Listing:
     @property
     def _places(self) -> set[Path]:
         return {*self.folders, *(file.parent for file in self.files)}
+
+
+def is_standard_input(source: Any) -> bool:
+    name = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    return isinstance(name, str) and name == STANDARD_INPUT
 
 
 def folder_columns(file: Path, root: Path) -> dict[str, str | None]:

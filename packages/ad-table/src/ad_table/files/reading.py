@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ad_table.errors import InputError
@@ -30,19 +31,20 @@ READABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET_ENDINGS, *_WOR
 
 
 def read_table(source: Any, options: TextOptions) -> Table:
-    """Read all of a path, "-" for standard input, a polars frame or a pandas frame."""
+    """Read all of a path, "-" for standard input, an array, or a polars or pandas frame."""
     if isinstance(source, str | os.PathLike):
         path = None if source == STANDARD_INPUT else Path(source).expanduser()
         with closing(Scratch()) as scratch, naming(path):
             return with_rows(read_content(fetch(path, scratch), path, options))
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         table = from_polars(source.lazy().collect())
+    elif isinstance(source, np.ndarray) and source.ndim in (1, 2):
+        columns = source.reshape(len(source), -1).T if source.size else []
+        table = Table.from_columns([""] * len(columns), [pl.Series(c) for c in columns])
     elif is_pandas(source):
         table = from_pandas(source)
     else:
-        raise TypeError(
-            f"expected a path, or a pandas, polars or Dask frame, not {type(source).__name__}"
-        )
+        raise TypeError(f"expected a path, an array or a data frame, not {type(source).__name__}")
     if table.frame.is_empty():
         raise InputError("the frame has no rows of data")
     return table

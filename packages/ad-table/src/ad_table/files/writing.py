@@ -114,7 +114,7 @@ def write_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema, file: Binar
     def drain() -> None:
         watched: Any = _Watched(file)
         try:
-            register_io_source(pull, schema=schema).sink_parquet(watched)
+            register_io_source(pull, schema=schema).sink_parquet(watched, compression="snappy")
         finally:
             if watched.error:
                 raise watched.error

@@ -35,7 +35,10 @@ def save_model(model: Model, path: Path) -> None:
 def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
     """``allowed`` names foreign types to trust; one entry may list several, with commas."""
     allowed = [name.strip() for entry in allowed for name in entry.split(",")]
-    foreign = InputError(f"{path} is not a model file; `ad detect FILE --save MODEL` writes one")
+    foreign = InputError(
+        f"{path} is not a model file; `ad detect FILE --save MODEL` writes one, and "
+        "`ad score MODEL FILE` takes it first"
+    )
     try:
         file = path.open("rb")
     except OSError as error:
