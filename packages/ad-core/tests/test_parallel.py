@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from ad_core import compat
+from ad_core import compat, progress_to, report_progress
 from ad_core.parallel import map_threads, thread_count
 
 
@@ -22,6 +22,32 @@ def test_a_nested_call_stays_on_its_thread():
         return set(found) == {threading.get_ident()}
 
     assert all(map_threads(inner_threads, range(4), n_jobs=2))
+
+
+@pytest.mark.parametrize("n_jobs", [2, 5])
+def test_results_keep_their_order_and_each_is_reported_once(n_jobs):
+    def square(item):
+        report_progress("inner", 1, 1)
+        return item * item
+
+    heard = []
+    with progress_to(lambda *report: heard.append(report)):
+        assert map_threads(square, range(40), n_jobs, "outer") == [i * i for i in range(40)]
+    assert heard == [("outer", done, 40) for done in range(1, 41)]
+
+
+@pytest.mark.parametrize("trouble", [ValueError, KeyboardInterrupt])
+def test_trouble_ends_the_queue_and_frees_the_caller_to_use_threads_again(trouble):
+    started = []
+
+    def fail(item):
+        started.append(item)
+        raise trouble(item)
+
+    with pytest.raises(trouble):
+        map_threads(fail, range(100), n_jobs=2)
+    assert len(started) <= 2
+    test_items_run_at_the_same_time()
 
 
 def test_an_error_reaches_the_caller():

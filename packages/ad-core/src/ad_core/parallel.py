@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Callable, Iterator, Sequence, TypeVar
+from typing import Any, Callable, Iterator, Sequence, TypeVar
 
 from . import compat
-from ._progress import report_progress
+from ._progress import progress_to, report_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -87,26 +88,61 @@ def map_threads(
     [1, 2, 3]
     """
 
-    def collect(outcomes: Iterator[Result]) -> list[Result]:
-        results = []
-        for outcome in outcomes:
-            results.append(outcome)
-            if stage is not None and len(items) > 1:
-                report_progress(stage, len(results), len(items))
-        return results
+    is_alone = len(items) <= 1 or getattr(_this_thread, "is_worker", False)
+    threads = 1 if is_alone else min(thread_count(n_jobs), len(items))
+    if threads > 1:
+        return _share_out(function, items, threads, stage)
+    results = []
+    for item in items:
+        results.append(function(item))
+        if stage is not None and len(items) > 1:
+            report_progress(stage, len(results), len(items))
+    return results
 
-    if len(items) <= 1 or getattr(_this_thread, "is_worker", False):
-        return collect(map(function, items))
-    threads = min(thread_count(n_jobs), len(items))
-    if threads == 1:
-        return collect(map(function, items))
-    with single_threaded_blas(), ThreadPoolExecutor(threads, initializer=_mark_as_worker) as pool:
-        futures = [pool.submit(function, item) for item in items]
+
+def _share_out(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int, stage: str | None
+) -> list[Result]:
+    results: list[Any] = [None] * len(items)
+    waiting = deque(range(len(items)))
+    finished: list[int] = []
+    errors: dict[int, Exception] = {}
+    reported = 0
+
+    def report() -> None:
+        nonlocal reported
+        while stage is not None and reported < len(finished):
+            reported += 1
+            report_progress(stage, reported, len(items))
+
+    def work(between_items: Callable[[], None]) -> None:
+        while not errors:
+            try:
+                position = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                with progress_to(None):  # an item's own stages would interleave with the others'
+                    results[position] = function(items[position])
+            except Exception as error:
+                errors[position] = error
+            else:
+                finished.append(position)
+                between_items()
+
+    # The caller works too: a new thread can take longer to start running than a small job takes.
+    with on_this_thread(), ThreadPoolExecutor(threads - 1, initializer=_mark_as_worker) as pool:
+        helpers = [pool.submit(work, lambda: None) for _ in range(threads - 1)]
         try:
-            return collect(future.result() for future in futures)
-        finally:  # after an error or Ctrl-C, do not wait for the whole queue
-            for future in futures:
-                future.cancel()
+            work(report)
+        finally:  # after Ctrl-C, do not wait for the whole queue
+            waiting.clear()
+    for helper in helpers:
+        helper.result()
+    if errors:
+        raise errors.pop(min(errors))
+    report()
+    return results
 
 
 def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
