@@ -6,7 +6,7 @@ from .limits import time_process, within_limits
 from .markdown import format_ratio, format_seconds, markdown_table
 from .protocols import auroc_and_ap, detector_from_spec, grade
 from .study import Job, Result, Results, Setup, Study
-from .timing import geometric_mean, measure, race, race_on, typical_seconds
+from .timing import best_seconds, geometric_mean, measure, race, race_on
 
 __all__ = [
     "CORPORA",
@@ -20,6 +20,7 @@ __all__ = [
     "Study",
     "Table",
     "auroc_and_ap",
+    "best_seconds",
     "detector_from_spec",
     "format_ratio",
     "format_seconds",
@@ -30,6 +31,5 @@ __all__ = [
     "race",
     "race_on",
     "time_process",
-    "typical_seconds",
     "within_limits",
 ]

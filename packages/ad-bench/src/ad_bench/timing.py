@@ -29,15 +29,12 @@ def _seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def typical_seconds(call: Callable[[], object], budget: float = 0.1) -> float:
-    """The median time of as many calls as fit in ``budget`` seconds, up to 16.
-
-    The first counts only if it is the only one.
-    """
+def best_seconds(call: Callable[[], object], budget: float = 0.1) -> float:
+    """The least time of as many calls as start within ``budget`` seconds, up to 16."""
     times = [_seconds(call)]
     while sum(times) < budget and len(times) < 16:
         times.append(_seconds(call))
-    return statistics.median(times[1:] or times)
+    return min(times)
 
 
 def measure(call: Callable[[], object]) -> dict[str, Any]:

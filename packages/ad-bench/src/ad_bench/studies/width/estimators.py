@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import Result, detector_from_spec, measure, typical_seconds, within_limits
+from ... import Result, best_seconds, detector_from_spec, measure, within_limits
 from .._peers import PEERS, SLOW_IMPORTS, Peer
 from .cases import DEFAULTS, SHAPES, Case, Data
 
@@ -38,13 +38,16 @@ def _features(
         nonlocal model
         model = fit(data)
 
-    yield measure(refit) if data.X.shape == SHAPES[-1] else {"seconds": typical_seconds(refit)}
+    if data.X.shape == SHAPES[-1]:
+        yield measure(refit)
+    else:  # a new process's threads are slow for their first few tenths of a second
+        yield {"seconds": best_seconds(refit, budget=0.3)}
     if score:
         dump = partial(pickle.dumps, model, pickle.HIGHEST_PROTOCOL)
-        yield {"seconds": typical_seconds(dump)}
-        yield {"seconds": typical_seconds(partial(pickle.loads, dump()))}
+        yield {"seconds": best_seconds(dump)}
+        yield {"seconds": best_seconds(partial(pickle.loads, dump()))}
         for rows in (data.one, data.many):
-            yield {"seconds": typical_seconds(partial(score, model, rows))}
+            yield {"seconds": best_seconds(partial(score, model, rows))}
 
 
 def _peer_features(name: str, number: int, data: Data) -> Iterator[Result]:
@@ -87,7 +90,7 @@ def race(case: Case) -> Result:
         lambda data: detector.fit(data.X, data.known), type(detector).anomaly_score, data
     )
     ours = dict(zip(FEATURES, list(steps)[1:], strict=True))
-    ours["explain"] = {"seconds": typical_seconds(partial(detector.explain, data.few))}
+    ours["explain"] = {"seconds": best_seconds(partial(detector.explain, data.few))}
     peers = {
         peer.label: _race_peer(case, number, data, ours)
         for number, peer in enumerate(PEERS[case.name])

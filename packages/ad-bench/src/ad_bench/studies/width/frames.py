@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ... import Result, typical_seconds
+from ... import Result, best_seconds
 from .cases import Case, Data
 
 
@@ -26,7 +26,7 @@ def _time(case: Case, data: Data, features: tuple[str, ...]) -> Result:
             "report": lambda: results[0].write_report(Path(folder, "report.html")),
             "rank": partial(ad_table.rank, frame),
         }
-        return {name: {"seconds": typical_seconds(calls[name])} for name in features}
+        return {name: {"seconds": best_seconds(calls[name])} for name in features}
 
 
 def _warm_and_time(case: Case, *features: str) -> Result:
