@@ -15,7 +15,8 @@ from sklearn.metrics import roc_auc_score
 import ad_core
 from ad_adrank import AutoDetector
 from ad_adrank._auto.neighbours import References
-from ad_adrank._auto.views import _normal_scores
+from ad_adrank._auto.ranks import NormalScores
+from ad_adrank._auto.views import Neighbours
 from ad_core import numerics
 from ad_core.testing import check_names, run_check
 
@@ -45,15 +46,38 @@ def test_listing_it_imports_nothing_heavy():
 
 
 @quick
-@given(st.integers(2, 40), st.integers(1, 9), st.integers(1, 50), st.integers(0, 99))
-def test_reference_distances_match_scipy(n_references, n_columns, k, seed):
+@given(st.integers(2, 40), st.integers(1, 12), st.integers(1, 50), st.integers(0, 99))
+@pytest.mark.parametrize("levels", [3, 1000])
+@pytest.mark.parametrize("most", [4, 50])
+def test_reference_distances_match_scipy(most, levels, n_references, n_columns, k, seed):
+    k = 1 + (k - 1) % most  # few neighbours and many are found in different ways
     random = np.random.RandomState(seed)
-    rows, X = (random.randint(3, size=(n, n_columns)) * 0.5 for n in (n_references, 30))
+    rows, X = (random.randint(levels, size=(n, n_columns)) * 0.5 for n in (n_references, 30))
+    X[:2] = rows[:2]
     ordered = np.sort(cdist(X, rows, "cityblock"), axis=1)
     ordered = np.where(ordered[:, :1] == 0, ordered[:, 1:], ordered[:, :-1])
     references = References(rows, k)
     np.testing.assert_allclose(references.mean_distance(X), ordered[:, :k].mean(axis=1))
-    np.testing.assert_allclose(references.mean_gaps(X).sum(axis=1), ordered[:, :k].mean(axis=1))
+    gaps = references.mean_gaps(X).sum(axis=1)
+    np.testing.assert_allclose(gaps, ordered[:, :k].mean(axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("k", [3, 20])
+def test_gaps_are_those_to_the_nearest_references(k):
+    rows, X = noise(100, 7), noise(30, 7, seed=1)
+    nearest = cdist(X, rows, "cityblock").argsort(axis=1)[:, :k]
+    expected = np.abs(rows[nearest] - X[:, None]).mean(axis=1)
+    np.testing.assert_allclose(References(rows, k).mean_gaps(X), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_a_first_look_at_few_references_changes_no_distance_that_counts(decimals):
+    X = noise(2000, 4).round(decimals)
+    view = Neighbours.fit(X, np.ones(len(X), dtype=bool), 1024, 3)
+    exact = view.distances(X)
+    for limit in np.percentile(exact, [10, 90, 99]):
+        quick = view.distances_beyond(X, limit)
+        np.testing.assert_array_equal(np.maximum(quick, limit), np.maximum(exact, limit))
 
 
 @both_trainings
@@ -113,6 +137,74 @@ def test_a_row_between_clusters_is_flagged_though_it_is_central():
     assert flags.mean() < 0.02
 
 
+def test_a_row_off_a_curve_ranks_above_the_tails():
+    X = noise(2000, 3)
+    X[:, 0] = np.linspace(-2, 2, 2000)
+    X[:, 1] = X[:, 0] ** 2 + 0.03 * X[:, 1]
+    X[0] = [0, 2, 0]
+    detector = fit(X)
+    assert detector.train_scores_.argmax() == 0
+    assert detector.explain(X[:1])[0, :2].sum() > 0.8 * detector.explain(X[:1]).sum()
+
+
+def invoices(seed):
+    random = np.random.RandomState(seed)
+    net, tax = random.normal(100, 20, 2000), random.normal(20, 2, 2000)
+    return np.c_[net, tax, net + tax, net + random.normal(0, 2, 2000)]
+
+
+OTHER_COLUMNS = {
+    "none": lambda random: np.empty((2000, 0)),
+    "noise": lambda random: random.standard_normal((2000, 40)),
+    "skewed": lambda random: random.standard_exponential(2000),
+    "mostly zero": lambda random: random.standard_exponential(2000) * (random.rand(2000) < 0.08),
+    "a flag": lambda random: random.rand(2000) < 0.04,
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("beside", OTHER_COLUMNS)
+def test_a_broken_relation_ranks_above_every_plain_tail(beside, seed):
+    X = invoices(seed)
+    X = np.c_[X, OTHER_COLUMNS[beside](np.random.RandomState(seed + 10))]
+    X[0, 3] += 40
+    detector = fit(X)
+    assert detector.train_scores_.argmax() == 0
+    assert detector.is_anomaly(X[:1])[0]
+    assert detector.is_anomaly(X).sum() <= 10
+
+
+def test_a_broken_relation_in_a_new_row_ranks_above_every_clean_row():
+    X = invoices(0)
+    detector = fit(X, "clean")
+    assert detector.anomaly_score(X[:1] + np.array([0, 0, 0, 40])) > detector.train_scores_.max()
+
+
+def test_a_group_with_one_broken_relation_does_not_pass_for_a_tail():
+    X = noise(2000, 3)
+    X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+    X[:100, 1] += 2
+    scores = fit(X).train_scores_
+    assert scores[:100].min() > scores[100:].max()
+
+
+@pytest.mark.parametrize("n_rows", [50, 200])
+def test_a_few_anomalies_in_a_small_table_are_flagged(n_rows):
+    X = noise(n_rows, 3)
+    X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+    X[:3, 1] += 2
+    assert fit(X).is_anomaly(X)[:3].all()
+
+
+def test_in_a_large_table_the_planted_rows_rank_first_and_few_others_are_flagged():
+    X = noise(100_000, 10)
+    X[np.arange(5), np.arange(5)] = 8
+    detector = fit(X)
+    scores = detector.train_scores_
+    assert scores[:5].min() > max(scores[5:].max(), detector.threshold_)
+    assert np.sum(scores[5:] > detector.threshold_) <= 10
+
+
 def test_clean_training_finds_a_hole_in_the_data():
     angles = np.random.RandomState(0).uniform(0, 2 * np.pi, 1000)
     ring = np.c_[np.cos(angles), np.sin(angles)] + 0.02 * noise(1000, 2)
@@ -124,6 +216,23 @@ def test_clean_training_finds_a_hole_in_the_data():
 def test_next_to_nothing_is_flagged_in_gaussian_noise(training, shape):
     X = noise(*shape)
     assert fit(X, training).is_anomaly(X).mean() <= 0.01
+
+
+@both_trainings
+@pytest.mark.parametrize("n_columns", [1, 4, 30])
+@pytest.mark.parametrize("filled", [1, 0.1])
+def test_next_to_nothing_is_flagged_in_skewed_or_mostly_zero_noise(training, n_columns, filled):
+    random, shape = np.random.RandomState(0), (1500, n_columns)
+    X = random.standard_exponential(shape) * (random.random_sample(shape) < filled)
+    detector = fit(X, training)
+    assert detector.is_anomaly(X).mean() <= 0.01
+    assert detector.is_anomaly(X[:1] + 50)[0]
+
+
+def test_a_shifted_group_is_not_taken_for_skew():
+    X = noise(2000, 4)
+    X[:40, 1] += 8
+    assert fit(X).is_anomaly(X)[:40].mean() > 0.9
 
 
 def test_next_to_nothing_is_flagged_in_coin_flips():
@@ -162,10 +271,12 @@ def test_a_sampled_table_is_scored_whole_and_keeps_a_bounded_state():
     np.testing.assert_allclose(ad_core.restore(state).anomaly_score(X), detector.train_scores_)
 
 
-def test_a_damaged_state_is_refused_before_the_kernel_reads_it():
+@pytest.mark.parametrize("damage", [lambda rows: rows[:0], lambda rows: rows[1:, 1:]])
+@pytest.mark.parametrize("name", ["references", "ordered"])
+def test_a_damaged_state_is_refused_before_a_kernel_reads_it(name, damage):
     state = fit(noise(100)).export_state()
-    view = state["fit"]["views"]["neighbours"]
-    view["references"] = np.tile(view["references"], 2)
+    part = state["fit"] if name == "ordered" else state["fit"]["views"]["neighbours"]
+    part[name] = damage(part[name])
     with pytest.raises(ValueError, match="damaged"):
         ad_core.restore(state).anomaly_score(noise(3))
 
@@ -177,4 +288,4 @@ def test_the_compiled_rank_search_equals_numpys(size, distinct):
     ordered = numerics.rank_reference(random.randint(distinct, size=(size, 3)), size)
     X = np.r_[ordered.T, random.randint(-1, distinct + 1, size=(50, 3))]
     expected = ndtri((2 * size * numerics.rank_normalise(X, ordered) + 1) / (2 * size + 2))
-    np.testing.assert_allclose(_normal_scores(X, ordered), expected, atol=1e-9)
+    np.testing.assert_allclose(NormalScores(ordered, 3)(X), expected, atol=1e-9)

@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ad_adrank._auto.threshold import threshold, unexplained_share
-from ad_adrank._auto.views import Correlations, Neighbours, Ranks
+from ad_adrank._auto.excess import beyond_gaussian, unexplained_share
+from ad_adrank._auto.overwhelming import Overwhelming
+from ad_adrank._auto.ranks import NormalScores
+from ad_adrank._auto.threshold import threshold
+from ad_adrank._auto.views import Correlations, Neighbours
 from ad_core import UnsupervisedDetector, numerics, params
 from ad_core.parallel import map_threads, row_blocks
 
@@ -17,17 +20,18 @@ TRAININGS = ("mixed", "clean")
 
 _VIEWS = {
     "correlations": Correlations,
-    "ranks": Ranks,
+    "ranks": Neighbours,
     "neighbours": Neighbours,
     "isolation": Neighbours,
 }
 
 
 class _Recipe(NamedTuple):
-    n_references: int
+    #: How many reference rows each view searches. Scoring takes time in proportion.
+    n_references: dict[str, int]
     #: The share of the references that the view of ranks averages over, if that is more than _K.
     rank_reach: float
-    #: The view of neighbours trusts rows that both other views put in this least suspect share.
+    #: The view of neighbours trusts rows that both correlations and ranks put in this lowest share.
     trusted_share: float
     weights: dict[str, float]
 
@@ -35,19 +39,40 @@ class _Recipe(NamedTuple):
 # Among anomalies, a row's nearest neighbours may be anomalies too, so `mixed` looks far and leaves
 # suspects out. On clean data the nearest rows are the best evidence, and more of them is better.
 _RECIPES = {
-    "mixed": _Recipe(1024, 0.2, 0.75, {**dict.fromkeys(_VIEWS, 1 / 3), "isolation": 0.5}),
-    "clean": _Recipe(4096, 0.0, 1.0, {"correlations": 0.2, "ranks": 0.4, "neighbours": 0.4}),
+    "mixed": _Recipe(
+        n_references={"ranks": 256, "neighbours": 512, "isolation": 1024},
+        rank_reach=0.2,
+        trusted_share=0.75,
+        weights={
+            "correlations": 1 / 3,
+            "ranks": 1 / 3,
+            "neighbours": 1 / 3,
+            "isolation": 0.5,
+            "holes": 3.0,
+            "overwhelming": 6.0,
+        },
+    ),
+    "clean": _Recipe(
+        n_references={"ranks": 4096, "neighbours": 4096},
+        rank_reach=0.0,
+        trusted_share=1.0,
+        weights={"correlations": 0.2, "ranks": 0.4, "neighbours": 0.4, "overwhelming": 6.0},
+    ),
 }
 _K = 3
 _SAMPLE_ROWS = 4096
-# A view's score is linear up to about this many deviations and logarithmic beyond, so one view
-# can convict a row alone, but not drown the others.
+# A view's score is linear up to about this many deviations and logarithmic beyond, so that a
+# long tail in one view does not drown the others.
 _LINEAR_UP_TO = 3.0
 # Nor can one view acquit a row: a tight group of anomalies is dense, and a row between clusters is
 # central. A distance below the median counts for at most this much.
 _MOST_CREDIT = 0.25
 # Among anomalies, mild isolation says little, so that view counts only from here up.
 _ISOLATED_FROM = 3.0
+_ISOLATED_DEVIATIONS = _LINEAR_UP_TO * float(np.sinh(_ISOLATED_FROM / _LINEAR_UP_TO))
+# Any row in a tail is isolated. In a hole, only this view can tell, so there it counts for more.
+# Each unit of score by correlations or by ranks takes this much of that away.
+_TAIL_DISCOUNT = 3.0
 
 
 class AutoDetector(UnsupervisedDetector):
@@ -57,13 +82,19 @@ class AutoDetector(UnsupervisedDetector):
     them, whatever the columns' units. Fails when they lie inside the bulk, or form one tight
     group of over a quarter of the rows, and weakens when most columns are noise.
 
-    The score is a weighted sum over views of how many standard deviations a row's distance lies
-    above the median one, so a typical row scores about 0:
+    The score is a weighted sum over views. Most say how many standard deviations a row's
+    distance lies above the median one, so a typical row scores about 0:
 
     - correlations: the Mahalanobis distance;
     - ranks: the distance to other rows, with each value replaced by its rank;
-    - neighbours: the distance to the nearest rows that those two views trust;
+    - neighbours: the distance to the nearest rows that correlations and ranks both trust;
     - isolation (``mixed`` only): the distance to the nearest rows of all, when it is extreme.
+
+    Two more are 0 for nearly all rows, but soon outweigh the others, so that a mean cannot hide
+    what only one view sees:
+
+    - overwhelming: the row, or one cell, breaks the correlations twice as badly as the bulk does;
+    - holes (``mixed`` only): the row is isolated, though it is central.
 
     Parameters
     ----------
@@ -78,6 +109,8 @@ class AutoDetector(UnsupervisedDetector):
     summary_ : what was combined, in words.
     views_ : each view's fitted arrays, which include a sample of the training rows.
     norms_ : the median and spread of each view's training distances.
+    ordered_ : each column's sorted sample, which gives a value its rank.
+    overwhelming_ : where evidence becomes overwhelming.
 
     Examples
     --------
@@ -104,8 +137,8 @@ class AutoDetector(UnsupervisedDetector):
     def view_scores(self, X: Any) -> dict[str, np.ndarray]:
         """Each view's score for each row. Their sum, by ``weights_``, is the anomaly score."""
         table = self._check_new_rows(X)
-        scores = np.empty((len(table), len(self._views)))
-        return dict(zip(self._views, self._in_blocks(self._by_view, table, scores, "scoring").T))
+        scores = np.empty((len(table), len(self.weights_)))
+        return dict(zip(self.weights_, self._in_blocks(self._by_view, table, scores, "scoring").T))
 
     def _check_parameters(self) -> None:
         params.check_choice("training", self.training, TRAININGS)
@@ -115,73 +148,113 @@ class AutoDetector(UnsupervisedDetector):
         # Shuffled, so that its first rows are a sample too.
         rows = random.permutation(numerics.landmarks(len(X), _SAMPLE_ROWS, random))
         sample = X[rows]
+        counts, mixed = recipe.n_references, self.training == "mixed"
         self.weights_ = dict(recipe.weights)
         self.views_: dict[str, dict[str, Any]] = {}
         self.norms_: dict[str, tuple[float, float]] = {}
+        self.ordered_ = numerics.rank_reference(sample, len(sample))
+        ranks = NormalScores(self.ordered_, X.shape[1])(sample)
+        distances, standings = {}, {}
 
-        def add(name: str, view: Any) -> np.ndarray:
-            blocks = [sample[block] for block in row_blocks(len(sample), 1024)]
-            distances = np.concatenate(map_threads(view.distances, blocks, self.n_jobs))
-            self.views_[name], self.norms_[name] = asdict(view), _median_and_spread(distances)
-            if isinstance(view, Correlations):
-                self._unexplained = unexplained_share(distances, X.shape[1])
-            return self.weights_[name] * self._standing(name, distances)
+        def add(name: str, view: Any) -> None:
+            seen = ranks if name == "ranks" else sample
+            blocks = [seen[block] for block in row_blocks(len(seen), 1024)]
+            distances[name] = np.concatenate(map_threads(view.distances, blocks, self.n_jobs))
+            self.views_[name], self.norms_[name] = asdict(view), _median_and_spread(distances[name])
+            standings[name] = self._standing(name, distances[name])
 
-        references = sample[: recipe.n_references]
+        correlations = Correlations.fit(X, robust=mixed)
+        add("correlations", correlations)
+        references = ranks[: counts["ranks"]]
         reach = max(_K, int(recipe.rank_reach * len(references)))
-        mixed = self.training == "mixed"
-        first = add("correlations", Correlations.fit(X, robust=mixed))
-        second = add("ranks", Ranks.fit(sample, references, reach))
-        trusted = _lowest(first, recipe.trusted_share) & _lowest(second, recipe.trusted_share)
-        scores = first + second
-        scores += add("neighbours", Neighbours.fit(sample, trusted, recipe.n_references, _K))
-        if mixed:  # on clean data, the view of neighbours is this one already
+        add("ranks", Neighbours.unscaled(references, reach))
+        trusted = np.all([_lowest(s, recipe.trusted_share) for s in standings.values()], axis=0)
+        add("neighbours", Neighbours.fit(sample, trusted, counts["neighbours"], _K))
+        if mixed:
             everyone = np.ones(len(sample), dtype=bool)
-            scores += add("isolation", Neighbours.fit(sample, everyone, recipe.n_references, _K))
+            add("isolation", Neighbours.fit(sample, everyone, counts["isolation"], _K))
+        self.overwhelming_ = Overwhelming.fit(correlations, sample, mixed).learned
+        if self.contamination == "auto":
+            mahalanobis = distances["correlations"]
+            isolated = standings.get("isolation", np.zeros(len(sample))) > 0
+            self._non_gaussian = float(beyond_gaussian(mahalanobis, X.shape[1]).mean())
+            self._unexplained = unexplained_share(sample, ranks, mahalanobis, isolated, mixed)
 
         self.summary_ = (
             f"combined {'robust ' * mixed}Mahalanobis distance with distances, by rank and by "
-            f"value, to the nearest of {len(references):,} rows"
+            f"value, to the nearest of {min(len(sample), max(counts.values())):,} rows"
         )
         if len(sample) < len(X):
             return None
         self._prepare()
-        in_order: np.ndarray = scores[np.argsort(rows)]
-        return in_order
+        return self._total(self._with_convictions(standings, sample))[np.argsort(rows)]
 
     def _prepare(self) -> None:
+        self._normal_scores = NormalScores(self.ordered_, self.n_features_in_)
         self._views = {name: _VIEWS[name](**arrays) for name, arrays in self.views_.items()}
+        self._overwhelming = Overwhelming(self._views["correlations"], self.overwhelming_)
 
     def _standing(self, name: str, distances: np.ndarray) -> np.ndarray:
         median, spread = self.norms_[name]
         deviations = (distances - median) / spread
-        above = _LINEAR_UP_TO * np.arcsinh(deviations / _LINEAR_UP_TO)
+        ratios = np.clip(deviations / _LINEAR_UP_TO, 0, 1e150)
+        above = _LINEAR_UP_TO * np.log(ratios + np.sqrt(ratios**2 + 1))  # np.arcsinh is slower
         if name == "isolation":
-            return np.where(above > _ISOLATED_FROM, above - _ISOLATED_FROM, 0)
-        return np.where(deviations > 0, above, _MOST_CREDIT * np.tanh(deviations / _MOST_CREDIT))
+            return np.where(deviations > _ISOLATED_DEVIATIONS, above - _ISOLATED_FROM, 0)
+        below = _MOST_CREDIT * np.tanh(np.minimum(deviations, 0) / _MOST_CREDIT)
+        return np.asarray(above + below)
+
+    def _standings(self, X: np.ndarray, ranks: np.ndarray) -> dict[str, np.ndarray]:
+        """Each view's score for each row."""
+        standings = {}
+        for name, view in self._views.items():
+            if name == "isolation":
+                median, spread = self.norms_[name]
+                distances = view.distances_beyond(X, median + _ISOLATED_DEVIATIONS * spread)
+            else:
+                distances = view.distances(ranks if name == "ranks" else X)
+            standings[name] = self._standing(name, distances)
+        return self._with_convictions(standings, X)
+
+    def _with_convictions(
+        self, standings: dict[str, np.ndarray], X: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Add the views that can convict a row alone."""
+        standings["overwhelming"] = self._overwhelming.standing(X)
+        if "isolation" in standings:
+            in_tail = np.maximum(standings["correlations"], standings["ranks"]).clip(0)
+            standings["holes"] = (standings["isolation"] - _TAIL_DISCOUNT * in_tail).clip(0)
+        return standings
+
+    def _total(self, standings: dict[str, np.ndarray]) -> np.ndarray:
+        return np.asarray(sum(weight * standings[name] for name, weight in self.weights_.items()))
 
     def _by_view(self, X: np.ndarray) -> np.ndarray:
-        views = self._views.items()
-        return np.column_stack([self._standing(name, view.distances(X)) for name, view in views])
+        standings = self._standings(X, self._normal_scores(X))
+        return np.column_stack([standings[name] for name in self.weights_])
 
     def _score(self, X: np.ndarray) -> np.ndarray:
-        weights = [self.weights_[name] for name in self._views]
-        scores: np.ndarray = (self._by_view(X) * weights).sum(axis=1)
-        return scores
+        return self._total(self._standings(X, self._normal_scores(X)))
 
     def _explain(self, X: np.ndarray) -> np.ndarray:
         """Share the score above the lowest: among views by their excess, then among columns."""
-        parts, scores = np.zeros(X.shape), np.zeros(len(X))
-        for (name, view), standing in zip(self._views.items(), self._by_view(X).T):
-            scores += self.weights_[name] * standing
-            # The small constant gives a row that no view suspects some columns to name as well.
-            excess = self.weights_[name] * (np.maximum(standing, 0) + 1e-3)
-            parts += excess[:, None] * _shares(view.blame(X))
-        explained: np.ndarray = _shares(parts) * np.maximum(scores - self.lowest_score_, 0)[:, None]
+        ranks, parts = self._normal_scores(X), np.zeros(X.shape)
+        standings = self._standings(X, ranks)
+        excess = {name: self.weights_[name] * np.maximum(s, 0) for name, s in standings.items()}
+        # The small constant gives a row that no view suspects some columns to name as well.
+        excess["correlations"] += excess["overwhelming"] + 1e-3
+        if "holes" in excess:
+            excess["isolation"] += excess["holes"]
+        for name, view in self._views.items():
+            rows = np.flatnonzero(excess[name])
+            seen = (ranks if name == "ranks" else X)[rows]
+            parts[rows] += excess[name][rows, None] * _shares(view.blame(seen))
+        above_lowest = np.maximum(self._total(standings) - self.lowest_score_, 0)
+        explained: np.ndarray = _shares(parts) * above_lowest[:, None]
         return explained
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
-        return threshold(scores, self._unexplained, self.training)
+        return threshold(scores, self._non_gaussian, self._unexplained, self.training == "mixed")
 
 
 def _lowest(scores: np.ndarray, share: float) -> np.ndarray:

@@ -8,10 +8,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from ad_adrank._auto.neighbours import References
-from ad_classic.compiling import kernel, read_only
+from ad_classic.compiling import checked
 from ad_core import numerics
 from ad_pca import Mahalanobis
 
@@ -19,6 +18,8 @@ from ad_pca import Mahalanobis
 # of its overall spread keeps a common second value from looking impossible.
 _OVERALL_SHARE = 0.05
 _CLIP = 10.0
+# One reference in this many is tried first, where only a long distance would count.
+_FIRST_LOOK = 8
 
 
 @dataclass
@@ -41,68 +42,8 @@ class Correlations:
 
 
 @dataclass
-class Ranks:
-    """Distance to other rows, each value replaced by the normal quantile of its rank.
-
-    No column's units, skew or wild values matter here, so it sees rows that are fairly rare in
-    several columns at once.
-    """
-
-    ordered: np.ndarray
-    references: np.ndarray
-    k: int
-
-    @classmethod
-    def fit(cls, sample: np.ndarray, references: np.ndarray, k: int) -> Ranks:
-        ordered = numerics.rank_reference(sample, len(sample))
-        return cls(ordered, _normal_scores(references, ordered).astype(np.float32), k)
-
-    def __post_init__(self) -> None:
-        self._search = References(self.references, self.k)
-
-    def distances(self, X: np.ndarray) -> np.ndarray:
-        return self._search.mean_distance(_normal_scores(X, self.ordered))
-
-    def blame(self, X: np.ndarray) -> np.ndarray:
-        return self._search.mean_gaps(_normal_scores(X, self.ordered)) ** 2
-
-
-def _normal_scores(X: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    size = ordered.shape[1]
-    # Ranks come in halves, so a table of quantiles serves. Its ends, for values out of range, are
-    # half a rank inside 0 and 1.
-    quantiles = ndtri((np.arange(2 * size + 1) + 1) / (2 * size + 2))
-    if X.shape[1] != len(ordered) or not size:  # the kernel checks no bounds
-        raise ValueError("This detector's state is damaged: its arrays do not fit together.")
-    halves = np.zeros((2, *X.T.shape), np.uint32)
-    _count_below(read_only(X.T), read_only(ordered), halves[0], halves[1])
-    scores: np.ndarray = quantiles.take(halves[0] + halves[1]).T
-    return scores
-
-
-@kernel
-def _count_below(
-    columns: np.ndarray, ordered: np.ndarray, below: np.ndarray, not_above: np.ndarray
-) -> None:
-    """Both of `np.searchsorted`'s answers, added to zeros, for each value of each column.
-
-    All of a column's searches advance a level at a time, without branches, so their loads overlap.
-    """
-    for j in range(len(columns)):
-        values, edges, left, right = columns[j], ordered[j], below[j], not_above[j]
-        remaining = len(edges)
-        while remaining:
-            step = max(remaining // 2, 1)
-            probe = np.uint64(step - 1)
-            for i in range(len(values)):
-                left[i] += step * (edges[left[i] + probe] < values[i])
-                right[i] += step * (edges[right[i] + probe] <= values[i])
-            remaining -= step
-
-
-@dataclass
 class Neighbours:
-    """Distance to the nearest trusted rows, in units of their spread.
+    """Mean Manhattan distance to the nearest k references, in units of the columns' spread.
 
     It follows any shape. Untrusted rows are no references, so they cannot vouch for each other.
     """
@@ -124,11 +65,31 @@ class Neighbours:
         references = numerics.standardise(sample[trusted][:n_references], centre, scale)
         return cls(centre, scale, references, k)
 
+    @classmethod
+    def unscaled(cls, references: np.ndarray, k: int) -> Neighbours:
+        """For columns that are on one scale already."""
+        width = references.shape[1]
+        return cls(np.zeros(width), np.ones(width), references, k)
+
     def __post_init__(self) -> None:
-        self._search = References(self.references, self.k)
+        rows = checked(self.references, (max(1, len(self.references)), len(self.centre)))
+        self._search = References(rows, self.k)
+        few = rows[::_FIRST_LOOK]
+        self._first_look = References(few, self.k) if len(few) > self.k else self._search
 
     def distances(self, X: np.ndarray) -> np.ndarray:
-        return self._search.mean_distance(numerics.standardise(X, self.centre, self.scale))
+        return self._search.mean_distance(self._standardise(X))
+
+    def distances_beyond(self, X: np.ndarray, limit: float) -> np.ndarray:
+        """The distances over ``limit``. The others may be too long, but are still within it."""
+        Z = self._standardise(X)
+        distances = self._first_look.mean_distance(Z)
+        unsettled = np.flatnonzero(distances > limit)
+        distances[unsettled] = self._search.mean_distance(Z[unsettled])
+        return distances
 
     def blame(self, X: np.ndarray) -> np.ndarray:
-        return self._search.mean_gaps(numerics.standardise(X, self.centre, self.scale)) ** 2
+        return self._search.mean_gaps(self._standardise(X)) ** 2
+
+    def _standardise(self, X: np.ndarray) -> np.ndarray:
+        return numerics.standardise(X, checked(self.centre, X.shape[1:]), self.scale)

@@ -1,0 +1,97 @@
+"""Evidence against a row that no other view may average away."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ad_adrank._auto.views import Correlations
+from ad_core import numerics
+
+# Evidence is overwhelming from this many times as far out as the bulk reaches.
+_TIMES = 2.0
+# The bulk ends at the second of these shares of the rows, or at a gap above the first.
+_SMALLEST_BULK, _LARGEST_BULK = 0.9, 0.99
+# A mostly constant column is judged by its other values, if it has this many.
+_ENOUGH_VALUES = 10
+# Of the sizes of errors: a Gaussian's 90th percentile, and an exponential's 99th over its median.
+_GAUSSIAN_90, _EXPONENTIAL_TAIL = 1.64, 6.64
+# A median error under this many deviations is that of a column which the others fix exactly.
+_EXACT = 0.1
+
+
+class Overwhelming:
+    """How far a row lies beyond the table's bulk, by the worst of three measures.
+
+    A row with one broken relation has ordinary values, ranks and neighbours, so a mean over views
+    puts it below a row that is merely in every view's tail. The measures, in standard deviations:
+
+    - the Mahalanobis distance;
+    - the largest error in predicting a cell from the rest of its row, as the first would lose one
+      bad cell among many columns of noise;
+    - the same over the short-tailed columns alone, as one skewed column would hide them.
+
+    Each is compared with its own tail in the table, so a long tail is not overwhelming.
+    """
+
+    def __init__(self, correlations: Correlations, learned: dict[str, Any]) -> None:
+        self._correlations, self.learned = correlations, learned
+        whitening = correlations.whitening
+        self._to_errors = whitening / np.linalg.norm(whitening, axis=1, keepdims=True)
+
+    @classmethod
+    def fit(cls, correlations: Correlations, sample: np.ndarray, mixed: bool) -> Overwhelming:
+        view = cls(correlations, {})
+        squares, errors = view._squares_and_errors(sample)
+        off_median = (sample != numerics.typical_row(sample)).T
+        is_varied = off_median.mean(axis=1) > 0.5
+        # The robust covariance takes every other value of a mostly zero column for an outlier.
+        scales = np.ones(len(errors))
+        for j in np.flatnonzero(~is_varied & (off_median.sum(axis=1) >= _ENOUGH_VALUES)):
+            scales[j] = max(1, np.percentile(errors[j, off_median[j]], 90) / _GAUSSIAN_90)
+        middle, high = np.percentile(errors, [50, 99], axis=1)
+        is_short = is_varied & (middle > _EXACT) & (high < _EXPONENTIAL_TAIL * middle)
+        view.learned.update(scales=scales, short_tailed=is_short)
+
+        measures = np.sort(view._measures(squares, errors), axis=1)
+        medians = np.median(measures, axis=1, keepdims=True)
+        excess = np.maximum(measures - medians, 1)  # the floor is for rows that are all alike
+        if mixed:  # the distance can have a gap below a rare category, so there it is no sign
+            reaches = [_end_of_bulk(row, at_gap=place > 0) for place, row in enumerate(excess)]
+        else:
+            reaches = list(excess[:, -1])
+        view.learned.update(medians=medians, reaches=np.array(reaches)[:, None])
+        return view
+
+    def standing(self, X: np.ndarray) -> np.ndarray:
+        """The logarithm of how many times over the evidence is overwhelming, or else 0."""
+        excess = self._measures(*self._squares_and_errors(X)) - self.learned["medians"]
+        times = (excess / (_TIMES * self.learned["reaches"])).max(axis=0)
+        standing: np.ndarray = np.log(np.maximum(times, 1))
+        return standing
+
+    def _squares_and_errors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The squared Mahalanobis distances, and the errors with a row for each column."""
+        centred = numerics.centre(X, self._correlations.location)
+        whitened = self._correlations.whitening.T @ centred.T
+        return np.einsum("ij,ij->j", whitened, whitened), np.abs(self._to_errors @ whitened)
+
+    def _measures(self, squares: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        scales = self.learned["scales"]
+        # A column's error is its whole share of the squared distance, so that is scaled down too.
+        distances = np.sqrt(np.maximum(squares - (1 - scales**-2) @ errors**2, 0))
+        worst = (errors / scales[:, None]).max(axis=0)
+        worst_short = errors[self.learned["short_tailed"]].max(axis=0, initial=0)
+        return np.array([distances, worst, worst_short])
+
+
+def _end_of_bulk(ordered: np.ndarray, at_gap: bool) -> float:
+    """The sorted value at which the bulk ends. At a gap, a group of anomalies cannot hide in it.
+
+    >>> _end_of_bulk(np.r_[np.linspace(1, 2, 95), np.full(5, 9.0)], at_gap=True)
+    2.0
+    """
+    first, last = (int(share * (len(ordered) - 1)) for share in (_SMALLEST_BULK, _LARGEST_BULK))
+    gaps = np.flatnonzero(ordered[first + 1 : last + 1] > _TIMES * ordered[first:last])
+    return float(ordered[first + gaps[0] if at_gap and len(gaps) else last])

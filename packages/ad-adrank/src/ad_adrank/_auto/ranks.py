@@ -1,0 +1,62 @@
+"""Replace each value by the normal quantile of its rank."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+from ad_classic.compiling import checked, kernel, read_only
+
+
+class NormalScores:
+    """The normal quantiles of ``numerics.rank_normalise``, compiled because every row needs them.
+
+    ``ordered`` holds each column's sorted sample as a row.
+
+    >>> NormalScores(np.array([[1.0, 2.0, 3.0]]), 1)(np.array([[2.0], [3.0], [99.0]])).round(2).T
+    array([[0.  , 0.67, 1.15]])
+    """
+
+    def __init__(self, ordered: np.ndarray, n_columns: int) -> None:
+        size = max(1, np.shape(ordered)[-1])
+        self._ordered = checked(ordered, (n_columns, size))
+        # For each value, how many of its column are not above it.
+        is_last = np.diff(self._ordered, axis=1, append=np.inf) != 0
+        places = np.where(is_last, np.arange(1, size + 1, dtype=np.uint32), np.uint32(size))
+        self._run_ends = np.minimum.accumulate(places[:, ::-1], axis=1)[:, ::-1].copy()
+        # Ranks come in halves, so a table of quantiles serves. Its ends, for values out of range,
+        # are half a rank inside 0 and 1.
+        self._quantiles = ndtri((np.arange(2 * size + 1) + 1) / (2 * size + 2))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        scores, places = np.empty(X.shape), np.empty(len(X), np.uint32)
+        _look_up(read_only(X.T), self._ordered, self._run_ends, self._quantiles, places, scores)
+        return scores
+
+
+@kernel
+def _look_up(
+    columns: np.ndarray,
+    ordered: np.ndarray,
+    run_ends: np.ndarray,
+    quantiles: np.ndarray,
+    places: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """All of a column's searches advance a level at a time, without branches, so loads overlap."""
+    for j in range(len(columns)):
+        values, edges = columns[j], ordered[j]
+        for i in range(len(values)):
+            places[i] = 0
+        remaining = len(edges)
+        while remaining > 1:
+            step = remaining // 2
+            probe = np.uint64(step - 1)
+            for i in range(len(values)):
+                places[i] += step * (edges[places[i] + probe] < values[i])
+            remaining -= step
+        for i in range(len(values)):
+            place = places[i]
+            below = np.uint32(place + (edges[place] < values[i]))
+            not_above = run_ends[j, place] if edges[place] == values[i] else below
+            scores[i, j] = quantiles[below + not_above]
