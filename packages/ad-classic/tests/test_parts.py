@@ -15,6 +15,7 @@ from ad_classic import KNN
 from ad_classic.compiling import read_only
 from ad_classic.duplicates import distinct_rows
 from ad_classic.trees import CompleteTrees
+from ad_core import create
 
 
 def test_read_only_gives_one_layout_and_leaves_its_input_writable():
@@ -100,3 +101,13 @@ def test_kernels_work_in_a_read_only_install(tmp_path, home_writable, second_run
     command = [sys.executable, str(tmp_path / "module.py")]
     runs = [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
     assert runs == ["42 0", second_run]
+
+
+@pytest.mark.parametrize(
+    ("name", "seed", "spelling"),
+    [("iforest", {"random_state": 0}, {"max_samples": "auto"}), ("ocsvm", {}, {"gamma": "scale"})],
+)
+def test_scikit_learns_spelling_of_a_default_is_accepted(name, seed, spelling):
+    X = np.random.RandomState(0).normal(size=(300, 3))
+    expected = create(name, **seed).fit(X).train_scores_
+    np.testing.assert_array_equal(create(name, **seed, **spelling).fit(X).train_scores_, expected)

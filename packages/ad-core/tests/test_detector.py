@@ -30,6 +30,16 @@ def test_a_bad_value_in_a_lone_row_is_named(X, value):
         Plain().fit(X).anomaly_score(np.array([[0, 0, value, 0]]))
 
 
+@pytest.mark.parametrize("form", [np.asarray, list, pd.Series])
+def test_one_dimension_is_one_channel_but_not_a_table(X, form):
+    expected = Series().fit(X[:, :1]).train_scores_
+    assert_array_equal(Series().fit(form(X[:, 0])).anomaly_score(form(X[:, 0])), expected)
+    with pytest.raises(ValueError, match="expecting 4 features"):
+        Series().fit(X).anomaly_score(form(X[0]))
+    with pytest.raises(ValueError, match="Reshape"):
+        Plain().fit(np.asarray(form(X[:, 0])))
+
+
 def test_every_output_derives_from_one_score(X):
     detector = Plain(contamination=0.05).fit(X)
     scores = detector.anomaly_score(X)

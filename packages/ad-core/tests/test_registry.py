@@ -36,6 +36,7 @@ def test_listing_imports_nothing_heavy(register, tmp_path):
     register("my-plugin", "mine")
     code = (
         "import sys, ad_core; assert 'mine' in [s.name for s in ad_core.list_detectors()];"
+        "assert 'restore' in dir(ad_core);"
         "print(sorted({'numpy', 'sklearn', 'torch'} & set(sys.modules)))"
     )
     path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
@@ -78,6 +79,9 @@ def test_mistakes_name_the_fix(register):
     register("my-plugin", "mine")
     with pytest.raises(ad_core.RegistryError, match="did you mean 'mine'"):
         ad_core.create("mime")
+    register("other-plugin", "other.MINE")
+    with pytest.raises(ad_core.RegistryError, match="did you mean 'mine'"):
+        ad_core.create("MINE")
     with pytest.raises(ValueError, match="no parameter 'depth'; it takes contamination, n_jobs"):
         ad_core.create("mine", depth=3)
 

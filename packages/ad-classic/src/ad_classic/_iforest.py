@@ -32,7 +32,7 @@ class IsolationForest(DomainDetector):
     ----------
     n_estimators : the number of trees.
     max_samples : the rows that each tree is grown from, drawn without replacement. The forest
-        takes up to 80 bytes for each of them in each tree.
+        takes up to 80 bytes for each of them in each tree. scikit-learn's "auto" is 256.
     contamination, n_jobs, random_state : as for every detector.
 
     Examples
@@ -50,7 +50,7 @@ class IsolationForest(DomainDetector):
     def __init__(
         self,
         n_estimators: int = 100,
-        max_samples: int = 256,
+        max_samples: int | str = 256,
         contamination: float | str = "auto",
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -63,10 +63,12 @@ class IsolationForest(DomainDetector):
 
     def _check_parameters(self) -> None:
         params.check_integer("n_estimators", self.n_estimators)
-        params.check_integer("max_samples", self.max_samples, minimum=2)
+        if self.max_samples != "auto":
+            params.check_integer("max_samples", self.max_samples, minimum=2)
 
     def _fit_method(self, X: np.ndarray) -> np.ndarray:
-        n_trees, size = int(self.n_estimators), min(int(self.max_samples), len(X))
+        most = 256 if self.max_samples == "auto" else int(self.max_samples)
+        n_trees, size = int(self.n_estimators), min(most, len(X))
         depth = (size - 1).bit_length()
         self.columns_ = np.zeros((n_trees, 2**depth - 1), np.int32)
         self.cuts_ = np.full((n_trees, 2**depth - 1), np.inf)

@@ -36,7 +36,8 @@ class OneClassSVM(DomainDetector):
         after standardising is their centre, so its scores are noise. "linear" here is the form that
         needs no origin: the smallest ball round the data (Tax and Duin, 2004).
     nu : the share of training rows left outside the boundary.
-    gamma : the rbf kernel is exp(-gamma * squared distance); "auto" is 1 / columns.
+    gamma : the rbf kernel is exp(-gamma * squared distance); "auto" is 1 / columns. So is
+        scikit-learn's "scale", since the columns are standardised.
     max_samples : the most rows that the solver sees. It needs 8 * max_samples**2 bytes.
     contamination, n_jobs : as for every detector.
 
@@ -71,13 +72,13 @@ class OneClassSVM(DomainDetector):
     def _check_parameters(self) -> None:
         params.check_choice("kernel", self.kernel, ("rbf", "linear"))
         params.check_number("nu", self.nu, above=0, below=1)
-        if self.gamma != "auto":
+        if self.gamma not in ("auto", "scale"):
             params.check_number("gamma", self.gamma, above=0)
         params.check_integer("max_samples", self.max_samples, minimum=2, maximum=_MOST_SAMPLES)
 
     def _fit_method(self, X: np.ndarray) -> np.ndarray:
         self.mean_, self.scale_ = mean_and_scale(X, self.n_jobs)
-        self.gamma_ = 1 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
+        self.gamma_ = 1 / X.shape[1] if isinstance(self.gamma, str) else float(self.gamma)
         sample = standardise(spread_sample(X, self.max_samples), self.mean_, self.scale_)
         gram = self._gram(sample)
         solver = svm.OneClassSVM(kernel="precomputed", nu=self.nu, gamma=1.0, tol=1e-3).fit(gram)

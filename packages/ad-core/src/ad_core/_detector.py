@@ -126,7 +126,7 @@ class Detector(OutlierMixin, BaseEstimator):
         try:
             self._check_all_parameters()
             names = column_names(X)
-            table = check_table(X, names)
+            table = check_table(self._as_table(X), names)
             if not self.accepts_any_array:
                 table = np.ascontiguousarray(table, dtype=np.float64)
             if names is not None:
@@ -168,6 +168,10 @@ class Detector(OutlierMixin, BaseEstimator):
         """Call the kind's ``_fit``, and return the scores that the threshold is set on."""
         raise NotImplementedError("Subclass one of the three kinds, not Detector itself.")
 
+    def _as_table(self, X: Any) -> Any:
+        """The input with two dimensions, where the kind leaves no doubt how to give it them."""
+        return X
+
     def _keep_train_scores(self, X: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
         if scores is None or scores is self:  # `return self` is a scikit-learn habit
             self._prepare()
@@ -203,7 +207,7 @@ class Detector(OutlierMixin, BaseEstimator):
         names = column_names(X)
         if names is not None and hasattr(self, "feature_names_in_"):
             check_same_columns(list(self.feature_names_in_), names)
-        table = check_table(X, names)
+        table = check_table(self._as_table(X), names)
         if table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "

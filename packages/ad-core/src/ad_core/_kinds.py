@@ -37,6 +37,10 @@ class LabelledDetector(Detector):
     """A detector that learns from a few known anomalies: ``y`` is 1 for those and 0 for the rest.
 
     The threshold is set on the unlabelled rows alone, so the known ones use up none of the share.
+
+    ``decision_function`` has the sign of scikit-learn's outlier detectors, the opposite of a
+    classifier's. So ``scoring="roc_auc"`` would make a search pick the worst parameters: pass
+    ``scoring=ad_pu.ranking_scorer``.
     """
 
     kind = "labelled"
@@ -57,7 +61,10 @@ class LabelledDetector(Detector):
 
 
 class SeriesDetector(Detector):
-    """A detector for rows in time order. Every step gets a score, the first ones included."""
+    """A detector for rows in time order. Every step gets a score, the first ones included.
+
+    A one-dimensional input is a series of one channel.
+    """
 
     kind = "series"
     max_block_rows = 2**18
@@ -76,6 +83,10 @@ class SeriesDetector(Detector):
 
     def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
         return self._keep_train_scores(X, self._fit(X))
+
+    def _as_table(self, X: Any) -> Any:
+        shape = np.shape(X[:1]) if isinstance(X, (list, tuple)) else getattr(X, "shape", ())
+        return np.asanyarray(X)[:, None] if len(shape) == 1 else X
 
     def _in_blocks(
         self,

@@ -22,4 +22,7 @@ def lazy_exports(package: str, exports: Mapping[str, str]) -> Callable[[str], An
         setattr(sys.modules[package], name, value)
         return value
 
+    # So that tab completion knows the names before they are used.
+    names = vars(sys.modules[package])
+    names["__dir__"] = lambda: sorted({*names, *exports})
     return load

@@ -130,9 +130,10 @@ def get_spec(name: str) -> DetectorSpec:
     """The spec of the detector called ``name``."""
     claims, broken = _discover()
     if name not in claims:
-        close = difflib.get_close_matches(str(name), claims, n=1)
+        by_lower_case = {claim.lower(): claim for claim in claims}
+        close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
         hint = (
-            f"did you mean {close[0]!r}?"
+            f"did you mean {by_lower_case[close[0]]!r}?"
             if close
             else f"installed: {', '.join(sorted(claims)) or 'none'}"
         )

@@ -13,3 +13,7 @@ def __getattr__(name: str) -> Any:
 
     made = _bridge.bridge_class(name) if name in MODELS else _bridge.PyODDetector
     return globals().setdefault(name, made)  # two threads must end up with one class
+
+
+def __dir__() -> "list[str]":
+    return sorted({*globals(), *MODELS, "PyODDetector"})

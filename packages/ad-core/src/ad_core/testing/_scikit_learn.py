@@ -12,6 +12,7 @@ from ._subject import Subject, expect
 _OTHER_LABELS = "it passes labels other than 0 and 1, which a labelled detector refuses"
 _NO_LABELS = "it fits without labels"
 _ORDER = "a step's score depends on its neighbours"
+_ONE_CHANNEL = "a one-dimensional input is one channel, not a mistake"
 
 #: For each kind, the checks of ``check_estimator`` that the kind itself rules out, and why.
 RULED_OUT_BY_KIND: Mapping[str, Mapping[str, str]] = {
@@ -42,6 +43,8 @@ RULED_OUT_BY_KIND: Mapping[str, Mapping[str, str]] = {
         "check_outliers_train": _NO_LABELS,
     },
     "series": {
+        "check_fit1d": _ONE_CHANNEL,
+        "check_fit2d_predict1d": _ONE_CHANNEL,
         "check_methods_sample_order_invariance": _ORDER,
         "check_methods_subset_invariance": _ORDER,
     },
