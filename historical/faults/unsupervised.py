@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-from ad_bench import detector_from_spec, format_seconds
+from ad_bench import clean_training_rows, detector_from_spec, format_seconds
 from historical import kernel_pca, mahalanobis, pca, robust_pcc, steps
 from historical.experiments.comparison import robust_pcc_scores
 from historical.report import timed
@@ -102,8 +102,7 @@ def own_rows_only(spec: str, rows: int, data: Data) -> str:
     """Both sides use the maintained detector: the re-creation has no fitted model to keep."""
     aurocs = []
     for X, y in data.tables(rows):
-        normal = np.flatnonzero(y == 0)
-        new = ~np.isin(np.arange(len(X)), normal[: int(0.8 * len(normal))])
+        new = ~np.isin(np.arange(len(X)), clean_training_rows(y))
         detector = detector_from_spec(spec)
         together = detector.fit(X).train_scores_[new]
         apart = detector.fit(X[~new]).anomaly_score(X[new])

@@ -46,6 +46,20 @@ def test_quality_writes_its_section_and_keeps_the_rest(run, data, tmp_path):
     assert (tmp_path / "charts" / "quality-mixed.png").stat().st_size > 0
 
 
+def test_chosen_detectors_leave_the_projects_page_alone(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli.main([str(data), "quality", "--detector", "mahalanobis"]) == 0
+    assert "`mahalanobis`" in (tmp_path / ".bench" / "page.md").read_text()
+    assert not (tmp_path / "docs").exists()
+
+
+def test_a_study_that_cannot_run_here_fails_only_when_it_is_named(run, monkeypatch, capsys):
+    study = Study("Title", lambda setup: 1 / 0, lambda results, charts: "", lambda: "no GPU")
+    monkeypatch.setattr(cli, "load_study", lambda name: study)
+    assert (run(), run("quality", "--fresh")) == (0, 1)
+    assert "no GPU" in capsys.readouterr().err
+
+
 def test_the_clean_protocol_trains_on_normal_rows_and_grades_the_others():
     X, y = np.arange(12.0)[:, None], np.array([0] * 5 + [1] + [0] * 5 + [1])
     detector = detector_from_spec("mahalanobis")

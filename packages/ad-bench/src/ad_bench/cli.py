@@ -19,6 +19,8 @@ from .protocols import detector_from_spec
 from .store import Store
 from .study import Setup, load_study, study_names
 
+_PAGE = Path("docs/benchmarks.md")
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ad-bench", description="Measure ad against its peers.")
@@ -29,13 +31,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", default="*", metavar="PATTERN", help="run only the jobs whose key matches")
     add("--fresh", action="store_true", help="measure again what was already measured")
     add("--results", type=Path, default=Path(".bench"), help="where finished jobs are kept")
-    add("--page", type=Path, default=Path("docs/benchmarks.md"), help="the page to update")
+    add("--page", type=Path, help=f"the page to update; {_PAGE} unless --detector is given")
     return parser
 
 
 def _run_study(name: str, options: argparse.Namespace) -> bool:
     """Run what is left of one study and write its section. Return whether nothing failed."""
     study, store = load_study(name), Store(options.results, name)
+    if reason := study.obstacle():
+        print(f"{name}: not run, and its section is left as it is: {reason}", file=sys.stderr)
+        return not options.studies  # a failure only if it was asked for by name
     jobs = list(study.jobs(Setup(DataFolder(options.data), tuple(options.detector))))
     wanted = [job for job in jobs if fnmatchcase(job.key, options.only)]
     if not wanted:
@@ -83,6 +88,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             detector_from_spec(spec)
     except ValueError as error:
         parser.error(str(error))
+    # A run of chosen detectors must not replace the project's own comparison.
+    options.page = options.page or (options.results / "page.md" if options.detector else _PAGE)
     sys.path.append(str(Path.cwd()))  # historical/ is in the checkout, not in any package
     try:
         succeeded = [_run_study(name, options) for name in options.studies or study_names()]

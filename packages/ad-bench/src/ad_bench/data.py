@@ -20,6 +20,11 @@ class Table:
     path: Path
 
     @property
+    def key(self) -> str:
+        """Its part of a job's key."""
+        return f"{self.corpus}/{self.name}"
+
+    @property
     def n_rows(self) -> int:
         with np.load(self.path) as file:
             return len(file["y"])
@@ -64,6 +69,9 @@ class DataFolder:
     def tables(self, corpus: str, min_rows: int = 0) -> list[Table]:
         found = [Table(corpus, path.stem, path) for path in self._files(corpus)]
         return [table for table in found if not min_rows or table.n_rows >= min_rows]
+
+    def all_tables(self) -> list[Table]:
+        return [table for corpus in CORPORA for table in self.tables(corpus)]
 
     def series(self) -> list[Series]:
         return [Series(path.stem, path) for path in self._files("series")]

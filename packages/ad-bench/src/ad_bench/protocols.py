@@ -40,6 +40,12 @@ def auroc_and_ap(y: np.ndarray, scores: np.ndarray) -> dict[str, float]:
     }
 
 
+def clean_training_rows(y: np.ndarray) -> np.ndarray:
+    """The rows that the ``clean`` protocol fits on: the first 80% of the normal ones."""
+    normal = np.flatnonzero(y == 0)
+    return normal[: int(0.8 * len(normal))]
+
+
 def grade(
     detector: ad_core.Detector, protocol: str, X: np.ndarray, y: np.ndarray, known: np.ndarray
 ) -> dict[str, float]:
@@ -48,8 +54,7 @@ def grade(
     if protocol == "mixed":
         scores = detector.fit(X).train_scores_
     elif protocol == "clean":
-        normal = np.flatnonzero(y == 0)
-        graded[normal[: int(0.8 * len(normal))]] = False
+        graded[clean_training_rows(y)] = False
         scores = detector.fit(X[~graded]).anomaly_score(X[graded])
     elif protocol == "known":
         graded[known] = False

@@ -36,6 +36,8 @@ class Study:
     title: str
     jobs: Callable[[Setup], Iterable[Job]]
     render: Callable[[Results, Charts], str]
+    #: Why this machine cannot run the study, if it cannot.
+    obstacle: Callable[[], str | None] = lambda: None
 
 
 def study_names() -> list[str]:

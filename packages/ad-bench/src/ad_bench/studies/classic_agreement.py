@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import ad_core
 from ad_core.numerics import spread_sample
 
-from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, Table, markdown_table
+from .. import Charts, Job, Result, Results, Setup, Study, Table, markdown_table
 from ._peers import LARGE_SVM_ROWS, large_svm_table, pyod_model
 
 _TOLERANCE = 1e-6
@@ -80,9 +80,8 @@ def _rank_against_exact(table: Table) -> Result:
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
-    for corpus in CORPORA:
-        for table in setup.data.tables(corpus):
-            yield Job(f"equal/{corpus}/{table.name}", partial(_compare, table))
+    for table in setup.data.all_tables():
+        yield Job(f"equal/{table.key}", partial(_compare, table))
     for table in setup.data.tables("adbench", LARGE_SVM_ROWS):
         if table.name in _SVM_TABLES:
             yield Job(f"svm/{table.name}", partial(_rank_against_exact, table))

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-import ad_core
-
 from .. import (
     Charts,
     Job,
@@ -19,6 +17,7 @@ from .. import (
     Setup,
     Study,
     auroc_and_ap,
+    detector_from_spec,
     format_ratio,
     format_seconds,
     markdown_table,
@@ -40,7 +39,7 @@ def _planted_table() -> tuple[np.ndarray, np.ndarray]:
 
 
 def _ours(name: str, X: np.ndarray, known: np.ndarray, **params: Any) -> np.ndarray:
-    return ad_core.create(name, random_state=0, **params).fit(X, known).train_scores_[~known]
+    return detector_from_spec(name).set_params(**params).fit(X, known).train_scores_[~known]
 
 
 def _pulearn(X: np.ndarray, known: np.ndarray, **params: Any) -> np.ndarray:
@@ -132,9 +131,8 @@ def render(results: Results, charts: Charts) -> str:
             "bin weighted rows however few they are, which limits the gain on the small table of "
             "noise.",
             _table(results, "adoa"),
-            "These are single seeds, and ADOA's AP with boosted trees swings widely between "
-            "seeds on both sides: with under 20 known and potential anomalies, the trees cannot "
-            "set them apart.",
+            "These are single seeds. With under 20 known and potential anomalies, boosted trees "
+            "cannot set them apart, on either side.",
             "The same with `LogisticRegression()`, which leaves mostly ADOA's own work:",
             _table(results, "adoa-logistic"),
         ]

@@ -41,10 +41,10 @@ def _measure(series: Series, record: dict[str, str], variant: str) -> Result:
 
 def jobs(setup: Setup) -> Iterator[Job]:
     records = {row["name"]: row for row in setup.data.records("series.csv")}
-    for number, variant in enumerate(_VARIANTS):
+    for variant in _VARIANTS:
         for series in setup.data.series():
             run = partial(_measure, series, records.get(series.name, {}), variant)
-            yield Job(f"{number}/{series.name}", run)
+            yield Job(f"{variant}/{series.name}", run)
 
 
 def _means(runs: Sequence[Result], *keys: str, form: str = ".3f") -> list[str]:

@@ -31,8 +31,8 @@ noise. A fit includes the training scores, and "many" is {MANY:,} new rows, or 5
 500. In a series, {STRETCH} steps stand for one row. A cell gives our time and, in brackets, our
 speed against the fastest peer. A peer is stopped after {PATIENCE} times our time ({2 * PATIENCE}
 for a default detector's; at least {LEAST_LIMIT:g} s), or given fewer rows than would fill the
-memory: `>` marks such a lower bound, and its other features are then not compared. A quick call gets
-its best of several runs and a slow one runs once, so a ratio within a tenth of 1 is a tie.
+memory: `>` marks such a lower bound, and its other features are then not compared. A quick call
+gets its best of several runs and a slow one runs once, so a ratio within a tenth of 1 is a tie.
 
 Left out: `lof` and `knn` on the largest table, where an exact search takes minutes; the neural
 detectors, whose [speed](#neural-series-detectors-speed) and
