@@ -77,8 +77,8 @@ def test_the_first_run_finds_and_explains_what_was_planted(tmp_path):
     }
     flagged = [row for row in written if row["is_anomaly"] == "true"]
     caught = [row for row in flagged if row["planted"]]
-    assert len(caught) >= 10
-    assert len(flagged) - len(caught) <= 2
+    assert len(caught) == 12
+    assert len(flagged) - len(caught) <= 1
     assert f"{len(caught)} of 12" in run.stdout
     for row in caught:
         assert all(name in row["reason"] for name in blamed.get(row["planted"], []))

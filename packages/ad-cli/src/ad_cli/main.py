@@ -19,6 +19,8 @@ from ad_table import InputError
 # Each module has add_to(commands), and imports nothing heavy until its command runs.
 _COMMANDS = (detect, score, rank, list_detectors)
 _USER_MISTAKE = 2
+# scikit-learn imports these whether or not they are used, which takes a third of a short run.
+_SELDOM_USED = ("scipy.stats", "pandas")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,12 +56,14 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+def main(argv: Sequence[str] | None = None, deferred: Sequence[str] = ()) -> int:
+    """Run one command and return its exit status. ``deferred`` packages load only if used."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.tell("warning", str(message))
             arguments = build_parser().parse_args(argv)
+            for package in deferred if "file" in arguments else ():
+                defer_import(package)
             arguments.run(arguments)
     except (InputError, RegistryError) as error:
         terminal.tell("error", str(error))
@@ -84,12 +88,8 @@ def run() -> NoReturn:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # it may be unable to encode the user's text
         sys.stdout.reconfigure(errors="backslashreplace")
-    if not {"detect", "score", "rank"}.isdisjoint(sys.argv[1:2]):
-        # scikit-learn imports these whether or not they are used, for a third of a short run.
-        defer_import("scipy.stats")
-        defer_import("pandas")
     try:
-        status = main()
+        status = main(deferred=_SELDOM_USED)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `ad list | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
