@@ -26,7 +26,9 @@ _VIEWS = {
 }
 
 
-class _Recipe(NamedTuple):
+class Recipe(NamedTuple):
+    """What differs between the kinds of training."""
+
     #: How many reference rows each view searches. Scoring takes time in proportion.
     n_references: dict[str, int]
     #: The share of the references that the view of ranks averages over, if that is more than _K.
@@ -39,7 +41,7 @@ class _Recipe(NamedTuple):
 # Among anomalies, a row's nearest neighbours may be anomalies too, so `mixed` looks far and leaves
 # suspects out. On clean data the nearest rows are the best evidence, and more of them is better.
 _RECIPES = {
-    "mixed": _Recipe(
+    "mixed": Recipe(
         n_references={"ranks": 256, "neighbours": 512, "isolation": 1024},
         rank_reach=0.2,
         trusted_share=0.75,
@@ -52,7 +54,7 @@ _RECIPES = {
             "overwhelming": 6.0,
         },
     ),
-    "clean": _Recipe(
+    "clean": Recipe(
         n_references={"ranks": 4096, "neighbours": 4096},
         rank_reach=0.0,
         trusted_share=1.0,
@@ -143,8 +145,11 @@ class AutoDetector(UnsupervisedDetector):
     def _check_parameters(self) -> None:
         params.check_choice("training", self.training, TRAININGS)
 
+    def _recipe(self) -> Recipe:
+        return _RECIPES[self.training]
+
     def _fit(self, X: np.ndarray) -> np.ndarray | None:
-        recipe, random = _RECIPES[self.training], check_random_state(self.random_state)
+        recipe, random = self._recipe(), check_random_state(self.random_state)
         # Shuffled, so that its first rows are a sample too.
         rows = random.permutation(numerics.landmarks(len(X), _SAMPLE_ROWS, random))
         sample = X[rows]

@@ -11,7 +11,7 @@ from itertools import cycle, islice
 import numpy as np
 from scipy.stats import rankdata
 
-from ad_adrank._auto.detector import AutoDetector
+from ad_adrank._auto.detector import AutoDetector, Recipe
 from ad_adrank._auto.neighbours import References
 from ad_adrank._ranking.draws import Draw, Trial
 
@@ -27,9 +27,23 @@ _HELD_OUT_SHARE = 0.2
 _N_DAMAGED = 300
 
 
+class _Judge(AutoDetector):
+    """`auto` for ordering all of a small table's rows, rather than finding a large one's worst.
+
+    More references make that order steadier. The views that convict a row alone are left out: they
+    reorder only the very top, and the draws go by percentile.
+    """
+
+    def _recipe(self) -> Recipe:
+        recipe = super()._recipe()
+        counts = {view: max(count, _N_REFERENCES) for view, count in recipe.n_references.items()}
+        weights = {v: w for v, w in recipe.weights.items() if v not in ("overwhelming", "holes")}
+        return recipe._replace(n_references=counts, weights=weights)
+
+
 def trial(X: np.ndarray, training: str, n_draws: int, seed: int, n_jobs: int | None) -> Trial:
     """The one fit that each detector needs, and the draws that grade it."""
-    judge = AutoDetector(training, n_jobs=n_jobs, random_state=seed)
+    judge = _Judge(training, contamination=0.1, n_jobs=n_jobs, random_state=seed)
     make = _mixed_trial if training == "mixed" else _clean_trial
     return make(X, judge, n_draws, np.random.RandomState(seed))
 
