@@ -180,4 +180,4 @@ def render(results: Results, charts: Charts) -> str:
     )
 
 
-STUDY = Study("Neural series detectors: on a GPU", jobs, render)
+STUDY = Study("Neural series detectors: on a GPU", jobs, render, obstacle)
