@@ -85,3 +85,11 @@ def test_dependencies_run_down_the_table(package):
 )
 def test_a_wrong_import_is_caught(source):
     assert list(faults_in(source, "ad-pca", {"ad_core"}))
+
+
+def test_the_oracles_owe_nothing_to_the_packages():
+    oracles = set(ROOT.glob("historical/*.py")) - {ROOT / "historical" / "report.py"}
+    trees = [ast.parse(path.read_text("utf-8")) for path in oracles]
+    names = {name for tree in trees for node in ast.walk(tree) for name in names_used(node)}
+    assert "numpy" in names
+    assert [name for name in names if name.startswith("ad_")] == []

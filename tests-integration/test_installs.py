@@ -99,9 +99,10 @@ def test_the_main_job_runs_from_a_git_url(git_url, new_environment):
     do_the_main_job(environment)
 
 
-def test_uv_installs_from_a_git_url(git_url, new_environment):
+def test_uv_installs_from_a_git_url_with_an_extra(git_url, new_environment):
     environment = new_environment()
-    environment.install(git_url)
+    environment.install(f"ad[dask] @ {git_url}")
+    assert (environment.programs / "dask").exists()
     assert "auto-series" in environment.run("ad", "list").stdout
 
 
