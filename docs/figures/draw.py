@@ -208,7 +208,8 @@ def main(names):
         picture = io.BytesIO()
         FIGURES[name]().savefig(picture, dpi=110)
         # A palette keeps the files small.
-        small = Image.open(picture).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
+        full = Image.open(picture).convert("RGB")
+        small = full.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
         small.save(Path(__file__).with_name(f"{name}.png"), optimize=True)
 
 
