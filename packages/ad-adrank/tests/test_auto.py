@@ -76,8 +76,16 @@ def test_a_first_look_at_few_references_changes_no_distance_that_counts(decimals
     view = Neighbours.fit(X, np.ones(len(X), dtype=bool), 1024, 3)
     exact = view.distances(X)
     for limit in np.percentile(exact, [10, 90, 99]):
-        quick = view.distances_beyond(X, limit)
+        quick = view.distances_beyond(X, limit, np.full(len(X), np.inf))
         np.testing.assert_array_equal(np.maximum(quick, limit), np.maximum(exact, limit))
+
+
+@pytest.mark.parametrize("n_rows", [5, 900, 3000])
+def test_the_shortcuts_in_scoring_give_the_scores_of_the_full_searches_in_the_fit(n_rows):
+    X = noise(n_rows, 4) ** np.array([1, 1, 3, 5]) + 9 * (noise(n_rows, 4, seed=1) > 1)
+    detector = fit(X)
+    assert n_rows < 10 or detector.view_scores(X)["isolation"].any()
+    np.testing.assert_allclose(detector.anomaly_score(X), detector.train_scores_, atol=1e-9)
 
 
 @both_trainings

@@ -36,6 +36,8 @@ class Recipe(NamedTuple):
     #: The view of neighbours trusts rows that both correlations and ranks put in this lowest share.
     trusted_share: float
     weights: dict[str, float]
+    #: The references of neighbours are among those of isolation, whose distances they then bound.
+    nested: bool = False
 
 
 # Among anomalies, a row's nearest neighbours may be anomalies too, so `mixed` looks far and leaves
@@ -53,6 +55,7 @@ _RECIPES = {
             "holes": 3.0,
             "overwhelming": 6.0,
         },
+        nested=True,
     ),
     "clean": Recipe(
         n_references={"ranks": 4096, "neighbours": 4096},
@@ -159,7 +162,8 @@ class AutoDetector(UnsupervisedDetector):
         self.norms_: dict[str, tuple[float, float]] = {}
         self.ordered_ = numerics.rank_reference(sample, len(sample))
         ranks = NormalScores(self.ordered_, X.shape[1])(sample)
-        distances, standings = {}, {}
+        distances: dict[str, np.ndarray] = {}
+        standings: dict[str, np.ndarray] = {}
 
         def add(name: str, view: Any) -> None:
             seen = ranks if name == "ranks" else sample
@@ -174,7 +178,8 @@ class AutoDetector(UnsupervisedDetector):
         reach = max(_K, int(recipe.rank_reach * len(references)))
         add("ranks", Neighbours.unscaled(references, reach))
         trusted = np.all([_lowest(s, recipe.trusted_share) for s in standings.values()], axis=0)
-        add("neighbours", Neighbours.fit(sample, trusted, counts["neighbours"], _K))
+        available = int(np.sum(trusted[: counts["isolation"]] if recipe.nested else trusted))
+        add("neighbours", Neighbours.fit(sample, trusted, min(counts["neighbours"], available), _K))
         if mixed:
             everyone = np.ones(len(sample), dtype=bool)
             add("isolation", Neighbours.fit(sample, everyone, counts["isolation"], _K))
@@ -192,7 +197,10 @@ class AutoDetector(UnsupervisedDetector):
         if len(sample) < len(X):
             return None
         self._prepare()
-        return self._total(self._with_convictions(standings, sample))[np.argsort(rows)]
+        standings = self._with_convictions(
+            standings, *self._overwhelming.squares_and_errors(sample)
+        )
+        return self._total(standings)[np.argsort(rows)]
 
     def _prepare(self) -> None:
         self._normal_scores = NormalScores(self.ordered_, self.n_features_in_)
@@ -211,21 +219,30 @@ class AutoDetector(UnsupervisedDetector):
 
     def _standings(self, X: np.ndarray, ranks: np.ndarray) -> dict[str, np.ndarray]:
         """Each view's score for each row."""
-        standings = {}
-        for name, view in self._views.items():
-            if name == "isolation":
-                median, spread = self.norms_[name]
-                distances = view.distances_beyond(X, median + _ISOLATED_DEVIATIONS * spread)
-            else:
-                distances = view.distances(ranks if name == "ranks" else X)
-            standings[name] = self._standing(name, distances)
-        return self._with_convictions(standings, X)
+        views = self._views
+        squares, errors = self._overwhelming.squares_and_errors(X)
+        distances = {
+            "correlations": np.sqrt(squares),
+            "ranks": views["ranks"].distances(ranks),
+            "neighbours": views["neighbours"].distances(X),
+        }
+        if "isolation" in views:  # it counts for few rows, and the neighbours rule out most others
+            bounds = np.full(len(X), np.inf)
+            if self._recipe().nested:
+                bounds = views["isolation"].bounds_from(
+                    views["neighbours"], distances["neighbours"]
+                )
+            median, spread = self.norms_["isolation"]
+            limit = median + _ISOLATED_DEVIATIONS * spread
+            distances["isolation"] = views["isolation"].distances_beyond(X, limit, bounds)
+        standings = {name: self._standing(name, values) for name, values in distances.items()}
+        return self._with_convictions(standings, squares, errors)
 
     def _with_convictions(
-        self, standings: dict[str, np.ndarray], X: np.ndarray
+        self, standings: dict[str, np.ndarray], squares: np.ndarray, errors: np.ndarray
     ) -> dict[str, np.ndarray]:
         """Add the views that can convict a row alone."""
-        standings["overwhelming"] = self._overwhelming.standing(X)
+        standings["overwhelming"] = self._overwhelming.standing(squares, errors)
         if "isolation" in standings:
             in_tail = np.maximum(standings["correlations"], standings["ranks"]).clip(0)
             standings["holes"] = (standings["isolation"] - _TAIL_DISCOUNT * in_tail).clip(0)

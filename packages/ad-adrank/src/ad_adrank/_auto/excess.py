@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import fdtri, ndtri, pdtrik
 
+from ad_adrank._auto.columns import ENOUGH_VALUES, quantiles_of, telling_cells
 from ad_adrank._auto.views import Correlations
 from ad_core import numerics
 
@@ -15,7 +16,6 @@ _SUPPORT = 0.75
 _WILD_CHANCE, _CROWD_CHANCE = 0.01, 0.001
 # Columns are related if their ranks correlate by this many standard errors.
 _RELATED_FROM = 4.0
-_ENOUGH_VALUES = 10
 _GAUSSIAN_90 = 1.2816
 # The most that one side of a column counts as longer than the other.
 _MOST_SKEW = 9.0
@@ -47,8 +47,8 @@ def unexplained_share(
     correlations = numerics.standardised_moments(ranks).covariance
     np.fill_diagonal(correlations, 0)
     related = np.abs(correlations).max(axis=1) > _RELATED_FROM / np.sqrt(n)
-    for column in sample.T[~related]:
-        wild |= _beyond_own_tail(column, -ndtri(_WILD_CHANCE / (n * d)))
+    if not related.all():
+        wild |= _beyond_own_tail(sample.T[~related], -ndtri(_WILD_CHANCE / (n * d))).any(axis=0)
     if not related.any():
         return float(wild.mean())
 
@@ -62,26 +62,24 @@ def unexplained_share(
     return float(wild.sum() + max(crowd - by_chance, 0)) / n
 
 
-def _beyond_own_tail(column: np.ndarray, deviations: float) -> np.ndarray:
-    """Which values lie beyond so many deviations of a shifted lognormal fitted to the bulk.
+def _beyond_own_tail(columns: np.ndarray, deviations: float) -> np.ndarray:
+    """Which cells lie beyond so many deviations of a shifted lognormal fitted to their column.
 
-    That family runs from Gaussian to very skewed. A mostly constant column is fitted without the
-    constant.
+    That family runs from Gaussian to very skewed. Each row here is a column.
 
-    >>> int(_beyond_own_tail(np.r_[np.zeros(500), np.linspace(1, 2, 50), 9], 4).sum())
+    >>> int(_beyond_own_tail(np.r_[np.zeros(500), np.linspace(1, 2, 50), 9][None], 4).sum())
     1
     """
-    counted: np.ndarray = column != np.median(column)
-    if counted.mean() > 0.5:
-        counted[:] = True
-    elif counted.sum() < _ENOUGH_VALUES:
-        return counted
-    low, middle, high = np.percentile(column[counted], [10, 50, 90])
+    cells = telling_cells(columns)
+    low, middle, high = quantiles_of(columns, cells, [0.1, 0.5, 0.9])[:, :, None]
 
-    def reach(side: float, other: float) -> float:
-        skew = np.log(np.clip(side / other if other else _MOST_SKEW, 1.001, _MOST_SKEW))
-        return float((side or other) * np.expm1(skew * deviations / _GAUSSIAN_90) / np.expm1(skew))
+    def reach(side: np.ndarray, other: np.ndarray) -> np.ndarray:
+        ratio = np.divide(side, other, out=np.full_like(side, _MOST_SKEW), where=other > 0)
+        skew = np.log(np.clip(ratio, 1.001, _MOST_SKEW))
+        growth = np.expm1(skew * deviations / _GAUSSIAN_90) / np.expm1(skew)
+        return np.asarray(np.where(side > 0, side, other) * growth)
 
     up, down = high - middle, middle - low
-    counted &= (column > middle + reach(up, down)) | (column < middle - reach(down, up))
-    return counted
+    beyond = (columns > middle + reach(up, down)) | (columns < middle - reach(down, up))
+    too_few = cells.sum(axis=1, keepdims=True) < min(ENOUGH_VALUES, cells.shape[1])
+    return np.asarray(cells & (beyond | too_few))

@@ -90,7 +90,7 @@ def _nearest(distances: np.ndarray, bits: np.ndarray, k: int) -> tuple[float, np
             for r in range(len(bits)):
                 step = min(step, np.uint32(np.uint32(bits[r]) - start))
                 within = np.int32(within + (bits[r] <= low))
-            total += (min(within, k) - taken) * np.float64(np.int32(low).view(np.float32))
+            total += (min(int(within), k) - taken) * np.float64(np.int32(low).view(np.float32))
             if within >= k:
                 return total, low, k
             low, taken = np.int32(start + step), int(within)
@@ -152,7 +152,7 @@ def _sum_gaps(
         for r in range(len(bits)):
             inside = np.int32(inside + (bits[r] < cut))
             tied = np.int32(tied + (bits[r] == cut))
-        share = np.float32((wanted - inside) / max(tied, 1))
+        share = np.float32((wanted - inside) / max(int(tied), 1))
         for r in range(len(bits)):  # each distance gives way to its reference's weight
             distances[r] = share if bits[r] == cut else np.float32(bits[r] < cut)
         for j in range(sums.shape[1]):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ad_adrank._auto.columns import ENOUGH_VALUES, quantiles_of, telling_cells
 from ad_adrank._auto.views import Correlations
 from ad_core import numerics
 
@@ -13,8 +14,6 @@ from ad_core import numerics
 _TIMES = 2.0
 # The bulk ends at the second of these shares of the rows, or at a gap above the first.
 _SMALLEST_BULK, _LARGEST_BULK = 0.9, 0.99
-# A mostly constant column is judged by its other values, if it has this many.
-_ENOUGH_VALUES = 10
 # Of the sizes of errors: a Gaussian's 90th percentile, and an exponential's 99th over its median.
 _GAUSSIAN_90, _EXPONENTIAL_TAIL = 1.64, 6.64
 # A median error under this many deviations is that of a column which the others fix exactly.
@@ -43,14 +42,13 @@ class Overwhelming:
     @classmethod
     def fit(cls, correlations: Correlations, sample: np.ndarray, mixed: bool) -> Overwhelming:
         view = cls(correlations, {})
-        squares, errors = view._squares_and_errors(sample)
-        off_median = (sample != numerics.typical_row(sample)).T
-        is_varied = off_median.mean(axis=1) > 0.5
+        squares, errors = view.squares_and_errors(sample)
+        cells = telling_cells(sample.T)
+        is_varied = cells.all(axis=1)
+        middle, usual, high = quantiles_of(errors, cells, [0.5, 0.9, 0.99])
         # The robust covariance takes every other value of a mostly zero column for an outlier.
-        scales = np.ones(len(errors))
-        for j in np.flatnonzero(~is_varied & (off_median.sum(axis=1) >= _ENOUGH_VALUES)):
-            scales[j] = max(1, np.percentile(errors[j, off_median[j]], 90) / _GAUSSIAN_90)
-        middle, high = np.percentile(errors, [50, 99], axis=1)
+        is_sparse = ~is_varied & (cells.sum(axis=1) >= ENOUGH_VALUES)
+        scales = np.where(is_sparse, np.maximum(usual / _GAUSSIAN_90, 1), 1.0)
         is_short = is_varied & (middle > _EXACT) & (high < _EXPONENTIAL_TAIL * middle)
         view.learned.update(scales=scales, short_tailed=is_short)
 
@@ -64,14 +62,14 @@ class Overwhelming:
         view.learned.update(medians=medians, reaches=np.array(reaches)[:, None])
         return view
 
-    def standing(self, X: np.ndarray) -> np.ndarray:
+    def standing(self, squares: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """The logarithm of how many times over the evidence is overwhelming, or else 0."""
-        excess = self._measures(*self._squares_and_errors(X)) - self.learned["medians"]
+        excess = self._measures(squares, errors) - self.learned["medians"]
         times = (excess / (_TIMES * self.learned["reaches"])).max(axis=0)
         standing: np.ndarray = np.log(np.maximum(times, 1))
         return standing
 
-    def _squares_and_errors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def squares_and_errors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The squared Mahalanobis distances, and the errors with a row for each column."""
         centred = numerics.centre(X, self._correlations.location)
         whitened = self._correlations.whitening.T @ centred.T

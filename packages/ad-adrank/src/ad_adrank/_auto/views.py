@@ -80,13 +80,22 @@ class Neighbours:
     def distances(self, X: np.ndarray) -> np.ndarray:
         return self._search.mean_distance(self._standardise(X))
 
-    def distances_beyond(self, X: np.ndarray, limit: float) -> np.ndarray:
-        """The distances over ``limit``. The others may be too long, but are still within it."""
-        Z = self._standardise(X)
-        distances = self._first_look.mean_distance(Z)
-        unsettled = np.flatnonzero(distances > limit)
-        distances[unsettled] = self._search.mean_distance(Z[unsettled])
+    def distances_beyond(self, X: np.ndarray, limit: float, bounds: np.ndarray) -> np.ndarray:
+        """The distances over ``limit``. The others may be too long, but are still within it.
+
+        Only the rows whose known upper ``bounds`` pass the limit are searched.
+        """
+        distances = bounds.copy()
+        for search in (self._first_look, self._search):
+            unsettled = np.flatnonzero(distances > limit)
+            distances[unsettled] = search.mean_distance(self._standardise(X[unsettled]))
         return distances
+
+    def bounds_from(self, part: Neighbours, distances: np.ndarray) -> np.ndarray:
+        """Upper bounds on the distances, from those of a view of part of the same references."""
+        if len(part.references) <= self.k:
+            return np.full(len(distances), np.inf)
+        return distances * float(np.max(part.scale / self.scale))
 
     def blame(self, X: np.ndarray) -> np.ndarray:
         return self._search.mean_gaps(self._standardise(X)) ** 2

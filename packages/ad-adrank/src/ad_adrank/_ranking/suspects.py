@@ -38,7 +38,7 @@ class _Judge(AutoDetector):
         recipe = super()._recipe()
         counts = {view: max(count, _N_REFERENCES) for view, count in recipe.n_references.items()}
         weights = {v: w for v, w in recipe.weights.items() if v not in ("overwhelming", "holes")}
-        return recipe._replace(n_references=counts, weights=weights)
+        return recipe._replace(n_references=counts, weights=weights, nested=False)
 
 
 def trial(X: np.ndarray, training: str, n_draws: int, seed: int, n_jobs: int | None) -> Trial:
