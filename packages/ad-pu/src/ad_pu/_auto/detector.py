@@ -101,7 +101,7 @@ class AutoLabelled(LabelledDetector):
         ranks = evidence.held_out_ranks(features[:n_known], features[n_known:], views, random)
         are_found = evidence.beats_chance(ranks)
         self.held_out_ranks_ = ranks
-        self.has_pattern_ = are_found or stand_apart(X, known)
+        self.has_pattern_ = are_found or stand_apart(X, known, self.n_jobs)
         self.anomaly_share_ = evidence.anomaly_share(ranks) if are_found else None
         report_progress("growing trees", 1, 1)
 

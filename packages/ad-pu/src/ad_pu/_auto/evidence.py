@@ -39,7 +39,7 @@ def held_out_ranks(
         trees = grow_forest(rows, len(rows) - len(unlabelled), views, _TREES_PER_VIEW, random, 1)
         forest = CompleteTrees(*trees)
         others, scores = np.sort(forest.total(unlabelled)), forest.total(known[hidden])
-        below = (others.searchsorted(scores) + others.searchsorted(scores, "right")) / 2
+        below = len(others) * numerics.rank_normalise(scores[:, None], others[None])[:, 0]
         ranks[hidden] = 1 - (below + 0.5) / (len(others) + 1)
     return ranks
 
