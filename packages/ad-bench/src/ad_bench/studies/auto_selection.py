@@ -42,12 +42,14 @@ def _grade_candidates(table: Table) -> Result:
     from ad_adrank import AutoDetector
 
     X, y, _ = table.sample()
-    views = AutoDetector(random_state=0).fit(X).view_scores(X)
+    detector = AutoDetector(random_state=0).fit(X)
+    views = detector.view_scores(X)
     first, second, third = (views[name] for name in _VIEWS)
-    isolation = 1.5 * views["isolation"]  # its weight beside the others'
-    weighted = [
-        _auroc(y, a * first + b * second + c * third + d * isolation) for a, b, c, d in _WEIGHTS
-    ]
+    # The three weigh alike. The other views, which are 0 for most rows, are taken as one.
+    weights = detector.weights_
+    rest = sum(weights[name] * views[name] for name in views if name not in _VIEWS)
+    rest /= weights["ranks"]
+    weighted = [_auroc(y, a * first + b * second + c * third + d * rest) for a, b, c, d in _WEIGHTS]
 
     varying = X[:, np.ptp(X, axis=0) > 0]
     ranks = rankdata(varying, axis=0) / (len(X) + 1)
@@ -62,14 +64,13 @@ def _grade_candidates(table: Table) -> Result:
     near = [d for form in (ranks, ndtri(ranks), Z, tamed) for d in _distances(form, everyone)]
     trimmed = [d for form in (ranks, Z, tamed) for d in _distances(form, trusted)]
     slots = ([first, *others, 0], [second, *near], [third, *trimmed, 0])
-    mixes = [_auroc(y, a + b + c + isolation) for a, b, c in product(*slots)]
+    mixes = [_auroc(y, a + b + c + rest) for a, b, c in product(*slots)]
     return {"weights": weighted, "views": mixes}
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
-    for corpus in CORPORA:
-        for table in setup.data.tables(corpus):
-            yield Job(f"{corpus}/{table.name}", partial(_grade_candidates, table))
+    for table in setup.data.all_tables():
+        yield Job(table.key, partial(_grade_candidates, table))
 
 
 def render(results: Results, charts: Charts) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,21 @@ from ._selection import mean_with_interval
 
 _FOREST = "pyod.IForest:contamination=0.1"
 _RUNS = (("auto", "mixed"), (_FOREST, "mixed"), ("auto:training=clean", "clean"))
-_NOISES = ("standard_normal", "random", "standard_exponential")
+_NOISES: dict[str, Callable[[np.random.Generator, tuple[int, int]], np.ndarray]] = {
+    "Gaussian": lambda random, shape: random.standard_normal(shape),
+    "uniform": lambda random, shape: random.random(shape),
+    "exponential": lambda random, shape: random.standard_exponential(shape),
+    "exponential, 90% zeros": lambda random, shape: (
+        random.standard_exponential(shape) * (random.random(shape) < 0.1)
+    ),
+    "Laplace": lambda random, shape: random.laplace(size=shape),
+    "exponential, correlated": lambda random, shape: (
+        random.standard_exponential(shape) + random.standard_exponential((shape[0], 1))
+    ),
+    "eight Gaussian clusters": lambda random, shape: (
+        random.standard_normal(shape) + random.choice(random.normal(0, 6, (8, shape[1])), shape[0])
+    ),
+}
 _NOISE_SHAPES = ((200, 30), (2000, 1), (2000, 4), (2000, 50))
 
 
@@ -24,7 +38,7 @@ def _grade(spec: str, protocol: str, table: Table) -> Result:
 
 def _flagged_in_noise() -> Result:
     def share(noise: str, shape: tuple[int, int], seed: int) -> float:
-        X = getattr(np.random.default_rng(seed), noise)(shape)
+        X = _NOISES[noise](np.random.default_rng(seed), shape)
         return float(np.mean(detector_from_spec("auto").fit_predict(X) == -1))
 
     return {
@@ -35,19 +49,30 @@ def _flagged_in_noise() -> Result:
     }
 
 
+def _planted_in_a_million() -> Result:
+    X = np.random.default_rng(0).standard_normal((10**6, 10))
+    X[np.arange(10), np.arange(10)] = 8
+    detector = detector_from_spec("auto").fit(X)
+    scores = detector.train_scores_
+    return {
+        "first": int(np.sum(scores[:10] > scores[10:].max())),
+        "flagged": int(np.sum(scores[:10] > detector.threshold_)),
+        "others": int(np.sum(scores[10:] > detector.threshold_)),
+    }
+
+
 def jobs(setup: Setup) -> Iterator[Job]:
     yield Job("noise", _flagged_in_noise)
-    for corpus in CORPORA:
-        for table in setup.data.tables(corpus):
-            for spec, protocol in _RUNS:
-                key = f"{spec}/{protocol}/{corpus}/{table.name}"
-                yield Job(key, partial(_grade, spec, protocol, table))
+    yield Job("million", _planted_in_a_million)
+    for table in setup.data.all_tables():
+        for spec, protocol in _RUNS:
+            yield Job(f"{spec}/{protocol}/{table.key}", partial(_grade, spec, protocol, table))
 
 
 def render(results: Results, charts: Charts) -> str:
     groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
     for key, figures in results.items():
-        if key != "noise":
+        if "/" in key:
             groups[tuple(key.split("/")[:3])].append(figures)
     styles = {"auroc": ".3f", "ap": ".3f", "flagged": ".1%", "f1": ".3f"}
     rows = []
@@ -61,10 +86,7 @@ def render(results: Results, charts: Charts) -> str:
                 for key, style in styles.items()
             ]
             rows.append(["`auto` less IForest", CORPORA[corpus], f"`{protocol}`", *gaps])
-    noise = [
-        [name, *(f"{share:.1%}" for share in results["noise"][key])]
-        for name, key in zip(("Gaussian", "uniform", "exponential"), _NOISES, strict=True)
-    ]
+    noise = [[name, *(f"{share:.1%}" for share in results["noise"][name])] for name in _NOISES]
     return "\n\n".join(
         [
             "Means over tables, with seed 0. Brackets hold 95% bootstrap intervals over tables. "
@@ -74,6 +96,9 @@ def render(results: Results, charts: Charts) -> str:
             ),
             "The share that `auto` flags in tables of pure noise, as the mean of five:",
             markdown_table(["noise", *(f"{n:,} x {d}" for n, d in _NOISE_SHAPES)], noise),
+            "In 1,000,000 x 10 Gaussian values, ten rows had one cell set to 8. Of these, {first} "
+            "rank above all others and {flagged} are flagged, as are {others} of the other "
+            "rows.".format(**results["million"]),
         ]
     )
 

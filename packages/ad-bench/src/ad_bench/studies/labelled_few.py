@@ -42,11 +42,19 @@ def _new_kind(X: np.ndarray, y: np.ndarray, known: np.ndarray) -> Result:
     return {"flagged": float(np.mean(detector.train_scores_[moved] > detector.threshold_))}
 
 
+def _marked_at_random(X: np.ndarray, seed: int) -> Result:
+    rows = np.random.default_rng(seed).choice(len(X), 10, replace=False)
+    detector = _fitted("auto-labelled", X, rows)
+    flagged = np.mean(detector.train_scores_ > detector.threshold_)
+    return {"pattern": detector.has_pattern_, "flagged": float(flagged)}
+
+
 def _measure(table: Table) -> Result:
     X, y, known = table.sample()
     if len(known) == 0:
         return {}
     result: Result = {"new kind": _new_kind(X, y, known)}
+    result["random"] = [_marked_at_random(X, seed) for seed in range(2)]
     baseline = detector_from_spec("iforest").fit(X).train_scores_
     for count in _COUNTS:
         graded = ~marks(len(X), known[:count])
@@ -77,6 +85,8 @@ def render(results: Results, charts: Charts) -> str:
         close = np.mean((ratios >= 0.5) & (ratios <= 2))
         shares.append([f"`{name}`", len(ratios), f"{np.median(ratios):.2f}", f"{close:.0%}"])
     flagged = np.mean([table["new kind"]["flagged"] for table in tables])
+    markings = [marking for table in tables for marking in table["random"]]
+    fooled = [marking["flagged"] for marking in markings if marking["pattern"]]
     return "\n\n".join(
         [
             "The `known` protocol with the first one, three or all ten of its known anomalies. "
@@ -85,6 +95,8 @@ def render(results: Results, charts: Charts) -> str:
             "A kind of anomaly that none of the ten shows: 1% of each table's rows were moved by "
             f"six standard deviations in two random columns. `auto-labelled` flags {flagged:.0%} "
             "of them.",
+            f"With ten rows marked at random, it sees a pattern in {len(fooled)} of "
+            f"{len(markings)} fits, and then flags up to {max(fooled, default=0):.0%} of the rows.",
             f"`anomaly_share_` over the true share, with ten known, on {len(tables)} tables:",
             markdown_table(["detector", "tables with an estimate", "median", "within 2x"], shares),
         ]
