@@ -33,14 +33,17 @@ def _clipped_deviations(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The medians, and a sample's clipped deviations from them."""
     size = max(int(np.clip(len(X) // 4, *_SAMPLE_ROWS)), 20 * X.shape[1])
     deviations = numerics.spread_sample(X, size).astype(np.float64, order="F")
-    medians = np.empty(X.shape[1])
-    for position, column in enumerate(deviations.T):
-        medians[position] = np.partition(column, len(column) // 2)[len(column) // 2]
-        column -= medians[position]
-        sizes = np.sort(np.abs(column[column != 0]))
-        if len(sizes):
-            limit = _CLIP * sizes[(3 * (len(sizes) - 1)) // 4]
-            np.clip(column, -limit, limit, out=column)
+    columns, n = deviations.T, len(deviations)
+    ordered = np.sort(columns)
+    medians = ordered[:, n // 2].copy()
+    columns -= medians[:, None]
+    sizes = np.abs(columns, out=ordered)
+    sizes.sort()
+    # The upper quartile of those that are not 0; they are the last of each row.
+    others = np.count_nonzero(sizes, axis=1)
+    places = n - others + 3 * (others - 1) // 4
+    limits = _CLIP * np.take_along_axis(sizes, places[:, None], axis=1)
+    np.clip(columns, -limits, limits, out=columns)
     return medians, deviations
 
 
