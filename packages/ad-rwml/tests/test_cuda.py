@@ -60,10 +60,13 @@ def test_no_step_waits_for_the_gpu(monkeypatch, scores, variant):
         scores(AutoCEGAR, gate=lambda residual, steps: steps > steps.max().item())
 
 
-def test_tf32_moves_scores_less_than_a_seed_does(monkeypatch, scores, variant):
+def test_tf32_moves_scores_less_than_a_seed_does(scores, variant):
     exact, other_seed = scores(variant), scores(variant, random_state=1)
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
-    assert spearmanr(scores(variant), exact)[0] > spearmanr(other_seed, exact)[0]
+    torch.set_float32_matmul_precision("high")
+    try:
+        assert spearmanr(scores(variant), exact)[0] > spearmanr(other_seed, exact)[0]
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 def test_torchs_other_switches_leave_scores_alone(scores, variant):
