@@ -10,7 +10,8 @@ import torch
 
 # A window costs a CPU about as much as this many further channels do.
 _FIXED_CHANNELS = 110
-# Less work than this, in windows times channels, is done on a CPU before CUDA has started.
+# In windows times channels: about a second of training on a CPU. Starting CUDA is assumed, not
+# measured, to take as long; the first fits of the rwml-gpu study show where the two cross.
 _WORK_FOR_A_GPU = 5e7
 
 
