@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import ad_table
 from ad_core.thresholds import share_threshold
 from ad_table import InputError, detect, score
-from ad_table.batched import cutting, groups, ledger
+from ad_table.batched import census, cutting, groups, ledger
 from ad_table.files.scratch import Scratch
 from ad_table.grading import grade
 
@@ -211,3 +211,30 @@ def test_rank_uses_a_sample_of_a_large_input(sorted_rows, in_parts, monkeypatch)
 def test_bad_sizes_are_refused(payments, option):
     with pytest.raises(InputError, match="-rows takes a whole number"):
         detect(payments, **option)
+
+
+@pytest.mark.parametrize("most_values", [500_000, 1000])
+def test_categories_are_counted_in_all_the_rows(sorted_rows, monkeypatch, tmp_path, most_values):
+    monkeypatch.setattr(census, "_MOST_VALUES", most_values)
+    rng = np.random.default_rng(0)
+    codes = np.where(rng.random(30_000) < 0.7, 0, rng.integers(1, 600, 30_000))
+    frame = sorted_rows.select(
+        "z", shop=pl.Series([f"s{n}" for n in codes]).scatter(12_345, "typo")
+    )
+    frame = frame.with_columns(many=pl.Series([f"m{n}" for n in rng.zipf(1.3, 30_000)]))
+    result = detect(frame, sample_rows=600, batch_rows=5000, save=tmp_path / "m")
+    assert_allclose(score(tmp_path / "m", frame).scores, result.scores, rtol=1e-9)
+    typo = next(suspect for suspect in result.top(5) if suspect.row == 12_346)
+    assert "shop typo is rare (1 of 30,000 rows)" in typo.reason
+    assert result.columns[1].why == "601 values"
+    assert (result.columns[2].why == f"{frame['many'].n_unique():,} values") == (most_values > 1000)
+
+
+def test_dates_of_a_spelling_that_the_sample_lacks_are_read_one_by_one(sorted_rows):
+    days = pl.Series(["2024-04-20", "2024-04-22"] * 15_000)
+    frame = sorted_rows.select("z", day=days.scatter([101, 20_002], ["25/04/2024", "04/26/2024"]))
+    seconds = detect(frame, sample_rows=200, batch_rows=9000).numbers(np.array([0, 101, 20_002]))
+    assert ((seconds["day"] - seconds["day"][0]) / 86_400).tolist() == [0, 5, 6]
+    frame = frame.with_columns(frame["day"].scatter(103, "03/04/2024"))
+    with pytest.raises(InputError, match=r'"03/04/2024".*--date-order'):
+        detect(frame, sample_rows=200, batch_rows=9000)

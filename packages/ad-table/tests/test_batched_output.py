@@ -132,3 +132,13 @@ def test_an_interrupt_between_batches_leaves_nothing(payments, tmp_path, name):
     with ad_core.progress_to(interrupt), pytest.raises(KeyboardInterrupt):
         detect(payments, batch_rows=300, output=f"{tmp_path}/{name}")
     assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out/"])
+def test_no_output_is_replaced_unless_all_are(payments, tmp_path, name):
+    options = {"output": f"{tmp_path}/{name}", "save": tmp_path / "model.ad"}
+    detect(payments[:50], top=2, **options)
+    before = contents(tmp_path)
+    with no_room_beyond(10_000), pytest.raises(InputError, match=r"cannot write .*model\.ad"):
+        detect(payments, top=3, **options)
+    assert contents(tmp_path) == before

@@ -110,3 +110,9 @@ def test_series_that_are_all_too_short_are_refused():
     frame = waves(60).with_columns(machine=pl.col("step") // 3)
     with pytest.raises(InputError, match="every --by group is too short"):
         detect(frame, time="step", by="machine", batch_rows=25)
+
+
+def test_a_new_series_is_one_however_it_is_spelt(assert_same, tmp_path):
+    detect(waves(300).with_columns(unit=pl.lit("fan")), time="step", by="unit", save=tmp_path / "m")
+    later = waves(900).with_columns(unit=pl.Series(["Pump"] * 450 + ["pump"] * 450))
+    assert_same(score(tmp_path / "m", later, batch_rows=450), score(tmp_path / "m", later))

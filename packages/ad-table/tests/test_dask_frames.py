@@ -1,6 +1,5 @@
 """Dask frames, without a cluster. tests-integration has the tests with one."""
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pytest
@@ -8,6 +7,8 @@ from pandas.testing import assert_frame_equal
 
 import ad_table
 from ad_table import InputError, detect
+from ad_table.batched.dataset import Batch, count_piece
+from ad_table.batched.pieces import FrameRows
 
 
 def test_a_dask_frame_gets_a_dask_frame_of_the_same_scores(payments, assert_same, tmp_path):
@@ -37,8 +38,40 @@ def test_a_series_may_be_spread_over_the_partitions(sensors, assert_same):
     assert_same(detect(frame, **options), detect(sensors, **options))
 
 
-def test_rows_that_come_in_another_order_each_time_are_refused(payments):
-    theirs, orders = payments.to_pandas(), np.random.default_rng(0)
-    shuffled = dask.delayed(lambda: theirs.sample(frac=1, random_state=orders))()
+def test_each_partition_is_computed_once(payments):
+    theirs, orders, reads = payments.to_pandas(), np.random.default_rng(0), []
+
+    def read(start):
+        reads.append(start)
+        return theirs[start : start + 500].sample(frac=1, random_state=orders)
+
+    frame = dd.from_map(read, range(0, 3000, 500), meta=theirs[:0])
+    scored = detect(frame.assign(items=frame["items"] - frame["items"].mean())).frame.compute()
+    assert len(reads) <= 12  # once for the mean, once for the rows
+    assert scored.nsmallest(3, "anomaly_rank")["fraud"].all()
+
+
+def test_a_partition_that_comes_again_in_another_order_is_refused(payments):
+    piece, rows = FrameRows(0), payments.to_pandas()
+    counted = count_piece(piece, rows)
+    batch = Batch(0, counted.rows, [(piece, counted.signature)])
+    assert batch.read(counted.like, rows).frame.height == 3000
     with pytest.raises(InputError, match=r"partition 0 of the frame has changed.*persist"):
-        detect(dd.from_delayed([shuffled], meta=theirs[:0]))
+        batch.read(counted.like, rows[::-1])
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_a_saved_index_is_not_judged(payments, tmp_path, kind):
+    parts = [part.to_pandas() for part in payments.drop("id").iter_slices(500)]
+    frame = dd.from_map(lambda part: part, parts, meta=parts[0][:0])
+    getattr(frame, f"to_{kind}")(tmp_path / "in" / ("*.csv" if kind == "csv" else ""))
+    assert [use.why for use in detect(tmp_path / "in").columns if not use.used] == ["a row counter"]
+
+
+def test_parts_as_pandas_writes_them(payments, tmp_path):
+    rows = payments.to_pandas().assign(month=lambda f: f["day"].dt.to_period("M"), note=np.nan)
+    rows[:1000].to_parquet(tmp_path / "1.parquet")
+    rows[1000:].sample(frac=1, random_state=0).assign(note="x").to_parquet(tmp_path / "2.parquet")
+    result = detect(tmp_path)
+    assert result.frame["note"].to_list() == [None] * 1000 + ["x"] * 2000
+    assert {"month", "__index_level_0__"} <= {use.name for use in result.columns if not use.used}

@@ -1,6 +1,7 @@
 """Folders, patterns and files cut into pieces; and what is refused."""
 
 import csv
+import datetime
 import gzip
 import io
 import shutil
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from ad_table import InputError, detect
-from ad_table.batched import cutting
+from ad_table.batched import cutting, row_groups
 from ad_table.batched.opening import Batching, opened_input
 from ad_table.files import sources
 from ad_table.files.listing import Listing
@@ -197,9 +198,56 @@ def test_what_would_not_fit_on_the_disk_is_refused_early(payments, tmp_path, mon
     monkeypatch.setattr(sources, "_MOST_HELD_BYTES", 30_000_000)
     with_free_bytes(monkeypatch, 100_000_000)
     with pytest.raises(
-        InputError, match=r"in\.csv\.gz: unpacking it takes about 0\.\d GB.*0\.1 GB free"
+        InputError, match=r"in\.csv\.gz: unpacking it takes about \d{3} MB.*100 MB free"
     ):
         detect(tmp_path / "in.csv.gz")
     with_free_bytes(monkeypatch, 1000)
     with pytest.raises(InputError, match=r"ranking 3,000 rows takes.*set TMPDIR"):
         detect(payments, batch_rows=500)
+
+
+def test_a_pattern_passes_over_what_a_folder_does(payments, tmp_path):
+    for name in ("city=Bonn/0.csv", "city=Kiel/0.csv", "_temporary/0/city=Bonn/0.csv"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        payments[:50].write_csv(tmp_path / name)
+    (tmp_path / "city=Kiel" / "1.csv").touch()
+    assert detect(tmp_path / "**" / "*.csv").counts.rows == detect(tmp_path).counts.rows == 100
+    assert detect(tmp_path / "_temporary" / "**" / "*.csv").frame["city"].to_list() == ["Bonn"] * 50
+
+
+def test_times_and_lists_take_the_type_that_holds_both(tmp_path):
+    moment = datetime.datetime(2024, 1, 1, 0, 0, 0, 5, datetime.UTC)
+    first = pl.DataFrame({"t": [moment.replace(microsecond=0)], "tags": [[]]})
+    first.cast({"t": pl.Datetime("ms", "Etc/UTC")}).write_parquet(tmp_path / "1.parquet")
+    pl.DataFrame({"t": [moment], "tags": [["a"]]}).write_parquet(tmp_path / "2.parquet")
+    assert read_in_batches(tmp_path, 1).frame.rows() == [first.row(0), (moment, ["a"])]
+
+
+def test_a_type_that_shows_only_late_in_a_part_is_refused(tmp_path):
+    pl.DataFrame({"a": [None] * 500 + [1.5]}).write_parquet(tmp_path / "1.parquet")
+    pl.DataFrame({"a": ["x"]}).write_parquet(tmp_path / "2.parquet")
+    with pytest.raises(InputError, match=r'1\.parquet has other columns.*"a" holds Float64'):
+        read_in_batches(tmp_path, 1000)
+
+
+def test_the_notes_on_pieces_are_added_up(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\n" + "1,2\n\n3\n4,5\n6,7\n8,9\n" * 10)
+    whole = read_table(tmp_path / "in.csv", TextOptions()).notes
+    assert len(whole) == 2
+    assert sorted(read_in_batches(tmp_path / "in.csv", 5).notes) == sorted(whole)
+
+
+@pytest.mark.parametrize("groups", [1, 3, 15, 200])
+def test_row_groups_are_counted(payments, tmp_path, groups):
+    payments.to_pandas().to_parquet(path := tmp_path / "in.parquet", row_group_size=3000 // groups)
+    assert row_groups.count_row_groups(path, 3000) == groups
+
+
+def test_huge_row_groups_are_divided(payments, tmp_path, monkeypatch):
+    payments.write_parquet(path := tmp_path / "in.parquet", row_group_size=1500)
+    monkeypatch.setattr(cutting, "_MOST_ROWS", 100)
+    monkeypatch.setattr(cutting, "_MOST_BYTES", 10_000)
+    monkeypatch.setattr(row_groups, "_BYTES_AT_ONCE", 6000)
+    with opened_input(path, Listing.of(path), TextOptions(), Batching()) as dataset:
+        assert row_groups.count_row_groups(dataset.batches[0].pieces[0][0].file.stored, 3000) >= 30
+        assert_frame_equal(dataset.whole().frame, payments)

@@ -19,8 +19,6 @@ from ad_table import InputError
 # Each module has add_to(commands), and imports nothing heavy until its command runs.
 _COMMANDS = (detect, score, rank, list_detectors)
 _USER_MISTAKE = 2
-# scikit-learn imports these whether or not they are used, which takes a third of a short run.
-_SELDOM_USED = ("scipy.stats", "pandas")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,14 +54,14 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None, deferred: Sequence[str] = ()) -> int:
-    """Run one command and return its exit status. ``deferred`` packages load only if used."""
+def main(argv: Sequence[str] | None = None, owns_process: bool = False) -> int:
+    """Run one command and return its exit status."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.tell("warning", str(message))
             arguments = build_parser().parse_args(argv)
-            for package in deferred if "file" in arguments else ():
-                defer_import(package)
+            if owns_process and "file" in arguments:
+                _prepare_for_job(on_cluster="scheduler" in arguments)
             arguments.run(arguments)
     except (InputError, RegistryError) as error:
         terminal.tell("error", str(error))
@@ -75,6 +73,16 @@ def main(argv: Sequence[str] | None = None, deferred: Sequence[str] = ()) -> int
         terminal.tell("stopped", "interrupted")
         return 128 + signal.SIGINT
     return 0
+
+
+def _prepare_for_job(on_cluster: bool) -> None:
+    # scikit-learn imports these whether or not they are used, which takes a third of a short run.
+    defer_import("scipy.stats")
+    defer_import("pandas")
+    if on_cluster:  # Dask logs a traceback for what is then reported in one line
+        import logging
+
+        logging.disable(logging.ERROR)
 
 
 def run() -> NoReturn:
@@ -89,7 +97,7 @@ def run() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # it may be unable to encode the user's text
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = main(deferred=_SELDOM_USED)
+        status = main(owns_process=True)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `ad list | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

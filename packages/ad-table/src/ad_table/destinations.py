@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ad_core import report_progress
 from ad_table.errors import InputError
+from ad_table.files.atomic import together
 from ad_table.files.listing import Listing
 from ad_table.files.pages import check_page
 from ad_table.files.places import Output, check_destination
@@ -55,6 +56,16 @@ class Destinations:
             check_fits(self.output, like, most)
 
     def write(self, result: Result) -> None:
+        """If one of them fails, none is replaced."""
+        try:
+            with together():
+                self._write_each(result)
+        except OSError as error:
+            raise InputError(
+                f"cannot write {error.filename2 or error.filename}: {error.strerror}"
+            ) from error
+
+    def _write_each(self, result: Result) -> None:
         if rows := self.output:
             report_progress("writing", 0, 1)
             name = f"{rows.path}{os.sep * rows.is_folder}"

@@ -6,8 +6,7 @@ import numpy as np
 
 import ad_core
 from ad_table.columns.features import NumberFeature
-from ad_table.encoding.context import Measurer
-from ad_table.encoding.encoder import choose_view
+from ad_table.encoding.encoder import Population, choose_view
 from ad_table.errors import InputError
 from ad_table.intake import Intake
 from ad_table.model import Model, TableFit, fit_table
@@ -74,11 +73,11 @@ def fit_rows(
     detector: ad_core.Detector,
     intake: Intake,
     training: np.ndarray,
-    measurer: Measurer | None = None,
+    population: Population | None = None,
 ) -> TableOutcome:
     judged = intake.judged
     fit, scores = fit_table(
-        detector, intake.cells.take(judged), training[judged], intake.known[judged], measurer
+        detector, intake.cells.take(judged), training[judged], intake.known[judged], population
     )
     if not getattr(detector, "has_pattern_", True):
         intake.notes.append("the --known rows show no common pattern, so few rows are flagged")

@@ -57,11 +57,12 @@ class Intake:
         """With the log scales and the group that were chosen for the cells, and saying so."""
         schema = cells.schema
         details = {f.name: "log scale" for f in schema.given_numbers if f.knee}
+        details |= {f.name: counted(len(f.keys), "value") for f in schema.categories}
         uses = []
         for use in self.survey.uses:
             if schema.group and (use.role == "group" or use.name in schema.by):
                 use = replace(use, role="group", why=counted(len(schema.group.keys), "group"))
-            elif use.role == "number":
+            elif use.role in ("number", "category"):
                 use = replace(use, why=details.get(use.name, ""))
             uses.append(use)
         return replace(self, survey=replace(self.survey, cells=cells, uses=uses))

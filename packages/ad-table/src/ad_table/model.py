@@ -9,8 +9,7 @@ import ad_core
 from ad_core.thresholds import share_threshold
 from ad_table.columns.cells import Cells, Schema
 from ad_table.columns.times import TimeColumn
-from ad_table.encoding.context import Measurer
-from ad_table.encoding.encoder import Encoder
+from ad_table.encoding.encoder import Encoder, Population
 from ad_table.encoding.rarity import soft_maximum
 from ad_table.encoding.relations import Relation, learn_relations
 from ad_table.series import SeriesModel
@@ -59,10 +58,15 @@ class Model:
 
 
 def learn_encoder(
-    cells: Cells, training: np.ndarray, known: np.ndarray | None, measurer: Measurer | None = None
+    cells: Cells,
+    training: np.ndarray,
+    known: np.ndarray | None,
+    population: Population | None = None,
 ) -> Encoder:
     rows = cells.take(training)
-    encoder = Encoder.learn(rows, None if known is None else known[training], measurer)
+    encoder = Encoder.learn(
+        rows, None if known is None else known[training], population or Population()
+    )
     return encoder.ready_for_gaps(rows) if np.isnan(cells.numbers).any() else encoder
 
 
@@ -71,11 +75,11 @@ def fit_table(
     cells: Cells,
     training: np.ndarray,
     known: np.ndarray,
-    measurer: Measurer | None = None,
+    population: Population | None = None,
 ) -> tuple[TableFit, np.ndarray]:
     """Fit on the ``training`` rows, and return the fit with the scores of all rows."""
     labelled = detector.kind == "labelled"
-    encoder = learn_encoder(cells, training, known if labelled else None, measurer)
+    encoder = learn_encoder(cells, training, known if labelled else None, population)
     rows = cells.take(training)
     side_signals = encoder.side_signals(cells)
     share = getattr(detector, "contamination", "auto")

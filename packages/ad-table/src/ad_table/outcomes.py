@@ -112,7 +112,6 @@ class Timeline:
     was read in batches, an outline that keeps every peak. ``events`` has the highest first.
     """
 
-    time_column: str
     spans: dict[str | None, range]
     places: np.ndarray
     times: pl.Series
@@ -196,7 +195,6 @@ class SeriesOutcome:
         for series in self.findings.series:
             sizes[series.group] += len(series.rows)
         return Timeline(
-            time_column=intake.time.name if intake.time else "row",
             spans=spans_of(sizes),
             places=np.arange(len(order)),
             times=intake.times.values.gather(order) if intake.times else pl.Series(order + 1),

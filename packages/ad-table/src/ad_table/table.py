@@ -87,6 +87,11 @@ class Table:
         raise InputError(f"{option}: there is no column {quoted(name)}; {hint}")
 
 
+def is_plain(dtype: pl.DataType) -> bool:
+    """Whether its values are single numbers, dates or texts."""
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object) or dtype.is_extension())
+
+
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(

@@ -1,6 +1,7 @@
 """Phrases that notes and error messages share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
@@ -9,6 +10,33 @@ def counted(count: int, noun: str) -> str:
     ('1 row', '1,200 rows')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class CountedNote(str):
+    """A note with a count in it, so that the notes on the pieces of an input can be added up.
+
+    >>> CountedNote.summed([CountedNote("skipped", n, "blank row", "in all") for n in (1, 2)])
+    'skipped 3 blank rows in all'
+    """
+
+    start: str
+    _rest: tuple[int, str, str]
+
+    def __new__(cls, start: str, count: int, noun: str, end: str) -> "CountedNote":
+        note = super().__new__(cls, f"{start} {counted(count, noun)} {end}")
+        note.start, note._rest = start, (count, noun, end)
+        return note
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.start, *self._rest)
+
+    @classmethod
+    def summed(cls, notes: Sequence[str]) -> str:
+        """The first note, with the counts of all."""
+        if not isinstance(first := notes[0], cls):
+            return first
+        total = sum(note._rest[0] for note in notes if isinstance(note, cls))
+        return cls(first.start, total, *first._rest[1:])
 
 
 def quoted(text: str, limit: int = 40) -> str:

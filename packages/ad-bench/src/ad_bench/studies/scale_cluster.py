@@ -69,6 +69,8 @@ def _measure() -> Result:
                     sorted(os.sched_getaffinity(0)), client.nthreads(), strict=False
                 ):
                     client.run(_hold_to_core, core, workers=[worker])
+                # Dask sets this here for its workers to inherit. The command must not.
+                os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
                 score = [*AD, "score", model, "--scheduler", cluster.scheduler_address]
                 run_process([*score, first, "-o", f"{folder}/warm-up/"])
                 for label, name in _OUTPUTS.items():

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
+from ad_table.batched.agreement import first_values
 from ad_table.batched.pieces import File, FilePiece, ParquetRows, TextRows, WholeFile
+from ad_table.batched.row_groups import count_row_groups, in_small_groups
 from ad_table.errors import InputError
 from ad_table.files.delimited import LONGEST_LINE, TextShape, find_shape
 from ad_table.files.frames import from_polars
@@ -23,6 +25,7 @@ from ad_table.table import Table
 
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 500_000, 5_000_000, 64_000_000
 _PROBE_ROWS = 200
+_MOST_BATCHES_A_GROUP = 8
 # For text that is not worth a closer look: small, gzipped, or JSON.
 _USUAL_PACKING = 8
 
@@ -72,11 +75,11 @@ class Cutter:
         with naming(self.path):
             return isinstance(self.content, Path) and self._format in ("parquet", "text")
 
-    def cut(self, batch_rows: int | None, scratch: Scratch) -> list[Cut]:
+    def cut(self, batch_rows: int | None, scratch: Scratch, is_remote: bool) -> list[Cut]:
         can_be_cut = self.can_be_cut
         with naming(self.path):
             if can_be_cut and self._format == "parquet":
-                return self._cut_parquet(batch_rows)
+                return self._cut_parquet(batch_rows, None if is_remote else scratch)
             if can_be_cut and (batch_rows or self.batches > 1):
                 return self._cut_text(batch_rows, scratch)
             return [Cut(WholeFile(self._file(), self.options))]
@@ -96,14 +99,30 @@ class Cutter:
         """How many rows it has, and its first ones."""
         assert self.content is not None
         with scanning_parquet(self.content) as rows:
-            return rows.select(pl.len()).collect().item(), rows.head(_PROBE_ROWS).collect()
+            count, head = rows.select(pl.len()).collect().item(), rows.head(_PROBE_ROWS)
+            if size_of(self.content) < _MOST_BYTES * 2:
+                return count, head.collect()
+            # A few columns at a time, since each comes with its whole row group.
+            names = rows.collect_schema().names()
+            step = math.ceil(len(names) / 20)
+            parts = (
+                head.select(pl.nth(range(at, min(at + step, len(names)))))
+                for at in range(0, len(names), step)
+            )
+            return count, pl.DataFrame([column for part in parts for column in part.collect()])
 
-    def _cut_parquet(self, batch_rows: int | None) -> list[Cut]:
+    def _cut_parquet(self, batch_rows: int | None, scratch: Scratch | None) -> list[Cut]:
+        """Without ``scratch`` it is never stored again, as workers might not see the copy."""
         (rows, head), file = self._parquet, self._file()
-        count = math.ceil(rows / (batch_rows or rows_per_batch_like(head))) or 1
+        usual = rows_per_batch_like(head)
+        if scratch and rows > _MOST_BATCHES_A_GROUP * usual:
+            groups = count_row_groups(file.stored, rows) or rows
+            if rows / groups > _MOST_BATCHES_A_GROUP * usual:
+                file = self._file(in_small_groups(file.stored, rows, groups, usual, scratch))
+        count = math.ceil(rows / (batch_rows or usual)) or 1
         starts = [rows * number // count for number in range(count + 1)]
         pieces = [ParquetRows(file, a, b - a) for a, b in pairwise(starts)]
-        like = pieces[0].with_folder_columns(from_polars(head.clear()))
+        like = pieces[0].with_folder_columns(first_values(from_polars(head)))
         return [Cut(piece, piece.rows, like) for piece in pieces]
 
     @cached_property

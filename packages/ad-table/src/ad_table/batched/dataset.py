@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ad_table.batched.agreement import common_columns, conformed
+from ad_table.batched.agreement import common_columns, conformed, first_values
 from ad_table.batched.cutting import rows_per_batch
 from ad_table.batched.pieces import FrameRows, Piece
 from ad_table.batched.runner import Runner, Task
@@ -16,13 +16,14 @@ from ad_table.errors import InputError
 from ad_table.files.listing import Listing
 from ad_table.files.scratch import Scratch
 from ad_table.table import Table
+from ad_table.wording import CountedNote
 
 _MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
 class Counted:
-    """A piece with its ``rows``, a table ``like`` them, and its ``signature``."""
+    """A piece with its ``rows``, a row ``like`` them, and its ``signature``."""
 
     piece: Piece
     rows: int
@@ -32,8 +33,7 @@ class Counted:
 
 def count_piece(piece: Piece, held: Any) -> Counted:
     table = piece.read(held)
-    like = replace(table, frame=table.frame.clear(), pandas_frame=None)
-    return Counted(piece, table.frame.height, like, piece.signature(table))
+    return Counted(piece, table.frame.height, first_values(table), piece.signature(table))
 
 
 @dataclass(frozen=True)
@@ -166,9 +166,17 @@ def _as_read(table: Table) -> Table:
 
 
 def _notes(pieces: Sequence[Counted], files: int) -> list[str]:
-    notes: dict[str, str] = {}
+    """Each kind of note once, for the first file that has it, with the count for all."""
+    kinds: dict[str, list[str]] = {}
+    first_files: dict[str, str] = {}
     for counted in pieces:
         for note in counted.like.notes:
-            notes.setdefault(note, f"{counted.piece.name}: {note}" if files > 1 else note)
+            kind = note.start if isinstance(note, CountedNote) else note
+            kinds.setdefault(kind, []).append(note)
+            first_files.setdefault(kind, counted.piece.name)
+    notes = [
+        CountedNote.summed(same) + (f" (first in {first_files[kind]})" if files > 1 else "")
+        for kind, same in kinds.items()
+    ]
     more = [f"and {len(notes) - _MOST_NOTES:,} more such notes"] * (len(notes) > _MOST_NOTES)
-    return [*list(notes.values())[:_MOST_NOTES], *more]
+    return [*notes[:_MOST_NOTES], *more]

@@ -89,7 +89,7 @@ class _Opener:
     def open(self, source: Any) -> Table | Dataset:
         if is_dask(source):
             return self._of_frames("data frame", self.runner.adopt(source.to_delayed()), source)
-        if len(self.listing.files) > 1 or self.listing.folders:
+        if self.listing.is_plural:
             return self._of_several_files()
         if not self.listing.files and not is_standard_input(source):
             return self._of_table(read_table(source, self.options))
@@ -110,7 +110,9 @@ class _Opener:
 
     def _of_several_files(self) -> Table | Dataset:
         root = self.listing.root
-        cutters = [self._cutter_among_several(path, root) for path in self.listing.files]
+        # Spark leaves a part of no bytes for a task that had no rows.
+        files = [path for path in self.listing.files if not path.is_file() or path.stat().st_size]
+        cutters = [self._cutter_among_several(path, root) for path in files]
         dataset = self._of_files(self.listing.name, cutters)
         return dataset if self._goes_by_batches(cutters) else dataset.whole()
 
@@ -123,7 +125,11 @@ class _Opener:
         return Cutter(path, content, self.options, folder_columns(path, root))
 
     def _of_files(self, name: str, cutters: list[Cutter]) -> Dataset:
-        cuts = [cut for each in cutters for cut in each.cut(self.batching.batch_rows, self.scratch)]
+        cuts = [
+            cut
+            for each in cutters
+            for cut in each.cut(self.batching.batch_rows, self.scratch, self.runner.is_remote)
+        ]
         uncounted = self._count([(cut.piece, None) for cut in cuts if cut.like is None])
         pieces = [
             Counted(cut.piece, cut.rows or 0, cut.like, cut.rows or 0)

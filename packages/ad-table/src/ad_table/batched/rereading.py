@@ -30,8 +30,8 @@ from ad_table.table import Table
 class Rereader:
     """It draws no conclusion from the rows in hand, so a row reads the same in any batch."""
 
-    plan: Plan
     schema: Schema
+    styles: dict[str, Style]
     time: tuple[str, Style] | None
     labelling: Labelling
     totals_row: int = -1
@@ -41,17 +41,8 @@ class Rereader:
         """``schema`` is the model's, under this input's names."""
         moments = intake.cells.dates[sample.period_rows].T
         dates = [date.widened(own) for date, own in zip(schema.dates, moments, strict=True)]
-        schema = replace(schema, dates=dates)
-        features: list[Any] = [*schema.given_numbers, *schema.categories, *schema.dates]
-        saved = {feature.name: feature for feature in features}
-        others = {
-            u.name: ColumnUse(u.name, "other") for u in intake.survey.uses if u.name not in saved
-        }
-        plan = Plan(
-            others, dict.fromkeys(saved, "any"), schema.by, saved, styles=intake.survey.styles
-        )
         time = (intake.times.column.name, intake.times.style) if intake.times else None
-        reader = cls(plan, schema, time, sample.labelling)
+        reader = cls(replace(schema, dates=dates), intake.survey.styles, time, sample.labelling)
 
         def sums() -> Iterator[np.ndarray]:
             return dataset.map(_add_up, "reading", reader, dataset.rows - 1)
@@ -61,7 +52,12 @@ class Rereader:
         return reader
 
     def read(self, table: Table) -> Intake:
-        columns = survey(table, self.plan, Spelling(), self.schema)
+        schema = self.schema
+        features: list[Any] = [*schema.given_numbers, *schema.categories, *schema.dates]
+        saved = {feature.name: feature for feature in features}
+        others = {n: ColumnUse(n, "other") for n in table.frame.columns if n not in saved}
+        plan = Plan(others, dict.fromkeys(saved, "any"), schema.by, saved, styles=self.styles)
+        columns = survey(table, plan, Spelling(), schema)
         skipped = {
             EMPTY: empty_rows(columns.cells),
             TOTALS: np.flatnonzero(table.input_rows == self.totals_row),

@@ -99,7 +99,15 @@ class Threads(Runner):
         return value
 
     def adopt(self, parts: Sequence[Any]) -> list[Any]:
-        return [_Deferred(partial(part.compute, scheduler="synchronous")) for part in parts]
+        """Computed together and kept on disk. One by one, each could redo the work of all."""
+        import dask
+
+        shelf = Shelf(self._scratch)
+        self._scratch.new_path()  # so that the threads do not race to make the folder
+        keep = dask.delayed(lambda number, part: shelf.add(number, part), pure=False)
+        stores = [keep(number, part) for number, part in enumerate(parts)]
+        dask.compute(stores, scheduler="threads", num_workers=self._threads)
+        return [_Deferred(partial(shelf.one, number)) for number in range(len(parts))]
 
     def later(self, function: Callable[..., Any], task: Task) -> Any:
         import dask

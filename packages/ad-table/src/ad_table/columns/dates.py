@@ -49,6 +49,8 @@ _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _ISO_START = r"^\d{4}-\d\d-\d\d"
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+#: In place of an order, where the rest of the input had no date that needs one.
+EACH_ITS_OWN = "own"
 #: A file's period is taken from ``sample_rows(rows, PERIOD_ROWS)``, however the file is read.
 PERIOD_ROWS = 5_000
 
@@ -176,6 +178,12 @@ def _settle_order(
     fallback: str | None,
 ) -> str | None:
     first, second = fields["first"].cast(pl.Int32), fields["next"].cast(pl.Int32)
+    if order == EACH_ITS_OWN:
+        doubtful = text.filter(
+            (first != second) & (first <= 12) & (second <= 12) & (fields["mark"] != ".")
+        )
+        if not doubtful.is_empty():
+            raise _in_doubt(text.name, doubtful[0])
     if order or first.null_count() == len(first):
         return order or fallback
     day_first = int(counts.filter((first > 12) & (second <= 12)).sum())
@@ -190,8 +198,12 @@ def _settle_order(
     if not day_first and not month_first and (doubtful.is_empty() or has_points):
         return "dmy"
     example = text.filter(first.is_not_null())[0] if doubtful.is_empty() else doubtful[0]
-    raise InputError(
-        f"column {quoted(text.name)} holds {quoted(example)}, and its cells do not settle whether "
+    raise _in_doubt(text.name, example)
+
+
+def _in_doubt(name: str, example: str) -> InputError:
+    return InputError(
+        f"column {quoted(name)} holds {quoted(example)}, and its cells do not settle whether "
         "the day or the month comes first; give --date-order dmy or --date-order mdy"
     )
 
@@ -200,7 +212,9 @@ def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
-    day, month = ("next", "first") if order == "mdy" else ("first", "next")
+    month_first = number("next") > 12 if order == EACH_ITS_OWN else pl.lit(order == "mdy")
+    day = pl.when(month_first).then("next").otherwise("first")
+    month = pl.when(month_first).then("first").otherwise("next")
     named = pl.col("name").replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.String)
     year = pl.col("y").cast(pl.Int32, strict=False)
     # As in POSIX, 69 is 1969 and 68 is 2068.

@@ -12,6 +12,8 @@ _ID_ENDINGS = re.compile(
 )
 # As numbers these measure nothing. As text they are ordinary categories, such as country codes.
 _CODE_ENDINGS = ("code", "ean", "postcode", "sku", "zip", "zipcode")
+#: What pandas and Dask call an index that has no name, when they save it or read it back.
+FRAME_INDEX = re.compile(r"__null_dask_index__|__index_level_\d+__|Unnamed: 0")
 _DATE_ENDINGS = ("date", "datetime", "timestamp")
 
 
@@ -51,6 +53,10 @@ def why_not_a_measurement(
     # The first cells settle most columns without a pass over all of them.
     if not _all_whole(values[:100]) or not _all_whole(values):
         return None
+    steps = np.diff(values) / (1 if positions is None else np.diff(positions))
+    # In a CSV file it is a first column without a name, and may begin again in each part.
+    if FRAME_INDEX.fullmatch(name) or (name == "column 1" and 2 * (steps == 1).sum() > len(values)):
+        return "a row counter"
     # A column called "error_code" that holds only 0 and 1 is a flag, and so a measurement.
     if is_named_like_an_id(name) and np.ptp(values) > 1:
         # "NO" is also a gas, and a series' "case number" a count. Those repeat.
@@ -58,7 +64,6 @@ def why_not_a_measurement(
         doubtful = words[-1] in ("no", "number") and (in_series or len(words) == 1)
         if not doubtful or len(np.unique(values)) > 0.9 * len(values):
             return "named like an id or a code"
-    steps = np.diff(values) / (1 if positions is None else np.diff(positions))
     if len(steps) >= 2 and steps[0] != 0 and (steps == steps[0]).all():
         return "a row counter" if steps[0] == 1 or not in_series else None
     if sample is not None and _has_leading_zeros(sample):

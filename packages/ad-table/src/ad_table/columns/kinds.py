@@ -10,6 +10,7 @@ from ad_table.columns.features import sample_rows
 from ad_table.columns.identifiers import is_named_like_a_date, is_named_like_an_id
 from ad_table.columns.numbers import DecimalEvidence, NumberFormat, find_unit, is_gap, is_real_share
 from ad_table.errors import InputError
+from ad_table.table import is_plain
 from ad_table.wording import quoted
 
 #: What ``--use COL=KIND`` may ask for.
@@ -91,7 +92,7 @@ def guess_kind(
     """
     wants_numbers = for_series or wanted == "number"
     dtype = column.dtype
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    if not is_plain(dtype):
         return Guess(column, "other", "neither numbers nor text")
     if dtype == pl.Duration:
         return Guess(_as_numbers(column), "number", format=NumberFormat(suffix=" s"))

@@ -7,7 +7,7 @@ import polars as pl
 
 from ad_table.columns.categories import NO, YES, keys_of
 from ad_table.errors import InputError
-from ad_table.table import Table
+from ad_table.table import Table, is_plain
 from ad_table.wording import listed, quoted
 
 # "None" is not here: as a label it is an answer, not the lack of one.
@@ -44,7 +44,7 @@ class LabelColumn:
         name, value = split_spec(table, spec)
         columns = table.find(name, option)
         dtype = table.frame.get_column(columns[0]).dtype
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration):
+        if not is_plain(dtype) or dtype == pl.Duration:
             raise InputError(f"{option}: column {quoted(name)} holds no text, numbers or booleans")
         return cls(option, name, value, columns)
 

@@ -11,13 +11,13 @@ import polars as pl
 
 from ad_table.columns.categories import GAP, CategoryFeature, keys_of
 from ad_table.columns.cells import Cells, Schema
-from ad_table.columns.dates import DAY, DateFeature, read_moments
+from ad_table.columns.dates import DAY, EACH_ITS_OWN, DateFeature, read_moments
 from ad_table.columns.features import NumberFeature
 from ad_table.columns.identifiers import why_not_a_measurement
 from ad_table.columns.kinds import Guess, Style, guess_kind
 from ad_table.columns.numbers import DecimalEvidence, NumberFormat, stray_rows
 from ad_table.errors import InputError
-from ad_table.table import Table
+from ad_table.table import Table, is_plain
 from ad_table.wording import counted, quoted
 
 _USED_ROLES = ("number", "category", "boolean", "date", "group", "time")
@@ -154,7 +154,10 @@ class _Reader:
         if guess.kind == "number":
             return self._numbers(guess)
         if guess.kind not in ("category", "date"):
-            return _Reading(ColumnUse(name, guess.kind, guess.why))
+            is_of_sample = self.table.positions is not None and guess.why.endswith("repeat")
+            return _Reading(
+                ColumnUse(name, guess.kind, guess.why + " in the sample" * is_of_sample)
+            )
         if self.plan.for_series:
             return _Reading(ColumnUse(name, "other", "a series is judged by its numbers"))
         return self._dates(guess) if guess.kind == "date" else self._categories(guess.column)
@@ -215,7 +218,7 @@ class _Reader:
         column, name = guess.column, guess.column.name
         feature = self.plan.saved.get(name)
         if style := self.plan.styles.get(name):
-            moments = read_moments(column, style.order, unit=style.unit)
+            moments = read_moments(column, style.order or EACH_ITS_OWN, unit=style.unit)
         else:
             moments = read_moments(column, self.date_order, feature.order if feature else None)
         values = pl.Series(name, moments.seconds, nan_to_null=True)
@@ -231,7 +234,9 @@ class _Reader:
         use = ColumnUse(name, "date", "", values.null_count() - len(rows), len(rows))
         strays = Strays("date", rows) if len(rows) else None
         feature = feature or DateFeature.learn(name, moments)
-        style = Style("date", order=self.date_order or moments.order, unit=moments.unit)
+        style = Style(
+            "date", order=self.date_order or moments.order or feature.order, unit=moments.unit
+        )
         return _Reading(use, feature, moments.seconds, strays, style)
 
 
@@ -276,11 +281,7 @@ def _find_lags(features: list[DateFeature], moments: np.ndarray) -> list[tuple[i
 def group_names(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """One text per row that names its group."""
     for name in names:
-        if frame[name].dtype.is_nested() or frame[name].dtype in (
-            pl.Binary,
-            pl.Object,
-            pl.Duration,
-        ):
+        if not is_plain(frame[name].dtype) or frame[name].dtype == pl.Duration:
             raise InputError(f"--by: column {quoted(name)} holds no text, numbers or dates")
     if len(names) == 1:
         return frame[names[0]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ad_table.columns.dates import Moments, read_moments
+from ad_table.columns.dates import EACH_ITS_OWN, Moments, read_moments
 from ad_table.columns.kinds import Style, guess_kind
 from ad_table.columns.survey import Spelling
 from ad_table.errors import InputError
@@ -34,13 +34,13 @@ class Times:
         # In UTC where the cells have zones, so that no hour repeats when the clocks go back.
         microseconds = pl.Series(name, np.rint((moments.seconds - moments.offsets) * 1e6))
         values = microseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
-        style = Style("date", order=order or moments.order, unit=moments.unit)
+        style = Style("date", order=order, unit=moments.unit)
         return cls(TimeColumn(name, moments.order), style, values)
 
 
 def times_in_style(column: pl.Series, style: Style) -> Times:
     if style.kind == "date":
-        moments = read_moments(column, style.order, unit=style.unit)
+        moments = read_moments(column, style.order or EACH_ITS_OWN, unit=style.unit)
         return Times.of(column.name, moments, style.order)
     numbers = style.format.parse(style.guess(column).column)
     return Times(TimeColumn(column.name, None), style, numbers)
@@ -54,7 +54,7 @@ def read_times(
     guess = guess_kind(column, kind, spelling.decimal)
     if guess.kind == "date":
         moments = read_moments(column, spelling.date_order, saved_order)
-        times = Times.of(name, moments, spelling.date_order)
+        times = Times.of(name, moments, spelling.date_order or moments.order or saved_order)
         if times.values.null_count() < len(column):
             return times
     if guess.kind in ("date", "number"):

@@ -6,6 +6,7 @@ an anomaly. A row's size within its group would count as much as its proportions
 have a fixed scale, on which 1 is enough for a flag, and join the score afterwards.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from ad_table.columns.cells import Cells
 from ad_table.columns.features import on_their_scales, sample_rows
 from ad_table.encoding.context import Context, Measurer, find_context
 from ad_table.encoding.gaps import GapFiller
-from ad_table.encoding.rarity import Rarity
+from ad_table.encoding.rarity import Rarity, Tally
 from ad_table.encoding.skew import with_log_scales
 
 # A row's size alone is flagged this many of its group's deviations out.
@@ -42,6 +43,14 @@ def choose_view(cells: Cells, training: np.ndarray, free_categories: list[int]) 
 
 
 @dataclass(frozen=True)
+class Population:
+    """How to reach all the rows, if those in hand are a sample."""
+
+    measurer: Measurer | None = None
+    recount: Callable[[list[Tally]], list[Tally]] = list
+
+
+@dataclass(frozen=True)
 class Encoder:
     """The matrix has the numbers but for the ``sizes``, then the ``indicators``.
 
@@ -55,16 +64,18 @@ class Encoder:
     indicators: list[tuple[int, int]]
 
     @classmethod
-    def learn(cls, cells: Cells, known: np.ndarray | None, measurer: Measurer | None) -> "Encoder":
+    def learn(cls, cells: Cells, known: np.ndarray | None, population: Population) -> "Encoder":
         """``known`` marks the anomalies that a labelled detector will learn from."""
         schema, context, sizes = cells.schema, None, []
         if schema.group and schema.numbers:
             values = on_their_scales(schema.numbers, cells.numbers)
-            context = Context.learn(values, cells.groups, len(schema.group.keys), measurer)
+            context = Context.learn(
+                values, cells.groups, len(schema.group.keys), population.measurer
+            )
             if known is None:  # labels say for themselves what matters
                 sizes = np.unique(context.leaders[context.followers]).tolist()
         indicators = [] if known is None else _choose_indicators(cells.codes, known)
-        return cls(context, None, Rarity.learn(cells), sizes, indicators)
+        return cls(context, None, Rarity.learn(cells, population.recount), sizes, indicators)
 
     def ready_for_gaps(self, cells: Cells) -> "Encoder":
         """It costs a covariance matrix, so it is put off until there are gaps, or may be."""

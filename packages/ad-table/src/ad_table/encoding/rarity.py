@@ -5,6 +5,7 @@ each value gets a surprise: minus the log of the share of rows that are about as
 That stays small in a column where rare values are usual, such as product names.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,6 +68,11 @@ class Tally:
         keys = _keys(cells, subject, partner)
         return cls(subject, partner, *np.unique(keys[keys >= 0], return_counts=True))
 
+    def plus(self, other: "Tally") -> "Tally":
+        keys, places = np.unique(np.r_[self.keys, other.keys], return_inverse=True)
+        counts = np.bincount(places, np.r_[self.counts, other.counts], len(keys))
+        return Tally(self.subject, self.partner, keys, counts.astype(np.int64))
+
     def look_up(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the training rows that share its values, and those that could have."""
         keys = _keys(cells, self.subject, self.partner)
@@ -124,7 +130,8 @@ class Rarity:
     allowance: float = 0.0
 
     @classmethod
-    def learn(cls, cells: Cells) -> "Rarity | None":
+    def learn(cls, cells: Cells, recount: Callable[[list[Tally]], list[Tally]]) -> "Rarity | None":
+        """If the rows are a sample, ``recount`` gives its tallies for all the rows."""
         schema = cells.schema
         subjects = [Facet("category", j) for j in range(len(schema.categories))]
         pairs = _find_partners(cells.take(sample_rows(len(cells), _SAMPLE_ROWS)), subjects)
@@ -136,7 +143,7 @@ class Rarity:
                 subjects.append(Facet("weekday", j))
         tallies = [Tally.learn(cells, facet) for facet in subjects]
         tallies += [Tally.learn(cells, *pair) for pair in pairs]
-        tallies = [tally for tally in tallies if len(tally.keys)]
+        tallies = [tally for tally in recount(tallies) if len(tally.keys)]
         periods = [j for j, date in enumerate(schema.dates) if date.has_date]
         if not tallies and not periods:
             return None

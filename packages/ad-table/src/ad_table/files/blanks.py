@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ad_table.wording import counted
+from ad_table.wording import CountedNote
 
 
 def is_blank(frame: pl.DataFrame) -> pl.Series:
@@ -27,5 +27,5 @@ def without_blank_rows(
     # In a file of one column, a blank line between values is a gap and keeps its place.
     if frame.width == 1 or not blank.any():
         return frame
-    notes.append(f"skipped {counted(int(blank.sum()), 'blank row')} between the rows of data")
+    notes.append(CountedNote("skipped", int(blank.sum()), "blank row", "between the rows of data"))
     return frame.filter(~blank)

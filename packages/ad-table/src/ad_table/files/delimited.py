@@ -18,7 +18,7 @@ from ad_table.files.layout import HEAD_LINES, Layout, find_layout, records, titl
 from ad_table.files.options import TextOptions
 from ad_table.files.sources import Content
 from ad_table.table import Dialect, Table, check_width
-from ad_table.wording import counted
+from ad_table.wording import CountedNote
 
 LONGEST_LINE = 1 << 24
 _HEAD_CHARACTERS, _FEWEST_HEAD_LINES = 1 << 22, 5
@@ -194,8 +194,9 @@ def _read_irregular(
         cells = [row.cells[:width] + [""] * (width - len(row.cells)) for row in batch]
         batches.append(pl.DataFrame(cells, schema=_schema(layout), orient="row"))
     if short_lines:
-        notes.append(
-            f"found {counted(len(short_lines), 'row')} with fewer cells than the header, first on "
-            f"line {short_lines[0]}; the missing last cells count as gaps"
+        end = (
+            f"with fewer cells than the header, first on line {short_lines[0]}; "
+            "the missing last cells count as gaps"
         )
+        notes.append(CountedNote("found", len(short_lines), "row", end))
     return pl.concat(batches).select(pl.all().replace("", None))

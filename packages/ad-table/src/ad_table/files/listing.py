@@ -22,6 +22,7 @@ class Listing:
     files: list[Path] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_plural: bool = False  # it could have named several files, even if there is one
 
     @classmethod
     def of(cls, source: Any) -> "Listing":
@@ -48,7 +49,8 @@ class Listing:
         once: dict[str, Path] = {}
         for file in files:
             once.setdefault(os.path.realpath(file), file)
-        return cls(list(once.values()), folders, notes if others else [])
+        is_plural = [Path(name).expanduser() for name in names] != files[:1]
+        return cls(list(once.values()), folders, notes if others else [], is_plural)
 
     def absolute(self) -> "Listing":
         """So that it names the same files after a change of the working folder."""
@@ -79,6 +81,8 @@ def folder_columns(file: Path, root: Path) -> dict[str, str | None]:
     >>> folder_columns(Path("/data/city=New%20York/part-0.parquet"), Path("/data"))
     {'city': 'New York'}
     """
+    while "=" in root.name:  # the files are all of one such folder
+        root = root.parent
     pairs = (name.partition("=") for name in Path(os.path.relpath(file, root)).parts[:-1])
     return {
         unquote(key): None if value == _HIVE_GAP else unquote(value)
@@ -93,7 +97,9 @@ def _matches(path: Path) -> list[Path]:
     found = [Path(name) for name in glob.glob(str(path), recursive=True)]
     if not found:
         raise InputError(f"{path}: it does not exist, and as a pattern it matches no file")
-    return sorted((match for match in found if not _is_aside(match.name)), key=_in_order) or found
+    # A name that the user has spelt out is never passed over.
+    wanted = [m for m in found if not any(_is_aside(n) and n not in path.parts for n in m.parts)]
+    return sorted(wanted or found, key=_in_order)
 
 
 def _files_in(folder: Path) -> list[Path]:

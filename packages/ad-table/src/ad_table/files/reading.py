@@ -39,8 +39,8 @@ def read_table(source: Any, options: TextOptions) -> Table:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         table = from_polars(source.lazy().collect())
     elif isinstance(source, np.ndarray) and source.ndim in (1, 2):
-        columns = source.reshape(len(source), -1).T if source.size else []
-        table = Table.from_columns([""] * len(columns), [pl.Series(c) for c in columns])
+        columns = [pl.Series(column) for column in np.atleast_2d(source.T)]
+        table = Table.from_columns([""] * len(columns), columns)
     elif is_pandas(source):
         table = from_pandas(source)
     else:
@@ -122,4 +122,8 @@ def scanning_parquet(content: Content) -> Iterator[pl.LazyFrame]:
             yield rows
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
+        if zone := re.search("unable to parse time zone: '(.*?)'", cause):
+            raise InputError(
+                f"its time zone {zone[1]} cannot be read; save it with a named one, such as UTC"
+            ) from error
         raise InputError(f"it is damaged or is not Parquet ({cause})") from error

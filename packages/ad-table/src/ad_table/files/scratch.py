@@ -39,8 +39,8 @@ def check_room(size: float, doing: str) -> None:
     free = shutil.disk_usage(folder).free
     if size > free:
         raise InputError(
-            f"{doing} takes about {size / 1e9:,.1f} GB more, and {folder} has "
-            f"{free / 1e9:,.1f} GB free; {_ADVICE}"
+            f"{doing} takes about {size / 1e6:,.0f} MB more, and {folder} has "
+            f"{free / 1e6:,.0f} MB free; {_ADVICE}"
         )
 
 

@@ -16,7 +16,7 @@ from polars.io.plugins import register_io_source
 from ad_table.errors import InputError
 from ad_table.files.places import Output
 from ad_table.files.reading import PARQUET_ENDINGS
-from ad_table.table import Table
+from ad_table.table import Table, is_plain
 from ad_table.wording import quoted
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384  # the header takes one more row
@@ -33,7 +33,7 @@ def check_fits(output: Output, table: Table, rows: int) -> None:
     if output.ending in PARQUET_ENDINGS:
         return
     for column in table.frame:
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        if not is_plain(column.dtype):
             raise InputError(
                 f"column {quoted(column.name)} holds {column.dtype.base_type()} values, which "
                 f"{output.path.name} cannot; end the output's name in .parquet"
@@ -103,7 +103,9 @@ class _Watched(io.RawIOBase):
             raise
 
 
-def write_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
+def write_parquet(
+    frames: Iterable[pl.DataFrame], schema: pl.Schema, file: BinaryIO, group_rows: int | None = None
+) -> None:
     """polars pulls its batches, so it gets a thread, and errors and Ctrl-C stay on this one."""
     queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
 
@@ -114,7 +116,9 @@ def write_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema, file: Binar
     def drain() -> None:
         watched: Any = _Watched(file)
         try:
-            register_io_source(pull, schema=schema).sink_parquet(watched, compression="snappy")
+            register_io_source(pull, schema=schema).sink_parquet(
+                watched, compression="snappy", row_group_size=group_rows
+            )
         finally:
             if watched.error:
                 raise watched.error

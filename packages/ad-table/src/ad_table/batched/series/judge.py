@@ -261,7 +261,6 @@ class SeriesJudge(Judge):
         if self._fitter.are_dates:
             moments = moments.cast(pl.Int64).cast(pl.Datetime("us"))
         return Timeline(
-            time_column=self._time.name if self._time else "row",
             spans=spans,
             places=places.astype(np.int64),
             times=moments,
