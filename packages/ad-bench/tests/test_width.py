@@ -65,6 +65,6 @@ def test_every_loss_is_listed_against_the_fastest_peer():
     results["estimator/pca/500x5"]["ours"]["load"]["seconds"] = 4e-5
     results["estimator/pca/500x5"]["peers"]["a"]["load"]["seconds"] = 1e-5
     losses = width.render(results, None).split("### Every loss")[1]
-    assert "| estimator, `lof`: fit | 500 x 1,000: 1 s (> 0.50x) |" in losses
+    assert "- estimator, `lof`: fit > 0.50x on 500 x 1,000\n" in losses
     assert "- estimator, load: `pca` 0.25x" in losses
     assert losses.count("`") == 4

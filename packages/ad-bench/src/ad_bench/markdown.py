@@ -26,7 +26,9 @@ def format_seconds(seconds: float) -> str:
 
 def format_ratio(ratio: float) -> str:
     """
-    >>> format_ratio(0.987), format_ratio(2.46), format_ratio(1234.5)
-    ('0.99x', '2.5x', '1,234x')
+    >>> format_ratio(0.987), format_ratio(2.46), format_ratio(1234.5), format_ratio(0.0021)
+    ('0.99x', '2.5x', '1,234x', '0.002x')
     """
+    if ratio < 0.01:
+        return f"{ratio:.1g}x"
     return f"{ratio:,.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}x"

@@ -8,7 +8,7 @@ from functools import partial
 from ... import Job, Setup, Study
 from .._peers import PEERS
 from . import estimators, frames, processes
-from .cases import DEFAULTS, LEFT_OUT, SHAPES, Case
+from .cases import LEFT_OUT, SHAPES, Case
 from .report import render
 
 # Between them and the default detectors, these use every compiled loop; `pca` uses none.
@@ -22,7 +22,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
             if (name, shape) in LEFT_OUT:
                 continue
             yield Job(f"estimator/{case}", partial(estimators.race, case))
-            if name == "auto" or (name in DEFAULTS and case.is_narrow):
+            if case.takes_every_interface:
                 yield Job(f"frame/{case}", partial(frames.every_feature, case))
                 if shape != SHAPES[-1]:  # the study of the whole command has that one
                     yield Job(f"command/{case}", partial(processes.race_command, case))

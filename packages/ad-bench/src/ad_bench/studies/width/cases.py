@@ -15,6 +15,8 @@ SHAPES = ((500, 5), (500, 1000), (50_000, 5), (50_000, 100), (1_000_000, 5), (1_
 DEFAULTS = ("auto", "auto-labelled", "auto-series")
 #: An exact search of these takes minutes, for ad and for its peers.
 LEFT_OUT = (("lof", SHAPES[-1]), ("knn", SHAPES[-1]))
+#: Their peers take time with the square of the rows, and are not started on a million.
+KERNEL_METHODS = ("ocsvm", "kernel-pca", "kadoa")
 KNOWN = 20
 #: The most new rows that are scored at once, and how many are explained.
 MANY, FEW = 10_000, 10
@@ -50,8 +52,8 @@ class Case:
         return ad_core.get_spec(self.name).kind
 
     @property
-    def is_narrow(self) -> bool:
-        return self.columns == SHAPES[0][1]
+    def takes_every_interface(self) -> bool:
+        return self.name == "auto" or (self.name in DEFAULTS and self.columns == SHAPES[0][1])
 
     def data(self) -> Data:
         make = series if self.kind == "series" else table

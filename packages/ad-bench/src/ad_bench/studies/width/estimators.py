@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import Result, best_seconds, detector_from_spec, measure, within_limits
 from .._peers import PEERS, SLOW_IMPORTS, Peer
-from .cases import DEFAULTS, SHAPES, Case, Data
+from .cases import KERNEL_METHODS, SHAPES, Case, Data
 
 FEATURES = ("fit", "save", "load", "one", "many")
 #: A peer gets this many times our time, and at least `LEAST_LIMIT` seconds.
@@ -74,8 +74,8 @@ def _race_peer(case: Case, number: int, data: Data, ours: Result) -> Result:
     peer = PEERS[case.name][number]
     rows = affordable_rows(peer, case.rows, case.columns)
     data = data._replace(X=data.X[:rows], known=None if data.known is None else data.known[:rows])
-    # The frames of the default detectors are compared with the same run.
-    patience = PATIENCE * (2 if case.name in DEFAULTS else 1)
+    # A frame takes longer, and is compared with this same run.
+    patience = PATIENCE + case.takes_every_interface
     wanted = FEATURES if peer.scoring and rows == case.rows else FEATURES[:1]
     limits = {feature: limit_for(ours[feature]["seconds"], patience) for feature in wanted}
     times = within_limits(partial(_peer_features, case.name, number, data), limits, SLOW_IMPORTS)
@@ -91,6 +91,8 @@ def race(case: Case) -> Result:
     )
     ours = dict(zip(FEATURES, list(steps)[1:], strict=True))
     ours["explain"] = {"seconds": best_seconds(partial(detector.explain, data.few))}
+    if case.name in KERNEL_METHODS and case.rows == SHAPES[-1][0]:
+        return {"ours": ours}
     peers = {
         peer.label: _race_peer(case, number, data, ours)
         for number, peer in enumerate(PEERS[case.name])

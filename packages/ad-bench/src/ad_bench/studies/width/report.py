@@ -21,7 +21,7 @@ _NAMES = {
     "report": "report",
     "rank": "rank",
 }
-# Losses of less than this many seconds are listed without their times.
+# Losses of less than this many seconds are listed apart.
 _SLIGHT = 1e-3
 
 _METHOD = f"""\
@@ -29,15 +29,17 @@ The data is synthetic, and no default was chosen on it: clusters with correlated
 tails and 1% of repeated rows, {KNOWN} of them known anomalies; for series, cycles with heavy-tailed
 noise. A fit includes the training scores, and "many" is {MANY:,} new rows, or 500 beside a table of
 500. In a series, {STRETCH} steps stand for one row. A cell gives our time and, in brackets, our
-speed against the fastest peer. A peer is stopped after {PATIENCE} times our time ({2 * PATIENCE}
-for a default detector's; at least {LEAST_LIMIT:g} s), or given fewer rows than would fill the
+speed against the fastest peer. A peer is stopped after {PATIENCE} times our time ({PATIENCE + 1}
+if a frame is timed too; at least {LEAST_LIMIT:g} s), or given fewer rows than would fill the
 memory: `>` marks such a lower bound, and its other features are then not compared. A quick call
 gets its best of several runs and a slow one runs once, so a ratio within a tenth of 1 is a tie.
 
-Left out: `lof` and `knn` on the largest table, where an exact search takes minutes; the neural
-detectors, whose [speed](#neural-series-detectors-speed) and
-[scaling](#neural-series-detectors-scaling) have their own studies; and the command on the largest
-table, which is [above](#the-whole-command)."""
+Left out: `lof` and `knn` on the largest table, where an exact search takes minutes; the peers of
+the kernel methods on a million rows; the neural detectors, whose
+[speed](#neural-series-detectors-speed) and [scaling](#neural-series-detectors-scaling) have their
+own studies; and the command on the largest table, which has [one too](#the-whole-command).
+Through a frame and the command, only `auto` runs on wide tables, and only the three default
+detectors at every length."""
 
 
 class Timing(NamedTuple):
@@ -145,15 +147,21 @@ def _cold_starts(timings: Timings) -> str:
 
 
 def _losses(timings: Timings) -> str:
-    rows, slight = [], defaultdict(list)
+    real: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    slight = defaultdict(list)
     for (interface, name, feature), by_size in timings.items():
         lost = {size: timing for size, timing in by_size.items() if timing.ratio < 1}
         if any(timing.ours * (1 - timing.ratio) >= _SLIGHT for timing in lost.values()):
-            cases = "; ".join(f"{_SIZES[size]}: {timing}" for size, timing in lost.items())
-            rows.append((_worst(lost).ratio, [f"{interface}, `{name}`: {_NAMES[feature]}", cases]))
+            cases = ", ".join(f"{timing.speed} on {_SIZES[size]}" for size, timing in lost.items())
+            loss = _worst(lost).ratio, f"{_NAMES[feature]} {cases}"
+            real[f"{interface}, `{name}`"].append(loss)
         elif lost:
             slight[f"{interface}, {_NAMES[feature]}"].append(f"`{name}` {_worst(lost).speed}")
-    parts = [markdown_table(["loss", "where"], [row for _, row in sorted(rows)])] if rows else []
+    lines = [
+        f"- {what}: {'; '.join(text for _, text in sorted(real[what]))}"
+        for what in sorted(real, key=lambda what: min(real[what]))
+    ]
+    parts = ["Our speed against the peer, the worst first:", "\n".join(lines)] if lines else []
     if slight:
         listed = "\n".join(f"- {what}: {', '.join(names)}" for what, names in slight.items())
         parts += ["By less than a millisecond, each at its worst size:", listed]
