@@ -4,6 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,11 +70,19 @@ class Table:
 
     def matches(self, name: str) -> list[str]:
         """The columns that a user means by ``name``: several, if the header repeats it."""
-        pairs = list(zip(self.frame.columns, self.header, strict=True))
-        exact = [column for column, given in pairs if name.strip() in (column, given.strip())]
-        return exact or [
-            column for column, given in pairs if _folded(name) in (_folded(column), _folded(given))
-        ]
+        exact, folded = self._names
+        return list(exact.get(name.strip()) or folded.get(_folded(name), ()))
+
+    @cached_property
+    def _names(self) -> tuple[dict[str, dict[str, None]], ...]:
+        """The columns under each name as it is written, and under each folded name."""
+        exact: dict[str, dict[str, None]] = {}
+        folded: dict[str, dict[str, None]] = {}
+        for column, given in zip(self.frame.columns, self.header, strict=True):
+            for name in (column, given.strip()):
+                exact.setdefault(name, {})[column] = None
+                folded.setdefault(_folded(name), {})[column] = None
+        return exact, folded
 
     def find(self, name: str, option: str) -> list[str]:
         """Like ``matches``, but a name that matches nothing is an error about ``option``."""

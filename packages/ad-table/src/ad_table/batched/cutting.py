@@ -65,7 +65,7 @@ class Cutter:
             if self._format == "parquet":
                 rows, head = self._parquet
                 return rows / rows_per_batch_like(head)
-            if self._format == "text" and size_of(self.content) > BLOCK_BYTES:
+            if self._format == "text" and size_of(self.content) > _MOST_BYTES / 4:
                 rows_in_one = rows_per_batch(len(self._shape.layout.header), self._line_bytes)
                 return size_of(self.content) / self._line_bytes / rows_in_one
             return size_of(self.content) / _MOST_BYTES

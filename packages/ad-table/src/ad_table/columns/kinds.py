@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from ad_table.columns.categories import NO, YES, keys_of
@@ -108,16 +109,18 @@ def guess_kind(
 
     column = column.cast(pl.String)
     sample = _sample(column.drop_nulls())
-    sample = sample.filter(~is_gap(sample))
-    if len(sample) < 20:  # mostly gaps, so the few values have to be searched for
-        sample = _sample(column.filter(~is_gap(column)))
+    # On a wide table the patterns take most of the time, and plain numbers need none.
+    if sample.is_empty() or not np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).all():
+        sample = sample.filter(~is_gap(sample))
+        if len(sample) < 20:  # mostly gaps, so the few values have to be searched for
+            sample = _sample(column.filter(~is_gap(column)))
     if sample.is_empty():
         return Guess(column, "number") if wanted == "number" else Guess(column, "other", "empty")
 
-    if wants_numbers and keys_of(sample).is_in(YES[1:] + NO[1:]).all():
+    plain = sample.cast(pl.Float64, strict=False).null_count() == 0
+    if wants_numbers and not plain and keys_of(sample).is_in(YES[1:] + NO[1:]).all():
         return Guess(_as_numbers(column, yes_or_no=True), "number", yes_or_no=True)
 
-    plain = sample.cast(pl.Float64, strict=False).null_count() == 0
     format = NumberFormat() if plain else NumberFormat(".", *find_unit(sample))
     if not plain and wanted != "number":
         numbers = format.parse(sample).fill_null(replace(format, decimal=",").parse(sample))

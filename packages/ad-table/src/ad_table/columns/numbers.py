@@ -47,8 +47,10 @@ class NumberFormat:
             if values.null_count() > column.null_count():
                 rows = (values.is_null() & column.is_not_null()).arg_true()
                 values = values.scatter(rows, self._parse_spelt(column.gather(rows)))
-        unusable = ~(values.abs() <= _LARGEST)
-        return values.set(unusable, None) if unusable.any() else values
+        usable = np.abs(values.to_numpy()) <= _LARGEST
+        if np.count_nonzero(usable) + values.null_count() == len(values):
+            return values
+        return values.set(pl.Series(~usable), None)
 
     def bare(self, text: pl.Series) -> pl.Series:
         """The text without its unit, and with a plain minus sign in front."""
@@ -132,7 +134,9 @@ class DecimalEvidence:
     def of(cls, bare: pl.Series) -> "DecimalEvidence":
         point, comma = bare.str.contains(_pattern(".")), bare.str.contains(_pattern(","))
         lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
-        doubtful = bare.filter(point & comma & bare.str.contains("[.,]"))
+        doubtful = bare.filter(point & comma)
+        if not doubtful.is_empty():
+            doubtful = doubtful.filter(doubtful.str.contains("[.,]"))
         if abs(lead) == 1 and len(doubtful) >= 5:
             lead = 0  # one slip, "1,5", must not turn a column of "1,234" into fractions
         mark = None if lead == 0 else "." if lead > 0 else ","

@@ -21,6 +21,7 @@ from ad_table.table import Table, is_plain
 from ad_table.wording import counted, quoted
 
 _USED_ROLES = ("number", "category", "boolean", "date", "group", "time")
+_ROWS_WORTH_THREADS = 20_000
 _CONSTANT = "one value throughout"
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ",", None: None}
 
@@ -115,14 +116,16 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
             return style.guess(column)
         return guess_kind(column, plan.wanted.get(column.name), spelling.decimal, plan.for_series)
 
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # polars releases the GIL
-        guesses = list(pool.map(guess, columns))
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        # polars releases the GIL, but on short columns the threads would only fight over it.
+        each_of: Any = pool.map if table.frame.height >= _ROWS_WORTH_THREADS else map
+        guesses = list(each_of(guess, columns))
         marks = {each.firm_mark for each in guesses} - {None}
         if not marks and not saved and table.dialect.separator != ",":  # nothing else can tell
             marks = {each.evidence.mark for each in guesses} - {None}
         shared_mark = spelling.decimal or (marks.pop() if len(marks) == 1 else None)
         reader = _Reader(plan, table, spelling.date_order, shared_mark)
-        readings = {reading.use.name: reading for reading in pool.map(reader.read, guesses)}
+        readings = {reading.use.name: reading for reading in each_of(reader.read, guesses)}
 
     uses = {**plan.reserved, **{name: reading.use for name, reading in readings.items()}}
     for name in plan.wanted:
@@ -185,7 +188,7 @@ class _Reader:
         rows = stray_rows(column, values)
         strays = Strays("number", rows) if len(rows) else None
         if feature is None:
-            present = values.drop_nulls().to_numpy()
+            present = (values.drop_nulls() if values.null_count() else values).to_numpy()
             if not len(present):
                 return _Reading(
                     ColumnUse(name, "other", "no readable numbers" if strays else "empty")

@@ -49,7 +49,9 @@ class GapFiller:
     @classmethod
     def _of(cls, sample: np.ndarray, median: np.ndarray, usual: np.ndarray) -> "GapFiller":
         present = ~np.isnan(sample)
-        pairs = np.maximum(present.T.astype(float) @ present.astype(float), 1)
+        pairs = np.full((sample.shape[1],) * 2, float(len(sample)))
+        if not present.all():
+            pairs = np.maximum(present.T.astype(float) @ present.astype(float), 1)
         centre = median + np.where(present, sample - median, 0).sum(axis=0) / pairs.diagonal()
         deviations = np.where(present, sample - centre, 0)
         scale = np.sqrt(np.square(deviations).sum(axis=0) / pairs.diagonal())
@@ -68,6 +70,8 @@ class GapFiller:
         predictions all lie on one plane, and a detector would learn that real rows must too.
         """
         filled = np.where(np.isnan(values), self.usual, values)
+        if not np.isnan(filled).any():
+            return filled
         precision = (self.axes / self.variances) @ self.axes.T
         step = max(1, _BLOCK_CELLS // values.shape[1])
         for start in range(0, len(filled), step):

@@ -4,6 +4,7 @@ The detector alone decides which columns a reason is about. It cannot always nam
 side of a broken relation, because a value in the middle of its range has no part in a score.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ _SAMPLE_ROWS = 2_000
 _FEWEST_ROWS = 20
 _WEAKEST_CORRELATION = 0.6
 _MOST_PARTNERS = 3
+_PAIRS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,11 @@ def clipped(values: np.ndarray) -> np.ndarray:
 
     Gaps become 0.
     """
-    result = np.zeros_like(values)
-    for j, column in enumerate(values.T):
-        present = ~np.isnan(column)
-        if present.any():
-            low, high = np.quantile(column[present], [0.05, 0.95], method="nearest")
-            central = np.clip(column[present], low, high) - low
-            result[present, j] = central - central.mean()
+    ordered, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
+    places = np.rint(np.outer([0.05, 0.95], np.maximum(counts - 1, 0))).astype(int)
+    low, high = np.take_along_axis(ordered, places, axis=0) if len(values) else (0, 0)
+    central = np.clip(values, low, high) - low
+    result: np.ndarray = np.nan_to_num(central - np.nansum(central, axis=0) / np.maximum(counts, 1))
     return result
 
 
@@ -65,29 +65,52 @@ def learn_relations(features: list[NumberFeature], values: np.ndarray) -> list[l
     values = on_their_scales(features, values[sample_rows(len(values), _SAMPLE_ROWS)])
     strength = np.abs(correlations(clipped(values)))
     np.fill_diagonal(strength, 0)
-    relations = []
-    for column, strengths in enumerate(strength):
-        strong = np.flatnonzero(strengths >= _WEAKEST_CORRELATION)
-        partners = strong[np.argsort(-strengths[strong], kind="stable")][:_MOST_PARTNERS]
-        lines = (_fit_line(values, column, int(partner), features) for partner in partners)
-        relations.append([line for line in lines if line])
+    partners = np.argsort(-strength, axis=1, kind="stable")[:, :_MOST_PARTNERS]
+    is_strong = np.take_along_axis(strength, partners, axis=1) >= _WEAKEST_CORRELATION
+    pairs = np.column_stack([np.nonzero(is_strong)[0], partners[is_strong]])
+    relations: list[list[Relation]] = [[] for _ in features]
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        some = pairs[start : start + _PAIRS_AT_ONCE]
+        lines = _fit_lines(values.T[some[:, 1]], values.T[some[:, 0]])
+        for (column, partner), (slope, intercept, scatter) in zip(
+            some.tolist(), lines, strict=True
+        ):
+            if not math.isnan(slope):
+                tolerance = max(2 * scatter, _rounding(features[column])) or 1e-300
+                relations[column].append(Relation(partner, slope, intercept, tolerance))
     return relations
 
 
-def _fit_line(
-    values: np.ndarray, column: int, partner: int, features: list[NumberFeature]
-) -> Relation | None:
-    pairs = values[:, [partner, column]]
-    x, y = pairs[~np.isnan(pairs).any(axis=1)].T
-    # The median slope between rows half a table apart: Theil and Sen's, on n pairs, not n².
-    run, rise = x - np.roll(x, len(x) // 2), y - np.roll(y, len(y) // 2)
-    if len(x) < _FEWEST_ROWS or not run.any():
-        return None
-    slope = float(np.median(rise[run != 0] / run[run != 0]))
-    intercept = float(np.median(y - slope * x))
-    scatter = float(np.quantile(np.abs(y - intercept - slope * x), 0.9))
-    # An exact relation still differs by rounding, which the reason could not even show.
-    feature = features[column]
-    rounding = feature.scaled(feature.high + 10.0**-feature.decimals) - feature.scaled(feature.high)
-    tolerance = max(2 * scatter, float(rounding)) or 1e-300
-    return Relation(partner, slope, intercept, tolerance)
+def _fit_lines(x: np.ndarray, y: np.ndarray) -> list[list[float]]:
+    """For each pair of rows, the slope, the intercept and the scatter; NaN if there is no line."""
+    gaps = np.isnan(x + y)
+    counts = (~gaps).sum(axis=1, keepdims=True)
+    if gaps.any():  # each pair's complete points go first
+        order = np.argsort(gaps, axis=1, kind="stable")
+        x, y = (np.take_along_axis(np.where(gaps, np.nan, each), order, axis=1) for each in (x, y))
+    # The median slope between points half a table apart: Theil and Sen's, on n pairs, not n².
+    others = (np.arange(x.shape[1]) - counts // 2) % np.maximum(counts, 1)
+    run, rise = (each - np.take_along_axis(each, others, axis=1) for each in (x, y))
+    slope = _quantiles(rise / np.where((run != 0) & (counts >= _FEWEST_ROWS), run, np.nan), 0.5)
+    intercept = _quantiles(y - slope * x, 0.5)
+    scatter = _quantiles(np.abs(y - intercept - slope * x), 0.9)
+    lines: list[list[float]] = np.hstack([slope, intercept, scatter]).tolist()
+    return lines
+
+
+def _quantiles(rows: np.ndarray, share: float) -> np.ndarray:
+    """As a column. numpy's ``nanquantile`` would loop over the rows in Python."""
+    rows = np.sort(rows, axis=1)
+    place = share * np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True) - 1, 0)
+    low, high = (
+        np.take_along_axis(rows, at(place).astype(int), axis=1) for at in (np.floor, np.ceil)
+    )
+    quantiles: np.ndarray = low + (high - low) * (place % 1)
+    return quantiles
+
+
+def _rounding(feature: NumberFeature) -> float:
+    """An exact relation still differs by this, which the reason could not even show."""
+    return float(
+        feature.scaled(feature.high + 10.0**-feature.decimals) - feature.scaled(feature.high)
+    )

@@ -21,7 +21,7 @@ from ad_table.table import Dialect, Table, check_width
 from ad_table.wording import CountedNote
 
 LONGEST_LINE = 1 << 24
-_HEAD_CHARACTERS, _FEWEST_HEAD_LINES = 1 << 22, 5
+_HEAD_CHARACTERS, _FEWEST_HEAD_LINES = 1 << 18, 12
 _BATCH_ROWS = 20_000
 _BOM = "\ufeff"
 
@@ -103,13 +103,15 @@ def read_rows(
 def _first_lines(stream: TextIO, options: TextOptions) -> list[str]:
     """Fewer if they are very long, since each is parsed under every separator."""
     lines: list[str] = []
-    above, size = options.header_line or 0, 0
+    above, size, long_lines = options.header_line or 0, 0, 0
     while len(lines) < HEAD_LINES + above and (line := stream.readline(LONGEST_LINE)):
         if len(line) == LONGEST_LINE:
             raise InputError(f"line {len(lines) + 1} has over {LONGEST_LINE:,} characters")
         lines.append(line)
         size += len(line)
-        if size > _HEAD_CHARACTERS and len(lines) > above + _FEWEST_HEAD_LINES:
+        # A short line is no sign of the table, as it may belong to a title.
+        long_lines += len(line) > _HEAD_CHARACTERS / HEAD_LINES
+        if size > _HEAD_CHARACTERS and long_lines > _FEWEST_HEAD_LINES + above:
             break
     return lines
 

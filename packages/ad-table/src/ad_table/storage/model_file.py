@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from ad_table.storage.packing import Packer, unpack, untrusted_types
 FORMAT_VERSION = 1
 _FORMAT_NAME = "ad model"
 _INDEX = "model.json"
+_PROBE_BYTES = 4096
 _ZIP_START = b"PK\x03\x04"
 
 
@@ -29,7 +31,14 @@ def save_model(model: Model, path: Path) -> None:
     with writing_to(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in {_INDEX: json.dumps(index).encode(), **packer.blobs}.items():
             # A bare ZipInfo has a fixed date, so the same fit gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), content, _storage_for(content), 1)
+
+
+def _storage_for(content: bytes) -> int:
+    """Most arrays of floats hardly shrink, and trying would take most of the time."""
+    middle = content[len(content) // 2 : len(content) // 2 + _PROBE_BYTES]
+    shrinks = 3 * len(zlib.compress(middle, 1)) < len(middle)
+    return zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
 
 
 def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
