@@ -186,6 +186,7 @@ def test_a_large_file_goes_by_batches_unasked(sorted_rows, tmp_path, monkeypatch
     for name in ("in.parquet", "in.csv"):
         assert len(list(detect(tmp_path / name, detector="pca").batches())) == 1
     monkeypatch.setattr(cutting, "_MOST_CELLS", 12_000)
+    monkeypatch.setattr(cutting, "_MOST_BYTES", 1_000_000)
     for name in ("in.parquet", "in.csv"):
         assert 9 <= len(list(detect(tmp_path / name, detector="pca").batches())) <= 11
 

@@ -71,7 +71,7 @@ class Table:
     def matches(self, name: str) -> list[str]:
         """The columns that a user means by ``name``: several, if the header repeats it."""
         exact, folded = self._names
-        return list(exact.get(name.strip()) or folded.get(_folded(name), ()))
+        return list(exact.get(name.strip()) or folded.get(_folded(name), {}))
 
     @cached_property
     def _names(self) -> tuple[dict[str, dict[str, None]], ...]:
