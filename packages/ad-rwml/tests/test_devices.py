@@ -66,7 +66,7 @@ def use_fake_graphs(monkeypatch):
             monkeypatch.setattr(torch.cuda, name, mock.MagicMock())
         monkeypatch.setattr(torch.cuda, "CUDAGraph", FakeGraph)
         monkeypatch.setattr(torch.cuda, "graph", fake_capture)
-        monkeypatch.setattr(graphs, "_streams", lambda _: [mock.MagicMock()] * 2)
+        monkeypatch.setattr(graphs, "_capture_stream", mock.MagicMock())
         monkeypatch.setattr(graphs, "_CAN_CAPTURE", True)
         monkeypatch.setattr(FakeGraph, "replays", 0)
         cuda = torch.device("cuda")
@@ -77,33 +77,15 @@ def use_fake_graphs(monkeypatch):
     return switch_on
 
 
-@pytest.fixture
-def scores(cycles, variant):
+def test_replaying_one_captured_step_gives_the_same_fit(use_fake_graphs, cycles, variant):
     def run():
         fitted = variant(device="cpu", **QUICK).fit(cycles(200))
         return np.r_[fitted.train_scores_, fitted.anomaly_score(cycles(100, seed=1))]
 
-    return run
-
-
-def test_replaying_one_captured_step_gives_the_same_fit(use_fake_graphs, scores):
-    plain = scores()
+    plain = run()
     use_fake_graphs()
-    assert np.array_equal(scores(), plain)
+    assert np.array_equal(run(), plain)
     assert FakeGraph.replays >= 4 * 3 - 1
-
-
-def test_forked_tasks_may_run_as_late_as_the_join_and_in_any_order(monkeypatch, scores):
-    waiting = []
-
-    def join(self):
-        while waiting:
-            waiting.pop()()
-
-    at_once = scores()
-    monkeypatch.setattr(graphs.Branches, "fork", lambda self, *tasks: waiting.extend(tasks))
-    monkeypatch.setattr(graphs.Branches, "join", join)
-    assert np.array_equal(scores(), at_once)
 
 
 def test_a_users_gate_is_called_in_every_step_and_never_replayed(use_fake_graphs, cycles):

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from ad_rwml._engine.architecture import Architecture
 from ad_rwml._engine.batches import Batches
 from ad_rwml._engine.forecasting import Forecaster
-from ad_rwml._engine.graphs import Branches
 from ad_rwml._engine.losses import BatchRMSE, MeanSquaredError, MeanWindowRMSE
 from ad_rwml._engine.optimisers import Adam, RMSprop
 from ad_rwml._engine.training import Trainer
@@ -64,7 +63,7 @@ def assert_same_epoch(trainer, forecast_of, loss, Z, check_weights=lambda: None)
         value.backward()
 
         trainer._total_loss.zero_()
-        trainer.step(Branches())
+        trainer.step()
         assert_close(trainer.network.forecast.cpu()[torch.from_numpy(real)], forecast)
         assert_close(trainer._total_loss, value)
         check_weights()

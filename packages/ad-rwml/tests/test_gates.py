@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from ad_rwml import RW1, AutoCEGAR
 from ad_rwml._engine.architecture import Architecture
-from ad_rwml._engine.graphs import Branches
 from ad_rwml._engine.losses import MeanWindowRMSE
 from ad_rwml._engine.training import Trainer
 from ad_rwml._gating import controllers, gates
@@ -36,7 +35,7 @@ def feed(make_gate, errors_by_epoch, device):
         gate.begin_epoch()
         for number, windows in enumerate(trainer.batches.windows_of(trainer.dealt)):
             trainer._cursor.fill_(number)
-            trainer._load_batch(Branches())
+            trainer._load_batch()
             real = windows < count
             values = gate.values(torch.from_numpy(padded[windows]).to(device)).cpu().numpy()
             yield windows[real], errors[windows[real]], values[real]

@@ -7,13 +7,10 @@ Every view is made here, once: making one costs as much as the arithmetic on it.
 
 from __future__ import annotations
 
-from functools import partial
 from math import gcd
 from typing import NamedTuple
 
 import torch
-
-from .graphs import Task
 
 
 class Signal(NamedTuple):
@@ -30,17 +27,11 @@ class Layer:
         self.value = like.new_zeros(rows, width)
         self.gradient = like.new_zeros(rows, width)
         self.output = Signal(self.value, self.gradient)
-        #: Each of these tasks writes a part of the weights' gradient, from `gradient`.
-        self.to_weights: list[Task] = []
 
     def forward(self) -> None:
         raise NotImplementedError
 
-    def prepare_backward(self) -> None:
-        """Do the part of going backward that needs no gradient yet."""
-
     def backward(self) -> None:
-        """Write the source's gradient."""
         raise NotImplementedError
 
 
@@ -54,13 +45,12 @@ class Convolution(Layer):
         super().__init__(source.value, rows, len(bias.value))
         taps = [slice(k * spacing, k * spacing + rows) for k in range(len(kernels))]
 
-        self._bias = bias.value
+        self._bias = bias
         self._first, *self._later = [(source.value[t], k) for t, k in zip(taps, kernels)]
+        self._to_weight = []
         if weight.gradient is not None:
-            for tap, out in zip(taps, weight.gradient.view(shape)):
-                inputs = source.value[tap].t()
-                self.to_weights.append(partial(torch.mm, inputs, self.gradient, out=out))
-            self.to_weights.append(partial(torch.sum, self.gradient, 0, out=bias.gradient))
+            gradients = weight.gradient.view(shape)
+            self._to_weight = [(source.value[t].t(), g) for t, g in zip(taps, gradients)]
         self._to_source = []
         self._source_tail = None
         if source.gradient is not None:
@@ -69,15 +59,17 @@ class Convolution(Layer):
                 self._source_tail = source.gradient[rows:]
 
     def forward(self) -> None:
-        torch.addmm(self._bias, *self._first, out=self.value)
+        torch.addmm(self._bias.value, *self._first, out=self.value)
         for inputs, kernel in self._later:
             self.value.addmm_(inputs, kernel)
 
-    def prepare_backward(self) -> None:
+    def backward(self) -> None:
+        for inputs, out in self._to_weight:
+            torch.mm(inputs, self.gradient, out=out)
+        if self._bias.gradient is not None:
+            torch.sum(self.gradient, 0, out=self._bias.gradient)
         if self._source_tail is not None:
             self._source_tail.zero_()
-
-    def backward(self) -> None:
         for tap, (out, kernel) in enumerate(self._to_source):
             out.addmm_(self.gradient, kernel, beta=min(tap, 1))  # the first tap overwrites
 
@@ -90,22 +82,19 @@ class RectifiedPool(Layer):
         super().__init__(source.value, rows, width)
         self._earlier, self._later = source.value[:rows], source.value[spacing:]
         self._to_earlier, self._to_later = source.gradient[:rows], source.gradient[spacing:]
-        self._earlier_won, self._later_won = (torch.empty_like(self.value) for _ in range(2))
         self._source_tail = source.gradient[rows:]
+        self._mask = torch.empty_like(self.value)
 
     def forward(self) -> None:
         torch.maximum(self._earlier, self._later, out=self.value).relu_()
 
-    def prepare_backward(self) -> None:
-        positive = torch.sign(self.value, out=self._later_won)
-        # A tie goes to the earlier value, as in torch's max_pool1d.
-        torch.ge(self._earlier, self._later, out=self._earlier_won).mul_(positive)
-        self._later_won.sub_(self._earlier_won)
-        self._source_tail.zero_()
-
     def backward(self) -> None:
-        torch.mul(self.gradient, self._earlier_won, out=self._to_earlier)
-        self._to_later.addcmul_(self.gradient, self._later_won)
+        self.gradient.mul_(torch.sign(self.value, out=self._mask))
+        # A tie goes to the earlier value, as in torch's max_pool1d.
+        torch.ge(self._earlier, self._later, out=self._mask)
+        torch.mul(self.gradient, self._mask, out=self._to_earlier)
+        self._source_tail.zero_()
+        self._to_later.add_(self.gradient.sub_(self._to_earlier))
 
 
 class DoubledMean(Layer):
@@ -143,8 +132,5 @@ class RectifiedDropout(Layer):
     def forward(self) -> None:
         torch.mul(self._source.value, self.keep, out=self.value).relu_()
 
-    def prepare_backward(self) -> None:
-        torch.sign(self.value, out=self._source.gradient).mul_(self.keep)
-
     def backward(self) -> None:
-        self._source.gradient.mul_(self.gradient)
+        torch.sign(self.value, out=self._source.gradient).mul_(self.keep).mul_(self.gradient)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import torch
 
 from .architecture import Architecture
-from .graphs import Branches, Task
 from .layers import Convolution, DoubledMean, RectifiedDropout, RectifiedPool, Signal
 
 
@@ -49,11 +48,7 @@ class StretchNetwork:
         output = convolve(dropout.output, "output")
 
         self._layers = [conv1, pool1, conv2, pool2, mean, hidden, dropout, output]
-        self._preparations: list[Task] = [
-            layer.prepare_backward for layer in (pool1, pool2, dropout, conv2)
-        ]
-        if steps.gradient is not None:
-            self._preparations += [conv1.prepare_backward, steps.gradient[read.stop :].zero_]
+        self._unread = None if steps.gradient is None else steps.gradient[read.stop :]
         self.dropout_mask: torch.Tensor = dropout.keep
         self.forecast: torch.Tensor = output.value
         self.forecast_gradient: torch.Tensor = output.gradient
@@ -62,13 +57,9 @@ class StretchNetwork:
         for layer in self._layers:
             layer.forward()
 
-    def prepare_backward(self, branches: Branches) -> None:
-        """Start what needs only the forward pass. Join the branches before `backward`."""
-        branches.fork(*self._preparations)
-
-    def backward(self, branches: Branches) -> None:
+    def backward(self) -> None:
         """Overwrite the gradients of the weights and the steps, from `forecast_gradient`."""
+        if self._unread is not None:
+            self._unread.zero_()
         for layer in reversed(self._layers):
-            branches.fork(*layer.to_weights)
             layer.backward()
-        branches.join()

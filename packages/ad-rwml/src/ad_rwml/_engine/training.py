@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import numpy as np
 import torch
 
 from .architecture import Architecture
 from .batches import Batches, ceil_divide
-from .graphs import Branches, Repeater, Task
+from .graphs import Repeater
 from .layers import Signal
 from .losses import Batch, Loss
 from .network import StretchNetwork
@@ -112,14 +114,13 @@ class Trainer:
             series_blocks = self._padded_gradient.view(-1, length, channels)
             self._to_series = [(series_blocks[k:], self._by_stretch[k]) for k in range(blocks)]
 
-        self._weigh_windows: Task | None = None
+        self._scale_gradient: Callable[[], None] | None = None
         self._repeater = Repeater(device, replayable=True)
         self.shuffle()
 
-    def scale_gradient_by(self, factors: torch.Tensor, fill: Task, replayable: bool) -> None:
-        """Scale each window's gradient by `factors`, which `fill` sets from the residuals."""
-        self._window_factors = factors[:, None]
-        self._weigh_windows = fill
+    def scale_gradient_with(self, scale: Callable[[], None], replayable: bool) -> None:
+        """Have each step call `scale`, which may change `batch.gradient`, before going backward."""
+        self._scale_gradient = scale
         self._repeater = Repeater(self._device, replayable)
 
     def shuffle(self) -> None:
@@ -141,43 +142,29 @@ class Trainer:
         self._repeater.run(self.step, count)
         return self._total_loss.item() / count
 
-    def step(self, branches: Branches) -> None:
+    def step(self) -> None:
         """Take the next batch. Nothing here may read a value back or depend on Python state."""
-        self._load_batch(branches)
+        self._load_batch()
         self.network.forward()
-        self.network.prepare_backward(branches)
         torch.sub(self._forecast, self._targets, out=self._residual)
-        if self._weigh_windows:
-            branches.fork(self._weigh_windows)
-        loss = self._loss.evaluate()
-        branches.join()
-        if self._weigh_windows:
-            self.batch.gradient.mul_(self._window_factors)
-        branches.fork(lambda: self._close_batch(loss))
-        self.network.backward(branches)
+        self._total_loss.add_(self._loss.evaluate())
+        if self._scale_gradient:
+            self._scale_gradient()
+        self.network.backward()
         if self._learn_series:
-            branches.fork(self._add_to_series_gradient)
-        if self._adam:
-            self._adam.step()
-        branches.join()
-
-    def _load_batch(self, branches: Branches) -> None:
-        torch.index_select(self._plan, 0, self._cursor, out=self._planned)
-        if self._dropout:
-            branches.fork(self._dropout.load)
-        torch.add(self._offsets, self._stretches, alpha=self.batches.length, out=self._row_grid)
-        branches.fork(self._load_shares)
-        torch.index_select(self._padded, 0, self._rows, out=self._steps)
-        branches.join()
-
-    def _load_shares(self) -> None:
-        torch.index_select(self._shares, 0, self.batch.windows, out=self.batch.share)
-
-    def _close_batch(self, loss: torch.Tensor) -> None:
-        self._total_loss.add_(loss)
+            self._add_to_series_gradient()
         if self._adam:
             torch.index_select(self._schedule, 0, self._cursor, out=self._adam.coefficients)
+            self._adam.step()
         self._cursor.add_(self._one)
+
+    def _load_batch(self) -> None:
+        torch.index_select(self._plan, 0, self._cursor, out=self._planned)
+        torch.add(self._offsets, self._stretches, alpha=self.batches.length, out=self._row_grid)
+        torch.index_select(self._padded, 0, self._rows, out=self._steps)
+        torch.index_select(self._shares, 0, self.batch.windows, out=self.batch.share)
+        if self._dropout:
+            self._dropout.load()
 
     def _add_to_series_gradient(self) -> None:
         for to_target, from_forecast in self._to_targets:

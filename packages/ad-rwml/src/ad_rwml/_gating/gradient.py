@@ -33,11 +33,12 @@ class GatedGradient:
         self._magnitudes = torch.zeros_like(batch.residual)
         self._errors = torch.zeros_like(batch.share)
         self._scale = torch.zeros_like(batch.share)
+        self._scale_column = self._scale[:, None]
         self._one = batch.share.new_ones(())
         self._strength = batch.share.new_zeros(())
         self._epoch_errors = batch.share.new_zeros(trainer.batches.slots)
         self._epoch_gates = batch.share.new_zeros(trainer.batches.slots)
-        trainer.scale_gradient_by(self._scale, self._fill_scale, gate.replayable)
+        trainer.scale_gradient_with(self._scale_gradient, gate.replayable)
 
     def begin_epoch(self, epoch: int) -> None:
         # In warm-up the gate has no effect, but it already gathers its statistics.
@@ -65,10 +66,11 @@ class GatedGradient:
         after = n_steps - self._first_step - self._count
         return np.pad(self._last_gates, (self._first_step, after))
 
-    def _fill_scale(self) -> None:
+    def _scale_gradient(self) -> None:
         batch = self._batch
         torch.mv(torch.abs(batch.residual, out=self._magnitudes), self._averager, out=self._errors)
         gates = self._gate.values(self._errors)
         self._epoch_errors.index_copy_(0, batch.windows, self._errors)
         self._epoch_gates.index_copy_(0, batch.windows, gates)
         torch.addcmul(self._one, gates, self._strength, out=self._scale)
+        batch.gradient.mul_(self._scale_column)
