@@ -86,14 +86,14 @@ def render(results: Results, charts: Charts) -> str:
                 f"{int(rows) / run['seconds']:,.0f}",
                 f"{run['peak_mb']:,.0f} MB",
                 " / ".join(map(str, run["found"])),
-                f"{run['flagged']:.2%}",
+                f"{run['flagged'] * int(rows):,.0f}",
             ]
         )
         if int(rows) == _LARGE:
             ratio = run["seconds"] / results[f"{kind}/{store}/{_SMALL}"]["seconds"]
             growth.append(f"{format_ratio(ratio)} as long {_KINDS[kind]}")
     ours = next(iter(results.values()))
-    header = ["input", "rows", "time", "rows a second", "peak memory", "planted found", "flagged"]
+    header = ["input", "rows", "time", "rows a second", "peak memory", "planted found", "all flags"]
     return (
         "One run of the whole process, with defaults, writing every row with its verdicts to one "
         f"file of the input's format. A table has {COLUMNS} columns, of three Gaussian factors "
