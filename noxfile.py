@@ -176,7 +176,7 @@ def integration(session: nox.Session) -> None:
 @nox.session(default=False, requires=["wheels"])
 def browser(session: nox.Session) -> None:
     """Test the report in Chromium, which must be on PATH."""
-    session.install("playwright", *wheels_for(["ad-cli"]))
+    session.install("playwright", "uv", *wheels_for(["ad-cli"]))
     session.run("python", *PYTEST, BROWSER_TESTS, *session.posargs, env=ONE_BLAS_THREAD)
 
 

@@ -3,6 +3,7 @@
 The input is a ``dataset`` of batches, cut from files by ``cutting``, and every step is a pass over
 them. A ``runner`` makes the passes on threads, or on a Dask ``cluster``; only that differs.
 
-``jobs`` has the order of the passes: ``sampling``, then ``groups`` and the fit, then ``scoring``
-into the ``ledger``, which ranks, and last ``writing``. ``series`` first sorts the rows by time.
+``jobs`` has the order of the passes: ``sampling``; the ``census`` and the ``groups``, for the fit;
+``scoring`` into the ``ledger``, which ranks; and ``writing``. Each reads its rows by ``rereading``.
+``series`` first sorts the rows by time.
 """

@@ -158,11 +158,8 @@ def _row_spans(path: Path, shape: TextShape, size: int) -> Iterator[tuple[int, i
             for wanted in (size, max(size, LONGEST_LINE)):
                 file.seek(start)
                 block = file.read(wanted)
-                if (
-                    stop := len(block)
-                    if start + len(block) == end
-                    else _last_row_end(block, closed)
-                ):
+                stop = len(block) if start + len(block) == end else _last_row_end(block, closed)
+                if stop:
                     break
             else:
                 raise InputError(
