@@ -12,7 +12,7 @@ import polars as pl
 
 from ad_table.batched.agreement import first_values
 from ad_table.batched.pieces import File, FilePiece, ParquetRows, TextRows, WholeFile
-from ad_table.batched.row_groups import count_row_groups, in_small_groups
+from ad_table.batched.row_groups import by_columns, count_row_groups, in_small_groups
 from ad_table.errors import InputError
 from ad_table.files.delimited import LONGEST_LINE, TextShape, find_shape
 from ad_table.files.frames import from_polars
@@ -102,13 +102,7 @@ class Cutter:
             count, head = rows.select(pl.len()).collect().item(), rows.head(_PROBE_ROWS)
             if size_of(self.content) < _MOST_BYTES * 2:
                 return count, head.collect()
-            # A few columns at a time, since each comes with its whole row group.
-            names = rows.collect_schema().names()
-            step = math.ceil(len(names) / 20)
-            parts = (
-                head.select(pl.nth(range(at, min(at + step, len(names)))))
-                for at in range(0, len(names), step)
-            )
+            parts = by_columns(head, math.ceil(len(rows.collect_schema()) / 20))
             return count, pl.DataFrame([column for part in parts for column in part.collect()])
 
     def _cut_parquet(self, batch_rows: int | None, scratch: Scratch | None) -> list[Cut]:

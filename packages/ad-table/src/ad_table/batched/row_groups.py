@@ -5,7 +5,7 @@ group's size. Some writers make groups of 50 million rows.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -39,17 +39,22 @@ def _varint(number: int) -> bytes:
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
+def by_columns(rows: pl.LazyFrame, step: int) -> Iterator[pl.LazyFrame]:
+    """``step`` columns at a time, since each comes with its whole row group."""
+    width = len(rows.collect_schema())
+    for first in range(0, width, step):
+        yield rows.select(pl.nth(range(first, min(first + step, width))))
+
+
 def in_small_groups(path: Path, rows: int, groups: int, batch_rows: int, scratch: Scratch) -> Path:
     """A temporary copy. A few columns are read at a time, which bounds the memory."""
     size = path.stat().st_size
     check_room(3 * size, "storing it in smaller row groups")
     with scanning_parquet(path) as every:
-        names, copies = every.collect_schema().names(), []
-        step = max(1, len(names) * _BYTES_AT_ONCE * groups // size)
-        for first in range(0, len(names), step):
-            report_progress("dividing the row groups", first, len(names))
-            columns = every.select(pl.nth(range(first, min(first + step, len(names)))))
-            height = math.ceil(rows / groups)
+        width, height, copies = len(every.collect_schema()), math.ceil(rows / groups), []
+        step = max(1, width * _BYTES_AT_ONCE * groups // size)
+        for done, columns in enumerate(by_columns(every, step)):
+            report_progress("dividing the row groups", done * step, width)
             parts = (columns.slice(start, height).collect() for start in range(0, rows, height))
             copies.append(_store(parts, columns.collect_schema(), batch_rows, scratch))
 

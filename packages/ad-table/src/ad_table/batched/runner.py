@@ -103,7 +103,6 @@ class Threads(Runner):
         import dask
 
         shelf = Shelf(self._scratch)
-        self._scratch.new_path()  # so that the threads do not race to make the folder
         keep = dask.delayed(lambda number, part: shelf.add(number, part), pure=False)
         stores = [keep(number, part) for number, part in enumerate(parts)]
         dask.compute(stores, scheduler="threads", num_workers=self._threads)

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -10,6 +11,7 @@ from pathlib import Path
 from ad_table.errors import InputError
 
 _ADVICE = "free some space, or set TMPDIR to a folder on a larger disk"
+_making_a_folder = threading.Lock()
 
 
 class Scratch:
@@ -20,8 +22,8 @@ class Scratch:
         self._numbers = count()
 
     def new_path(self) -> Path:
-        if self._folder is None:
-            with naming_scratch(Path(tempfile.gettempdir())):
+        with _making_a_folder, naming_scratch(Path(tempfile.gettempdir())):
+            if self._folder is None:
                 self._folder = tempfile.TemporaryDirectory(prefix="ad-", ignore_cleanup_errors=True)
         return Path(self._folder.name) / str(next(self._numbers))
 
