@@ -77,6 +77,19 @@ def test_whitening_few_rows_inverts_the_floored_covariance(n_rows, ridge):
     assert np.isfinite(numerics.whitening(0 * covariance, n_rows)).all()
 
 
+@pytest.mark.parametrize("ridge", [0, 0.1])
+@pytest.mark.parametrize("spread", [0, 1])
+@pytest.mark.parametrize("n_rows", [2, 10, 40])
+def test_thin_whitening_inverts_the_floored_covariance(n_rows, spread, ridge):
+    X = spread * np.random.RandomState(0).standard_t(2, (n_rows, 40))
+    X[:, 3] = 0
+    values, vectors = numerics.floored_eigh(np.cov(X.T) + ridge * np.eye(40), n_rows)
+    thin = numerics.thin_whitening(X - X.mean(axis=0), ridge)
+    expected = vectors / np.sqrt(values) @ vectors.T
+    assert_allclose(thin.dense(), expected, atol=1e-12 * expected.max())
+    assert_allclose(thin.apply(X), X @ expected, atol=1e-10)
+
+
 @pytest.mark.parametrize("n_rows", [1, 50])
 def test_the_rbf_kernel_equals_its_definition(X, n_rows):
     expected = np.exp(-0.3 * cdist(X[:n_rows], X, "sqeuclidean"))

@@ -1,4 +1,4 @@
-"""Numerical steps that several detectors share. Everything returned is a plain array."""
+"""Numerical steps that several detectors share. Everything returned is made of plain arrays."""
 
 from __future__ import annotations
 
@@ -185,21 +185,55 @@ def floored_eigh(
 
 def whitening(covariance: np.ndarray, n_rows: int) -> np.ndarray:
     """The matrix that turns centred rows into ones whose length is the Mahalanobis distance."""
-    matrix: np.ndarray
-    width = len(covariance)
-    factor = _thin_factor(covariance) if 1 < n_rows <= _FEW_ROWS_SHARE * width else None
-    if factor is None:
-        eigenvalues, eigenvectors = floored_eigh(covariance, n_rows)
-        matrix = eigenvectors / np.sqrt(eigenvalues)
-        return matrix
-    # All other directions are at the floor, so they need not be found: only those above it shrink.
-    eigenvalues, mixtures = np.linalg.eigh(factor @ factor.T)
-    floor = np.trace(covariance) / (n_rows - 1)
-    above = eigenvalues > floor
-    directions = (mixtures[:, above] / np.sqrt(eigenvalues[above])).T @ factor
-    matrix = (directions.T * (eigenvalues[above] ** -0.5 - floor**-0.5)) @ directions
-    matrix[np.diag_indices(width)] += floor**-0.5
+    few_rows = 1 < n_rows <= _FEW_ROWS_SHARE * len(covariance)
+    factor = _thin_factor(covariance) if few_rows else None
+    if factor is not None:
+        return _whitening_of_factor(factor, n_rows, 0).dense()
+    eigenvalues, eigenvectors = floored_eigh(covariance, n_rows)
+    matrix: np.ndarray = eigenvectors / np.sqrt(eigenvalues)
     return matrix
+
+
+class ThinMatrix(NamedTuple):
+    """A square matrix that scales each column, then stretches a few orthonormal ``directions``.
+
+    It is ``(I + directions.T * gains @ directions) / scale[:, None]``, held without forming it.
+    """
+
+    scale: np.ndarray
+    directions: np.ndarray
+    gains: np.ndarray
+
+    def apply(self, rows: np.ndarray) -> np.ndarray:
+        """``rows @ self.dense()``."""
+        scaled: np.ndarray = rows / self.scale
+        scaled += (scaled @ self.directions.T * self.gains) @ self.directions
+        return scaled
+
+    def dense(self) -> np.ndarray:
+        matrix: np.ndarray = self.directions.T * self.gains @ self.directions
+        matrix[np.diag_indices(len(matrix))] += 1
+        matrix /= self.scale[:, None]
+        return matrix
+
+
+def thin_whitening(centred: np.ndarray, ridge: float = 0) -> ThinMatrix:
+    """``whitening`` of the covariance of 2 to d ``centred`` rows of d columns, in their own span.
+
+    ``ridge`` is added to each variance.
+    """
+    return _whitening_of_factor(centred / np.sqrt(len(centred) - 1), len(centred), ridge)
+
+
+def _whitening_of_factor(factor: np.ndarray, n_rows: int, ridge: float) -> ThinMatrix:
+    # All other directions are at the floor, so they need not be found: only those above it shrink.
+    width, gram = factor.shape[1], factor @ factor.T
+    floor = (np.trace(gram) + ridge * width) / (n_rows - 1) or EIGENVALUE_FLOOR
+    eigenvalues, mixtures = np.linalg.eigh(gram)
+    above = eigenvalues + ridge > floor
+    directions = (mixtures[:, above] / np.sqrt(eigenvalues[above])).T @ factor
+    gains = np.sqrt(floor / (eigenvalues[above] + ridge)) - 1
+    return ThinMatrix(np.full(width, np.sqrt(floor)), directions, gains)
 
 
 def _thin_factor(covariance: np.ndarray) -> np.ndarray | None:
