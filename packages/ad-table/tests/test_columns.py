@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ad_table import InputError, detect
+from ad_table.columns.numbers import DecimalEvidence, is_real_share
 from ad_table.encoding.gaps import GapFiller
 
 N = 300
@@ -109,7 +110,7 @@ def test_fills_are_the_gaussian_conditional_mean():
     values = rng.normal(size=(2000, 5)) @ rng.normal(size=(5, 5)) + 1e6
     values[rng.uniform(size=values.shape) < 0.2] = np.nan
     filler = GapFiller.learn(values)
-    covariance = filler.axes * filler.variances @ filler.axes.T * np.outer(*[filler.scale] * 2)
+    covariance = np.linalg.inv(filler.precision) * np.outer(filler.scale, filler.scale)
     for row, filled in zip(values[:100], filler.fill(values[:100]), strict=True):
         gap = np.isnan(row)
         weights = np.linalg.solve(covariance[~gap][:, ~gap], (row - filler.centre)[~gap])
@@ -134,6 +135,35 @@ def test_gaps_flag_neither_their_own_rows_nor_the_others(share, options):
         assert result.flags[0]
         assert result.flags[gaps].mean() <= 0.02
         assert result.flags[~gaps].mean() <= 0.02
+
+
+def test_with_fewer_rows_than_columns_the_anomalies_do_not_shape_the_fills():
+    rng = np.random.default_rng(6)
+    values = rng.normal(size=(40, 1)) + 0.1 * rng.normal(size=(40, 60))
+    values[:3] = 100 * rng.normal(size=(3, 60))
+    filler = GapFiller.learn(values)
+    assert filler.scale.max() < 2
+    row = np.full((1, 60), 1.5)
+    row[0, 7] = np.nan
+    assert filler.fill(row)[0, 7] == pytest.approx(1.5, abs=0.2)
+
+
+def test_a_column_with_one_value_in_many_rows_is_filled_with_that_value():
+    values = np.random.default_rng(7).normal(size=(200_000, 6))
+    values[:, 1:] = np.nan
+    values[np.arange(1, 6) * 1000, np.arange(1, 6)] = 70
+    assert_array_equal(GapFiller.learn(values).fill(values[:3])[:, 1:], 70)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_quick_reading_of_the_decimal_mark_agrees_with_the_full_one(seed):
+    rng = np.random.default_rng(seed)
+    forms = ["12", "1.234", "0.125", "1234.567", "3.5", "7.", ".25", "2.71828", "1.500e3", "-4.250"]
+    cells = pl.Series(rng.choice(forms, rng.integers(1, 40), p=rng.dirichlet([0.2] * len(forms))))
+    quick, full = DecimalEvidence.of_plain(cells), DecimalEvidence.of(cells)
+    assert quick.mark == full.mark
+    assert is_real_share(quick.cells, len(cells)) == is_real_share(full.cells, len(cells))
+    assert quick.mark or quick.doubtful == full.doubtful
 
 
 def test_a_gap_in_a_mostly_zero_column_is_zero():

@@ -12,10 +12,9 @@ from ad_table.intake import Intake
 from ad_table.model import Model, TableFit, fit_table
 from ad_table.oddities import alone_notes, count_alone
 from ad_table.outcomes import SeriesOutcome, TableOutcome, series_rows
+from ad_table.rows import FEWEST_ROWS
 from ad_table.series import fit_series
 from ad_table.wording import counted, quoted
-
-FEWEST_ROWS = 5
 
 
 def fit_whole(

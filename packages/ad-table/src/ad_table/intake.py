@@ -62,7 +62,7 @@ class Intake:
         for use in self.survey.uses:
             if schema.group and (use.role == "group" or use.name in schema.by):
                 use = replace(use, role="group", why=counted(len(schema.group.keys), "group"))
-            elif use.role in ("number", "category"):
+            elif use.role in ("number", "category") and use.why != details.get(use.name, ""):
                 use = replace(use, why=details.get(use.name, ""))
             uses.append(use)
         return replace(self, survey=replace(self.survey, cells=cells, uses=uses))

@@ -16,11 +16,12 @@ from ad_table.detectors import choose_detector, refusals_of
 from ad_table.errors import check_count
 from ad_table.files.listing import Listing
 from ad_table.files.options import TextOptions
-from ad_table.fitting import FEWEST_ROWS, check_rows, fit_whole, score_whole
+from ad_table.fitting import check_rows, fit_whole, score_whole
 from ad_table.in_memory import InMemoryResult
 from ad_table.intake import Intake, take_in, take_in_for
 from ad_table.model import Model
 from ad_table.result import Result
+from ad_table.rows import FEWEST_ROWS
 from ad_table.storage.model_file import load_model
 from ad_table.table import Table
 

@@ -10,6 +10,9 @@ from ad_table.columns.categories import GAP
 from ad_table.columns.cells import Cells
 from ad_table.wording import counted
 
+#: It takes this many judged rows to tell what is usual.
+FEWEST_ROWS = 5
+
 EMPTY = "not judged: no value in any column used"
 TOTALS = "not judged: the total of the rows above"
 NO_TIME = "not judged: it has no usable time"

@@ -40,6 +40,8 @@ class Schema:
 
     def renamed(self, names: Mapping[str, str]) -> "Schema":
         """For a later file, which may write ``sources`` in another case."""
+        if all(old == new for old, new in names.items()):
+            return self
 
         def each(features: list[Any]) -> list[Any]:
             return [replace(f, name=names.get(f.name, f.name)) for f in features]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,14 @@ def sample_rows(count: int, most: int = _SAMPLE_ROWS) -> np.ndarray | slice:
     """All of ``count`` rows, or a repeatable draw of ``most``, in their order."""
     if count <= most:
         return slice(None)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+    return _drawn(count, most)
+
+
+@lru_cache(maxsize=8)  # each column of a table asks for the same draw
+def _drawn(count: int, most: int) -> np.ndarray:
+    rows = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+    rows.flags.writeable = False
+    return rows
 
 
 @dataclass(frozen=True)
@@ -37,14 +44,15 @@ class NumberFeature:
     @classmethod
     def learn(cls, name: str, format: NumberFormat, values: np.ndarray) -> "NumberFeature":
         """``values`` has no gaps."""
-        values = values[sample_rows(len(values))]
-        low, high = (float(q) for q in np.quantile(values, [0.05, 0.95], method="nearest"))
+        values = np.sort(values[sample_rows(len(values))])
+        low, high = (float(values[round(share * (len(values) - 1))]) for share in (0.05, 0.95))
         # The column's own decimals, unless they are far more than its spread calls for.
         spread = high - low or float(np.ptp(values)) or 1.0
         enough = max(0, 2 - math.floor(math.log10(spread)))
-        own = (d for d in range(min(enough + 3, 11)) if _fits(values, d))
+        candidates = (d for d in range(min(enough + 3, 11)) if _fits(low, d) and _fits(high, d))
+        own = (d for d in candidates if (np.round(values, d) == values).all())
         decimals = next(own, enough)
-        if decimals and _fits(np.array([low, high]), 0) and spread >= 1000:
+        if decimals and _fits(low, 0) and _fits(high, 0) and spread >= 1000:
             decimals = 0  # a few cents among round thousands
         return cls(name, format, low, high, decimals)
 
@@ -129,5 +137,7 @@ def on_their_scales(features: list[NumberFeature], values: np.ndarray) -> np.nda
     return scaled
 
 
-def _fits(values: np.ndarray, decimals: int) -> bool:
-    return bool((np.round(values, decimals) == values).all())
+def _fits(value: float, decimals: int) -> bool:
+    """As numpy rounds, which is far quicker than Python's own way."""
+    factor = 10.0**decimals
+    return round(value * factor) / factor == value

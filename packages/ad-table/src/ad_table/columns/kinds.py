@@ -50,7 +50,7 @@ class Guess:
                 f"column {quoted(self.column.name)} holds {quoted(doubtful)}, which depends on "
                 "the decimal mark; give --decimal point or --decimal comma"
             )
-        return replace(self.format, decimal=mark or ".")
+        return NumberFormat(mark or ".", self.format.prefix, self.format.suffix)
 
 
 @dataclass(frozen=True)
@@ -108,16 +108,18 @@ def guess_kind(
         return Guess(column, "date" if dated else "number")
 
     column = column.cast(pl.String)
-    sample = _sample(column.drop_nulls())
+    sample = _sample(column.drop_nulls() if column.null_count() else column)
     # On a wide table the patterns take most of the time, and plain numbers need none.
-    if sample.is_empty() or not np.isfinite(sample.cast(pl.Float64, strict=False).to_numpy()).all():
+    values = sample.cast(pl.Float64, strict=False)
+    if sample.is_empty() or not np.isfinite(values.to_numpy()).all():
         sample = sample.filter(~is_gap(sample))
         if len(sample) < 20:  # mostly gaps, so the few values have to be searched for
             sample = _sample(column.filter(~is_gap(column)))
+        values = sample.cast(pl.Float64, strict=False)
     if sample.is_empty():
         return Guess(column, "number") if wanted == "number" else Guess(column, "other", "empty")
 
-    plain = sample.cast(pl.Float64, strict=False).null_count() == 0
+    plain = values.null_count() == 0
     if wants_numbers and not plain and keys_of(sample).is_in(YES[1:] + NO[1:]).all():
         return Guess(_as_numbers(column, yes_or_no=True), "number", yes_or_no=True)
 
@@ -133,7 +135,9 @@ def guess_kind(
 def _decimal_evidence(
     column: pl.Series, sample: pl.Series, format: NumberFormat, plain: bool
 ) -> DecimalEvidence:
-    evidence = DecimalEvidence.of(sample if plain else format.bare(sample))
+    evidence = (
+        DecimalEvidence.of_plain(sample) if plain else DecimalEvidence.of(format.bare(sample))
+    )
     if evidence.mark is None and len(sample) < len(column):
         marked = column.filter(column.str.contains_any([".", ","]))
         if not marked.is_empty():

@@ -15,6 +15,7 @@ _UNIT = (
     r"^[-+(]?(?P<prefix>[A-Z]{0,2}\p{Sc} ?|[A-Z]{3} )?[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?"
     r"(?P<suffix> ?[\p{Sc}%°\p{L}][\p{L}/]{0,7}\.?)?[-)]?$"
 )
+_THREE_DECIMALS = re.compile(r"\.[0-9]{3}(?![0-9])")
 
 
 def _pattern(decimal: str) -> str:
@@ -143,3 +144,12 @@ class DecimalEvidence:
         if mark is None and doubtful.is_empty():
             doubtful = bare.filter(point != comma)  # as many cells need one mark as the other
         return cls(mark, None if doubtful.is_empty() else doubtful[0], abs(lead))
+
+    @classmethod
+    def of_plain(cls, cells: pl.Series) -> "DecimalEvidence":
+        """A quicker ``of`` for cells that all parse as floats. Its ``cells`` may be too few."""
+        text = " ".join(cells.to_list())
+        telling = text.count(".") - len(_THREE_DECIMALS.findall(text))
+        if telling >= 2 and is_real_share(telling, len(cells)):
+            return cls(".", None, telling)
+        return cls.of(cells)

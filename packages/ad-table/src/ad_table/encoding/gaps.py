@@ -5,8 +5,11 @@ like an anomaly. So a gap takes the value that the row's other numbers predict.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+from ad_table.columns.features import sample_rows
 
 _SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1 << 18
@@ -19,78 +22,106 @@ class GapFiller:
 
     centre: np.ndarray
     scale: np.ndarray
-    axes: np.ndarray
-    variances: np.ndarray
+    correlations: np.ndarray
     usual: np.ndarray  # the value that over half of a column's cells hold, else NaN
 
     @classmethod
     def learn(cls, values: np.ndarray) -> "GapFiller":
-        rng = np.random.default_rng(0)
-        median, usual = np.empty((2, values.shape[1]))
-        for j, column in enumerate(values.T):
-            present = column[~np.isnan(column)]
-            if len(present) > _SAMPLE_ROWS:
-                present = rng.choice(present, _SAMPLE_ROWS)
-            median[j] = np.median(present) if len(present) else 0.0
-            dominant = 2 * (present == median[j]).sum() > len(present)
-            usual[j] = median[j] if dominant else np.nan
-
+        width, gaps = values.shape[1], np.isnan(values)
+        median, usual = _medians(values, gaps)
         # Complete rows keep an exact relation, such as net + tax = gross, exact.
-        rows = np.flatnonzero(~np.isnan(values).any(axis=1))
-        if len(rows) < 10 + 5 * values.shape[1]:
+        rows = np.flatnonzero(~gaps.any(axis=1))
+        if len(rows) < 10 + 5 * width:
             rows = np.arange(len(values))
-        sample = values[rng.permutation(rows)[:_SAMPLE_ROWS]]
+        sample = values[np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS]]
         model = cls._of(sample, median, usual)
-        for _ in range(2):  # without the farthest tenth, where the anomalies are
-            distance = np.square(model._whitened(model.fill(sample))).sum(axis=1)
+        # With no more rows than columns, correlations put every row at the same distance.
+        is_wide = len(sample) <= width
+        for _ in range(1 if is_wide else 2):  # without the farthest tenth, where the anomalies are
+            if is_wide:
+                z = np.nan_to_num(model._standardised(sample))
+            else:
+                variances, axes = model._spectrum
+                z = model._standardised(model.fill(sample)) @ (axes / np.sqrt(variances))
+            distance = np.einsum("ij,ij->i", z, z)
             model = cls._of(sample[distance <= np.quantile(distance, 0.9)], median, usual)
         return model
 
     @classmethod
     def _of(cls, sample: np.ndarray, median: np.ndarray, usual: np.ndarray) -> "GapFiller":
-        present = ~np.isnan(sample)
+        deviations, gaps = sample - median, np.isnan(sample)
         pairs = np.full((sample.shape[1],) * 2, float(len(sample)))
-        if not present.all():
-            pairs = np.maximum(present.T.astype(float) @ present.astype(float), 1)
-        centre = median + np.where(present, sample - median, 0).sum(axis=0) / pairs.diagonal()
-        deviations = np.where(present, sample - centre, 0)
-        scale = np.sqrt(np.square(deviations).sum(axis=0) / pairs.diagonal())
-        z = np.divide(deviations, scale, out=np.zeros_like(deviations), where=scale > 0)
-        correlations = z.T @ z / pairs
-        np.fill_diagonal(correlations, 1)
-        variances, axes = np.linalg.eigh(correlations)
+        if has_gaps := gaps.any():
+            present = 1.0 - gaps
+            pairs, deviations[gaps] = np.maximum(present.T @ present, 1), 0
+        shift = deviations.sum(axis=0) / pairs.diagonal()
+        deviations -= shift * present if has_gaps else shift
+        products = deviations.T @ deviations / pairs
+        scale = np.sqrt(products.diagonal())
+        divisor = np.where(scale > 0, scale, np.inf)
+        products /= divisor
+        products /= divisor[:, None]
+        np.fill_diagonal(products, 1)
+        return cls(median + shift, scale, products, usual)
+
+    @cached_property
+    def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        """Variances and their axes. It is the costly step, and a table without gaps needs none."""
+        variances, axes = np.linalg.eigh(self.correlations)
         # Pairs counted on different rows can give negative variances, a measure of their noise.
-        floor = max(1e-10, -2 * variances[0])
-        return cls(centre, scale, axes, np.maximum(variances, floor), usual)
+        return np.maximum(variances, max(1e-10, -2 * variances[0])), axes
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """The inverse of the correlations, made to exist."""
+        variances, axes = self._spectrum
+        inverse: np.ndarray = (axes / variances) @ axes.T
+        return inverse
 
     def fill(self, values: np.ndarray, scatter: np.random.Generator | None = None) -> np.ndarray:
-        """A copy of ``values`` with each NaN replaced by its most likely value.
+        """``values`` with each NaN replaced by its most likely value.
 
         With ``scatter`` the fills are drawn around those values. That is for fitting: exact
         predictions all lie on one plane, and a detector would learn that real rows must too.
         """
-        filled = np.where(np.isnan(values), self.usual, values)
+        if not (gaps := np.isnan(values)).any():
+            return values
+        filled = np.where(gaps, self.usual, values)
         if not np.isnan(filled).any():
             return filled
-        precision = (self.axes / self.variances) @ self.axes.T
+        variances, axes = self._spectrum
         step = max(1, _BLOCK_CELLS // values.shape[1])
         for start in range(0, len(filled), step):
             block = filled[start : start + step]
             gaps = np.isnan(block)
             draw = np.zeros_like(block)
             if scatter is not None:
-                draw = scatter.standard_normal(block.shape) * np.sqrt(self.variances) @ self.axes.T
+                draw = scatter.standard_normal(block.shape) * np.sqrt(variances) @ axes.T
             z = np.where(gaps, 0, self._standardised(block) - draw)
-            z = draw + _most_likely(z, gaps, precision)
+            z = draw + _most_likely(z, gaps, self.precision)
             block[gaps] = (self.centre + self.scale * z)[gaps]
         return filled
 
     def _standardised(self, values: np.ndarray) -> np.ndarray:
-        deviations = values - self.centre
-        return np.divide(deviations, self.scale, out=np.zeros_like(values), where=self.scale > 0)
+        z: np.ndarray = values - self.centre
+        z /= np.where(self.scale > 0, self.scale, np.inf)
+        return z
 
-    def _whitened(self, values: np.ndarray) -> np.ndarray:
-        return self._standardised(values) @ self.axes / np.sqrt(self.variances)
+
+def _medians(values: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and the same where over half of its cells hold that, else NaN."""
+    rows = sample_rows(len(values), _SAMPLE_ROWS)
+    median, usual = np.zeros(values.shape[1]), np.full(values.shape[1], np.nan)
+    for j, present in enumerate(np.ascontiguousarray(values[rows].T)):
+        if np.isnan(present).any():  # the sample may have missed the few values that it has
+            present = values[~gaps[:, j], j]
+            present = present[sample_rows(len(present), _SAMPLE_ROWS)]
+        if count := len(present):
+            ordered = np.sort(present)
+            median[j] = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+            if 2 * np.count_nonzero(ordered == median[j]) > count:
+                usual[j] = median[j]
+    return median, usual
 
 
 def _most_likely(z: np.ndarray, gaps: np.ndarray, precision: np.ndarray) -> np.ndarray:

@@ -65,32 +65,50 @@ def learn_relations(features: list[NumberFeature], values: np.ndarray) -> list[l
     values = on_their_scales(features, values[sample_rows(len(values), _SAMPLE_ROWS)])
     strength = np.abs(correlations(clipped(values)))
     np.fill_diagonal(strength, 0)
-    partners = np.argsort(-strength, axis=1, kind="stable")[:, :_MOST_PARTNERS]
+    partners = largest_in_rows(strength, _MOST_PARTNERS)
     is_strong = np.take_along_axis(strength, partners, axis=1) >= _WEAKEST_CORRELATION
     pairs = np.column_stack([np.nonzero(is_strong)[0], partners[is_strong]])
     relations: list[list[Relation]] = [[] for _ in features]
+    by_column, roundings = np.ascontiguousarray(values.T), [_rounding(f) for f in features]
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         some = pairs[start : start + _PAIRS_AT_ONCE]
-        lines = _fit_lines(values.T[some[:, 1]], values.T[some[:, 0]])
+        lines = _fit_lines(by_column[some[:, 1]], by_column[some[:, 0]])
         for (column, partner), (slope, intercept, scatter) in zip(
             some.tolist(), lines, strict=True
         ):
             if not math.isnan(slope):
-                tolerance = max(2 * scatter, _rounding(features[column])) or 1e-300
+                tolerance = max(2 * scatter, roundings[column]) or 1e-300
                 relations[column].append(Relation(partner, slope, intercept, tolerance))
     return relations
+
+
+def largest_in_rows(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's ``count`` largest values; of two that tie, the earlier first.
+
+    >>> largest_in_rows(np.array([[1.0, 5.0, -np.inf, 5.0], [-np.inf, -np.inf, 0.0, -np.inf]]), 3)
+    array([[1, 3, 0],
+           [2, 0, 1]])
+    """
+    left, rows = np.maximum(values, np.finfo(float).min), np.arange(len(values))
+    places = np.empty((len(values), min(count, values.shape[1])), dtype=np.intp)
+    for turn in places.T:
+        turn[:] = left.argmax(axis=1)
+        left[rows, turn] = -np.inf
+    return places
 
 
 def _fit_lines(x: np.ndarray, y: np.ndarray) -> list[list[float]]:
     """For each pair of rows, the slope, the intercept and the scatter; NaN if there is no line."""
     gaps = np.isnan(x + y)
     counts = (~gaps).sum(axis=1, keepdims=True)
+    # The median slope between points half a table apart: Theil and Sen's, on n pairs, not n².
     if gaps.any():  # each pair's complete points go first
         order = np.argsort(gaps, axis=1, kind="stable")
         x, y = (np.take_along_axis(np.where(gaps, np.nan, each), order, axis=1) for each in (x, y))
-    # The median slope between points half a table apart: Theil and Sen's, on n pairs, not n².
-    others = (np.arange(x.shape[1]) - counts // 2) % np.maximum(counts, 1)
-    run, rise = (each - np.take_along_axis(each, others, axis=1) for each in (x, y))
+        others = (np.arange(x.shape[1]) - counts // 2) % np.maximum(counts, 1)
+        run, rise = (each - np.take_along_axis(each, others, axis=1) for each in (x, y))
+    else:
+        run, rise = (each - np.roll(each, x.shape[1] // 2, axis=1) for each in (x, y))
     slope = _quantiles(rise / np.where((run != 0) & (counts >= _FEWEST_ROWS), run, np.nan), 0.5)
     intercept = _quantiles(y - slope * x, 0.5)
     scatter = _quantiles(np.abs(y - intercept - slope * x), 0.9)

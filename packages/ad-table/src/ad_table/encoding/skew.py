@@ -60,6 +60,4 @@ def _skew(values: np.ndarray) -> float:
 
 def _unexplained(values: np.ndarray) -> np.ndarray:
     """The share of each column's variance that the other columns leave, among the usual rows."""
-    bulk = GapFiller.learn(values)
-    shares: np.ndarray = 1 / (np.square(bulk.axes) / bulk.variances).sum(axis=1)
-    return shares
+    return 1 / GapFiller.learn(values).precision.diagonal()

@@ -4,6 +4,7 @@ import numpy as np
 
 from ad_core import report_progress
 from ad_table.columns.cells import Cells
+from ad_table.encoding.relations import largest_in_rows
 from ad_table.model import TableFit
 from ad_table.reasons.blame import blame
 from ad_table.reasons.groups import GroupWords
@@ -29,7 +30,7 @@ def explain_rows(fit: TableFit, cells: Cells, rows: np.ndarray) -> list[str]:
 
 def _explain_block(fit: TableFit, cells: Cells) -> list[str]:
     parts = blame(fit, cells)
-    order = np.argsort(-parts, axis=1, kind="stable")[:, :_MOST_FINDINGS]
+    order = largest_in_rows(parts, _MOST_FINDINGS)
     leading = np.take_along_axis(parts, order, axis=1)
     worthy = (leading[:, 1:] > 0) & (leading[:, 1:] >= _WORTH_NAMING * leading[:, :1])
     counts = np.isfinite(leading[:, 0]) + worthy.sum(axis=1)

@@ -12,13 +12,13 @@ from sklearn.base import clone
 import ad_core
 from ad_core.thresholds import auto_threshold
 from ad_table.errors import InputError
+from ad_table.rows import FEWEST_ROWS
 from ad_table.series.clock import Clock, usual_step
 from ad_table.series.filling import REACH
 from ad_table.series.findings import ScoredSeries
 from ad_table.series.steps import Steps
 from ad_table.wording import counted, quoted
 
-FEWEST_ROWS = 5
 _STRETCH_CELLS, _FEWEST_STRETCH_ROWS, _MOST_STRETCH_ROWS = 2_000_000, 20_000, 500_000
 
 

@@ -12,7 +12,7 @@ from ad_core import RegistryError
 from ad_table.errors import InputError
 from ad_table.files.places import writing_to
 from ad_table.model import Model
-from ad_table.storage.packing import Packer, unpack, untrusted_types
+from ad_table.storage.packing import PLAIN_TYPES, Packer, unpack, untrusted_types
 
 FORMAT_VERSION = 1
 _FORMAT_NAME = "ad model"
@@ -23,7 +23,7 @@ _ZIP_START = b"PK\x03\x04"
 
 def save_model(model: Model, path: Path) -> None:
     # The settings are only for show; the detector's state has them in full.
-    plain = (bool, int, float, str, type(None))
+    plain = tuple(PLAIN_TYPES)
     settings = {k: v if isinstance(v, plain) else repr(v) for k, v in model.settings.items()}
     packer = Packer()
     packed = packer.pack(replace(model, settings=settings))

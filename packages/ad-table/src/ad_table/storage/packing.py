@@ -49,6 +49,9 @@ _RECORDS: dict[str, type] = {
     "relation": Relation,
 }
 _RECORD_NAMES = {record: name for name, record in _RECORDS.items()}
+_FIELDS = {record: [field.name for field in dataclasses.fields(record)] for record in _RECORD_NAMES}
+#: These stand for themselves in JSON.
+PLAIN_TYPES = frozenset((bool, int, float, str, type(None)))
 _STATE_KEYS = {"detector", "version", "params", "fit"}
 _PROBE_ROWS = 256
 
@@ -60,12 +63,15 @@ class Packer:
         self.blobs: dict[str, bytes] = {}
 
     def pack(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
-            value = value.item()
-        if value is None or type(value) in (bool, int, float, str):
+        if type(value) in PLAIN_TYPES:
             return value
+        if type(value) in _RECORD_NAMES:
+            fields = {name: self.pack(getattr(value, name)) for name in _FIELDS[type(value)]}
+            return {_RECORD_NAMES[type(value)]: fields}
         if type(value) is list:
             return [self.pack(item) for item in value]
+        if isinstance(value, np.generic) and type(value.item()) in PLAIN_TYPES:
+            return value.item()
         if type(value) is tuple:
             return {"tuple": self.pack(list(value))}
         if type(value) is dict:
@@ -75,9 +81,6 @@ class Packer:
             buffer = io.BytesIO()
             np.save(buffer, value, allow_pickle=False)
             return {"array": self._keep("npy", buffer.getvalue())}
-        if type(value) in _RECORD_NAMES:
-            fields = {f.name: self.pack(getattr(value, f.name)) for f in dataclasses.fields(value)}
-            return {_RECORD_NAMES[type(value)]: fields}
         if isinstance(value, SeriesModel):
             return {"series fit": self.pack(value.export_state())}
         if isinstance(value, ad_core.Detector) and value.__sklearn_is_fitted__():
@@ -93,30 +96,29 @@ class Packer:
 def unpack(packed: Any, read: Callable[[str], bytes], allowed: Collection[str]) -> Any:
     """``read`` gives a blob by its name. ``allowed`` are the foreign types that the user trusts."""
 
-    def inner(item: Any) -> Any:
-        return unpack(item, read, allowed)
+    def built(item: Any) -> Any:
+        if type(item) is list:
+            return [each if type(each) in PLAIN_TYPES else built(each) for each in item]
+        ((kind, content),) = item.items()
+        match kind:
+            case "tuple":
+                return tuple(built(content))
+            case "dict":
+                return dict(built(content))
+            case "array":
+                return np.lib.format.read_array(io.BytesIO(read(content)), allow_pickle=False)
+            case "series fit":
+                return SeriesModel.from_state(built(content))
+            case "detector":
+                return ad_core.restore(built(content))
+            case "foreign":
+                import skops.io  # slow to load, and most models have no use for it
 
-    if isinstance(packed, list):
-        return [inner(item) for item in packed]
-    if not isinstance(packed, dict):
-        return packed
-    ((kind, content),) = packed.items()
-    match kind:
-        case "tuple":
-            return tuple(inner(content))
-        case "dict":
-            return dict(inner(content))
-        case "array":
-            return np.lib.format.read_array(io.BytesIO(read(content)), allow_pickle=False)
-        case "series fit":
-            return SeriesModel.from_state(inner(content))
-        case "detector":
-            return ad_core.restore(inner(content))
-        case "foreign":
-            import skops.io  # slow to load, and most models have no use for it
+                return skops.io.loads(read(content), trusted=list(allowed))
+        fields = {k: v if type(v) in PLAIN_TYPES else built(v) for k, v in content.items()}
+        return _RECORDS[kind](**fields)
 
-            return skops.io.loads(read(content), trusted=list(allowed))
-    return _RECORDS[kind](**{name: inner(item) for name, item in content.items()})
+    return built([packed])[0]
 
 
 def untrusted_types(blob: bytes) -> list[str]:
