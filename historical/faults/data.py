@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ad_bench import CORPORA, DataFolder
+from ad_bench import DataFolder
 
 # The re-creations loop over rows and refit for each column, so the tables are kept small.
 MOST_ROWS, MOST_COLUMNS = 1000, 64
@@ -29,7 +29,7 @@ class Data:
     @classmethod
     def read(cls, root: Path) -> Data:
         folder = DataFolder(root)
-        samples = [Sample(*t.sample()) for corpus in CORPORA for t in folder.tables(corpus)]
+        samples = [Sample(*t.sample()) for t in folder.all_tables()]
         return cls(
             [sample for sample in samples if sample.X.shape[1] <= MOST_COLUMNS],
             [series.load() for series in folder.series() if "_MSL_" in series.name],

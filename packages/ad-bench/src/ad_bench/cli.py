@@ -25,7 +25,7 @@ _PAGE = Path("docs/benchmarks.md")
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ad-bench", description="Measure ad against its peers.")
     add = parser.add_argument
-    add("data", type=Path, help="the folder that holds adbench/, oddbench/ and series/")
+    add("data", type=Path, help="the folder that holds adbench/, oddbench/, series/ and csv/")
     add("studies", nargs="*", help=f"all by default: {', '.join(study_names())}")
     add("--detector", action="append", default=[], help="NAME or NAME:KEY=VALUE,...; repeatable")
     add("--only", default="*", metavar="PATTERN", help="run only the jobs whose key matches")

@@ -24,6 +24,10 @@ class Table:
         """Its part of a job's key."""
         return f"{self.corpus}/{self.name}"
 
+    def key_for(self, detector: str, protocol: str) -> str:
+        """The key of a detector's grade on it: a job's, or a row's in ``peers.csv``."""
+        return f"{detector}/{protocol}/{self.key}"
+
     @property
     def n_rows(self) -> int:
         with np.load(self.path) as file:
@@ -83,6 +87,11 @@ class DataFolder:
             return []
         with path.open(newline="", encoding="utf-8-sig") as file:
             return list(csv.DictReader(file))
+
+    def peer_records(self) -> dict[str, dict[str, str]]:
+        """The rows of ``peers.csv`` by ``Table.key_for``. Blank figures mean a crash."""
+        fields = ("detector", "protocol", "corpus", "table")
+        return {"/".join(row[field] for field in fields): row for row in self.records("peers.csv")}
 
     def _files(self, folder: str) -> list[Path]:
         return sorted((self.root / folder).glob("*.npz"), key=lambda path: path.name.lower())

@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .. import CORPORA, Result, Results, Setup, Table
-
-
-def all_tables(setup: Setup) -> Iterator[tuple[str, Table]]:
-    """Each table of both corpora, with a job key that `mean_of` can group by."""
-    for corpus in CORPORA:
-        for table in setup.data.tables(corpus):
-            yield f"{corpus}/{table.name}", table
-
-
-def of_corpus(results: Results, corpus: str) -> list[Result]:
-    return [result for key, result in results.items() if result and key.startswith(f"{corpus}/")]
+from .. import CORPORA, Results
+from ._results import format_mean, under
 
 
 def quality_table(results: Results, labels: dict[str, str]) -> tuple[list[str], list[list[str]]]:
     """A header and rows of mean AUROC and AP, from results of the form {name: figures}."""
-    cells = [(c, figure) for c in CORPORA if of_corpus(results, c) for figure in ("auroc", "ap")]
+    tables = {corpus: under(corpus, results).values() for corpus in CORPORA}
+    cells = [(c, figure) for c in CORPORA if tables[c] for figure in ("auroc", "ap")]
     rows = [
-        [label, *(f"{np.mean([r[name][f] for r in of_corpus(results, c)]):.3f}" for c, f in cells)]
+        [label, *(format_mean((r[name] for r in tables[c]), figure) for c, figure in cells)]
         for name, label in labels.items()
     ]
     return ["", *(f"{CORPORA[corpus]} {figure.upper()}" for corpus, figure in cells)], rows

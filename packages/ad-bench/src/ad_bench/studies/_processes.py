@@ -31,9 +31,13 @@ sys.exit(bool(status))
 """
 
 
+def keeping_bytecode() -> dict[str, str]:
+    """An environment. Installing a package compiles its bytecode; here a warm-up run must."""
+    return {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+
+
 def run_process(command: Sequence[object]) -> dict[str, float]:
-    # Installing a package compiles its bytecode. Here a warm-up run does, for both sides.
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    environment = keeping_bytecode()
     watched = [sys.executable, "-c", _WATCHER, *map(str, command)]
     ended = subprocess.run(watched, env=environment, capture_output=True, text=True, check=False)
     if ended.returncode:

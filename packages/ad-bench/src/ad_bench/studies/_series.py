@@ -1,4 +1,4 @@
-"""What the studies of ad-series share."""
+"""What the studies of time series share."""
 
 from __future__ import annotations
 
@@ -18,6 +18,13 @@ def family_of(series: Series) -> str:
     """TSB-AD's files are named like 001_Genesis_..., and NAB's like NAB_nyc_taxi."""
     first, *rest = series.name.split("_")
     return rest[0] if first.isdigit() and rest else first
+
+
+def noisy_sines(steps: int, channels: int) -> np.ndarray:
+    X = 0.1 * np.random.default_rng(0).standard_normal((steps, channels))
+    for channel in range(channels):
+        X[:, channel] += np.sin(np.arange(steps) / (4 + channel))
+    return X
 
 
 def fit_under(protocol: str, name: str, X: np.ndarray, n_train: int, **params: Any) -> Any:

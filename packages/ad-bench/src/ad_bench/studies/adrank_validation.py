@@ -6,10 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from .. import CORPORA, Charts, DataFolder, Job, Result, Results, Setup, Study, Table
-from ..protocols import detector_from_spec, grade
+from ..protocols import clean_training_rows, detector_from_spec, grade
 from ._adrank_report import sections
 
 PROTOCOLS = ("mixed", "clean")
@@ -30,43 +28,37 @@ def _rank(table: Table, protocol: str, panel: Sequence[str], options: dict[str, 
 
     X, y, _ = table.sample()
     if protocol == "clean":  # the ranking sees what the final detector would be fitted on
-        normal = np.flatnonzero(y == 0)
-        X = X[normal[: int(0.8 * len(normal))]]
+        X = X[clean_training_rows(y)]
     if options.get("method") == "v1":
         options = {**options, "n_draws": V1_DRAWS[table.corpus]}
     ranking = rank(X, panel, training=protocol, random_state=0, n_jobs=1, **options)
     return {"draws": ranking.draws, "kinds": ranking.draw_kinds, "failures": ranking.failures}
 
 
-def _truth(table: Table, protocol: str, panel: Sequence[str], recorded: dict[str, str]) -> Result:
+def _truth(table: Table, protocol: str, panel: Sequence[str], recorded: Results) -> Result:
     """Each detector's AUROC by the labels: as recorded, else measured. A crash is left out."""
     aurocs = {}
     for name in panel:
-        figure = recorded.get(f"{table.corpus}/{table.name}/{protocol}/{name}")
-        if figure is None:
+        row = recorded.get(table.key_for(name, protocol))
+        if row is None:
             try:
                 aurocs[name] = grade(detector_from_spec(name), protocol, *table.sample())["auroc"]
             except ValueError:
                 continue
-        elif figure:
-            aurocs[name] = float(figure)
+        elif row["auroc"]:
+            aurocs[name] = float(row["auroc"])
     return aurocs
 
 
 def jobs_for(data: DataFolder, panel: Sequence[str]) -> Iterator[Job]:
-    recorded = {
-        "/".join(row[field] for field in ("corpus", "table", "protocol", "detector")): row["auroc"]
-        for row in data.records("peers.csv")
-    }
-    for corpus in CORPORA:
-        for table in data.tables(corpus):
-            for protocol in PROTOCOLS:
-                place = f"{protocol}/{corpus}/{table.name}"
-                yield Job(f"truth/{place}", partial(_truth, table, protocol, panel, recorded))
-                for name, options in _METHODS.items():
-                    if "selection" not in options or corpus == CONTROL_CORPUS:
-                        run = partial(_rank, table, protocol, panel, options)
-                        yield Job(f"{name}/{place}", run)
+    recorded = data.peer_records()
+    for table in data.all_tables():
+        for protocol in PROTOCOLS:
+            place = f"{protocol}/{table.key}"
+            yield Job(f"truth/{place}", partial(_truth, table, protocol, panel, recorded))
+            for name, options in _METHODS.items():
+                if "selection" not in options or table.corpus == CONTROL_CORPUS:
+                    yield Job(f"{name}/{place}", partial(_rank, table, protocol, panel, options))
 
 
 def jobs(setup: Setup) -> Iterator[Job]:

@@ -15,6 +15,8 @@ from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, Table, markd
 from ..protocols import detector_from_spec
 from ._selection import FOLDS, cross_validated
 
+# The rival views are the study's own, and need not follow a change in `auto`. Its views and weights
+# are read from the fitted detector.
 _N_REFERENCES = 256
 _VIEWS = ("correlations", "ranks", "neighbours")
 _WEIGHTS = [weights for weights in product((0, 1, 2), repeat=4) if 1 in weights]
@@ -28,6 +30,7 @@ def _auroc(y: np.ndarray, scores: np.ndarray) -> float:
 
 
 def _on_autos_scale(scores: np.ndarray) -> np.ndarray:
+    """Roughly that of a view: deviations above the median, on a log scale beyond three."""
     scaled: np.ndarray = 3 * np.arcsinh((scores - np.median(scores)) / (3 * scores.std() or 1))
     return scaled
 
@@ -43,12 +46,10 @@ def _grade_candidates(table: Table) -> Result:
 
     X, y, _ = table.sample()
     detector = AutoDetector(random_state=0).fit(X)
-    views = detector.view_scores(X)
-    first, second, third = (views[name] for name in _VIEWS)
-    # The three weigh alike. The other views, which are 0 for most rows, are taken as one.
-    weights = detector.weights_
-    rest = sum(weights[name] * views[name] for name in views if name not in _VIEWS)
-    rest /= weights["ranks"]
+    unit = detector.weights_["ranks"]
+    views = {n: detector.weights_[n] / unit * s for n, s in detector.view_scores(X).items()}
+    first, second, third = (views.pop(name) for name in _VIEWS)
+    rest = sum(views.values())  # these are 0 for most rows, and are taken as one
     weighted = [_auroc(y, a * first + b * second + c * third + d * rest) for a, b, c, d in _WEIGHTS]
 
     varying = X[:, np.ptp(X, axis=0) > 0]

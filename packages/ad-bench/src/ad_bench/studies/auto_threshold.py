@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
-from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, Table, markdown_table
-from ..protocols import detector_from_spec, grade
+from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, markdown_table
+from ..protocols import detector_from_spec
+from ._results import format_mean
 from ._selection import mean_with_interval
+from .quality import grading_job
 
 _FOREST = "pyod.IForest:contamination=0.1"
 _RUNS = (("auto", "mixed"), (_FOREST, "mixed"), ("auto:training=clean", "clean"))
@@ -30,10 +31,6 @@ _NOISES: dict[str, Callable[[np.random.Generator, tuple[int, int]], np.ndarray]]
     ),
 }
 _NOISE_SHAPES = ((200, 30), (2000, 1), (2000, 4), (2000, 50))
-
-
-def _grade(spec: str, protocol: str, table: Table) -> Result:
-    return grade(detector_from_spec(spec), protocol, *table.sample())
 
 
 def _flagged_in_noise() -> Result:
@@ -66,7 +63,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
     yield Job("million", _planted_in_a_million)
     for table in setup.data.all_tables():
         for spec, protocol in _RUNS:
-            yield Job(f"{spec}/{protocol}/{table.key}", partial(_grade, spec, protocol, table))
+            yield grading_job(spec, protocol, table)
 
 
 def render(results: Results, charts: Charts) -> str:
@@ -77,7 +74,7 @@ def render(results: Results, charts: Charts) -> str:
     styles = {"auroc": ".3f", "ap": ".3f", "flagged": ".1%", "f1": ".3f"}
     rows = []
     for (spec, protocol, corpus), tables in groups.items():
-        means = [format(np.mean([t[key] for t in tables]), style) for key, style in styles.items()]
+        means = [format_mean(tables, key, style) for key, style in styles.items()]
         rows.append([f"`{spec}`", CORPORA[corpus], f"`{protocol}`", *means])
         if spec == _FOREST:
             pairs = list(zip(groups["auto", protocol, corpus], tables, strict=True))

@@ -15,6 +15,7 @@ from ad_core.numerics import spread_sample
 
 from .. import Charts, Job, Result, Results, Setup, Study, Table, markdown_table
 from ._peers import LARGE_SVM_ROWS, large_svm_table, pyod_model
+from ._results import under
 
 _TOLERANCE = 1e-6
 # The exact solution takes over a minute for each. These three agreed least in a trial of the nine
@@ -88,7 +89,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
 
 
 def render(results: Results, charts: Charts) -> str:
-    tables = [found for key, found in results.items() if key.startswith("equal/") and found]
+    tables = under("equal", results).values()
     rows = []
     for name, exception in _EXCEPTIONS.items():
         whole = [table[name]["all"] for table in tables]
@@ -105,7 +106,7 @@ def render(results: Results, charts: Charts) -> str:
             ["detector", "equal", "leaving out", "equal then", "largest gap then"], rows
         ),
     ]
-    ranks = {key[4:]: found["spearman"] for key, found in results.items() if key.startswith("svm/")}
+    ranks = {table: found["spearman"] for table, found in under("svm", results).items()}
     if ranks:
         parts += [
             f"`ocsvm` against scikit-learn's exact solution, both fitted on {LARGE_SVM_ROWS:,} "

@@ -24,6 +24,7 @@ from .. import (
     within_limits,
 )
 from ._peers import LARGE_SVM_ROWS, PEERS, SLOW_IMPORTS, large_svm_table
+from ._results import under
 
 OURS = "ad"
 _DETECTORS = ("iforest", "lof", "knn", "ecod", "copod", "hbos", "loda", "cblof", "ocsvm")
@@ -70,11 +71,6 @@ def jobs(setup: Setup) -> Iterator[Job]:
                 yield Job(f"large/{name}/{table.name}", partial(_race, name, table))
 
 
-def _by_table(results: Results, name: str) -> dict[str, Result]:
-    prefix = f"large/{name}/"
-    return {key[len(prefix) :]: found for key, found in results.items() if key.startswith(prefix)}
-
-
 def _fastest_peer(times: Result) -> str:
     return min((name for name in times if name != OURS), key=lambda name: times[name]["seconds"])
 
@@ -109,7 +105,7 @@ def _both_times(times: Result | None) -> str:
 
 
 def render(results: Results, charts: Charts) -> str:
-    large = {name: found for name in _DETECTORS if (found := _by_table(results, name))}
+    large = {name: found for name in _DETECTORS if (found := under(f"large/{name}", results))}
     ratios = {name: list(map(_speedup, tables.values())) for name, tables in large.items()}
     return "\n\n".join(
         [

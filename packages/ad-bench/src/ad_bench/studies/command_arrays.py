@@ -12,6 +12,8 @@ import numpy as np
 from ad_bench import Charts, Job, Result, Results, Setup, Study, markdown_table
 from ad_bench.data import CORPORA, Table
 
+from ._results import under
+
 
 def measure(table: Table) -> Result:
     import polars as pl
@@ -46,15 +48,14 @@ def measure(table: Table) -> Result:
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
-    for corpus in CORPORA:
-        for table in setup.data.tables(corpus):
-            yield Job(f"{corpus}/{table.name}", partial(measure, table))
+    for table in setup.data.all_tables():
+        yield Job(table.key, partial(measure, table))
 
 
 def render(results: Results, charts: Charts) -> str:
     lines = []
     for corpus, title in CORPORA.items():
-        rows = [result for key, result in results.items() if key.startswith(f"{corpus}/")]
+        rows = list(under(corpus, results).values())
         if not rows:
             continue
         total = {key: sum(row[key] for row in rows) for key in rows[0]}

@@ -11,6 +11,8 @@ import numpy as np
 
 from ad_bench import Charts, Job, Result, Results, Setup, Study, markdown_table
 
+from ._results import under
+
 MIXED_TABLES = ("birdstrikes", "credit_data", "lending_club", "sales")
 SALES_RUNS = {
     "`--by Prod --ignore Insp`": {"by": "Prod", "ignore": "Insp"},
@@ -108,17 +110,17 @@ def jobs(setup: Setup) -> Iterator[Job]:
 
 
 def render(results: Results, charts: Charts) -> str:
-    def part(prefix: str) -> dict[str, Result]:
-        return {k.split("/")[1]: r for k, r in results.items() if k.startswith(f"{prefix}/")}
-
     def share(count: int, of: int) -> str:
         return f"{count:,} of {of:,} ({count / of:.0%})" if of else "none flagged"
 
     defaults = [
         [f"{name}.csv", f"{r['rows']:,}", r["used"], r["by"], f"{r['flagged']:.1%}"]
-        for name, r in part("default").items()
+        for name, r in under("default", results).items()
     ]
-    sales = [[label, f"{r['ap']:.3f}", f"{r['flagged']:.1%}"] for label, r in part("sales").items()]
+    sales = [
+        [label, f"{r['ap']:.3f}", f"{r['flagged']:.1%}"]
+        for label, r in under("sales", results).items()
+    ]
     reasons = [
         [
             fault,
@@ -128,7 +130,7 @@ def render(results: Results, charts: Charts) -> str:
             share(r["newly_named"], r["newly_flagged"]),
         ]
         for fault in FAULTS
-        for name, r in part(fault).items()
+        for name, r in under(fault, results).items()
     ]
     return "\n\n".join(
         [

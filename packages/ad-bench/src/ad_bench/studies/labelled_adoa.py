@@ -10,7 +10,8 @@ import numpy as np
 import ad_core
 
 from .. import Charts, Job, Result, Results, Setup, Study, Table, auroc_and_ap, markdown_table
-from ._labelled import all_tables, boosted_trees, marks, of_corpus, quality_table
+from ._labelled import boosted_trees, marks, quality_table
+from ._results import format_mean, under
 
 _SYNTHETIC_TABLES = 10
 
@@ -51,8 +52,8 @@ def _synthetic(seed: int) -> Result:
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
-    for key, table in all_tables(setup):
-        yield Job(key, partial(_centres, table))
+    for table in setup.data.all_tables():
+        yield Job(table.key, partial(_centres, table))
     for seed in range(_SYNTHETIC_TABLES):
         yield Job(f"synthetic/{seed}", partial(_synthetic, seed))
 
@@ -61,9 +62,9 @@ def render(results: Results, charts: Charts) -> str:
     real = [result for result in results.values() if "intact" in result]
     gains = np.array([result["intact"]["ap"] - result["scrambled"]["ap"] for result in real])
     labels = {"scrambled": "centres scrambled, as published", "intact": "centres intact"}
-    synthetic = of_corpus(results, "synthetic")
+    synthetic = under("synthetic", results).values()
     rows = [
-        [f"`{name}`", *(f"{np.mean([r[name][f] for r in synthetic]):.3f}" for f in ("auroc", "ap"))]
+        [f"`{name}`", *(format_mean((r[name] for r in synthetic), f) for f in ("auroc", "ap"))]
         for name in ("adoa", "kadoa", "auto-labelled")
     ]
     wins = sum(result["kadoa"]["auroc"] > result["adoa"]["auroc"] for result in synthetic)

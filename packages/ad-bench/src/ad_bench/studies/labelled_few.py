@@ -20,7 +20,7 @@ from .. import (
     detector_from_spec,
     markdown_table,
 )
-from ._labelled import all_tables, marks, quality_table
+from ._labelled import marks, quality_table
 
 _COUNTS = (1, 3, 10)
 _ESTIMATORS = ("auto-labelled", "pu-elkan-noto")
@@ -71,8 +71,8 @@ def _measure(table: Table) -> Result:
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
-    for key, table in all_tables(setup):
-        yield Job(key, partial(_measure, table))
+    for table in setup.data.all_tables():
+        yield Job(table.key, partial(_measure, table))
 
 
 def render(results: Results, charts: Charts) -> str:

@@ -25,6 +25,7 @@ from .. import (
 )
 from ._labelled import boosted_trees, marks
 from ._peers import pulearn_bagging
+from ._results import under
 
 _FEWEST_ROWS, _MOST_ROWS = 50_000, 100_000
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -101,18 +102,15 @@ def jobs(setup: Setup) -> Iterator[Job]:
 
 def _table(results: Results, group: str) -> str:
     names, rows = [], []
-    for key, result in results.items():
-        if key.startswith(f"{group}/"):
-            names = result["order"]
-            peer, *others = figures = [result["contestants"][name] for name in names]
-            times = [format_seconds(peer["seconds"])] + [
-                f"{format_seconds(f['seconds'])} ({format_ratio(peer['seconds'] / f['seconds'])})"
-                for f in others
-            ]
-            precisions = " / ".join(f"{f['ap']:.2f}" for f in figures)
-            rows.append(
-                [key.split("/")[1], "{:,} x {}".format(*result["shape"]), *times, precisions]
-            )
+    for table, result in under(group, results).items():
+        names = result["order"]
+        peer, *others = figures = [result["contestants"][name] for name in names]
+        times = [format_seconds(peer["seconds"])] + [
+            f"{format_seconds(f['seconds'])} ({format_ratio(peer['seconds'] / f['seconds'])})"
+            for f in others
+        ]
+        precisions = " / ".join(f"{f['ap']:.2f}" for f in figures)
+        rows.append([table, "{:,} x {}".format(*result["shape"]), *times, precisions])
     return markdown_table(["table", "size", *names, "AP, in that order"], rows)
 
 
@@ -123,16 +121,12 @@ def render(results: Results, charts: Charts) -> str:
             f"the speed against the first column. Tables are cut to {_MOST_ROWS:,} random rows. "
             "pulearn is its bagging of 100 trees with `max_samples=10`, on its default of one "
             "core. It also computes an out-of-bag score by default, so it is shown without that "
-            "too.",
+            "too. Each AP is of one seed and one choice of the known anomalies.",
             _table(results, "pu"),
             "ADOA, with `HistGradientBoostingClassifier(max_iter=50)` on all sides. By default "
             "`adoa` gives the classifier a reweighted sample of the chosen rows; with "
-            "`max_samples=None` it gets them all, as in the script. That classifier is slow to "
-            "bin weighted rows however few they are, which limits the gain on the small table of "
-            "noise.",
+            "`max_samples=None` it gets them all, as in the script.",
             _table(results, "adoa"),
-            "These are single seeds. With under 20 known and potential anomalies, boosted trees "
-            "cannot set them apart, on either side.",
             "The same with `LogisticRegression()`, which leaves mostly ADOA's own work:",
             _table(results, "adoa-logistic"),
         ]

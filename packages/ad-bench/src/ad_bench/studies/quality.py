@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
-import numpy as np
-
 import ad_core
 
 from .. import (
@@ -23,6 +21,7 @@ from .. import (
     markdown_table,
 )
 from ..protocols import PROTOCOLS_OF_KIND, detector_from_spec, grade
+from ._results import format_mean
 
 _PEERS = "peers"
 _PROTOCOLS = {
@@ -50,14 +49,14 @@ def _grade(spec: str, protocol: str, table: Table) -> Result:
     return grade(detector_from_spec(spec), protocol, X, y, known)
 
 
+def grading_job(spec: str, protocol: str, table: Table) -> Job:
+    return Job(table.key_for(spec, protocol), partial(_grade, spec, protocol, table))
+
+
 def _peer_figures(data: DataFolder) -> Result:
-    # A blank is a crash of that peer on that table.
     return {
-        "/".join(row[field] for field in ("detector", "protocol", "corpus", "table")): {
-            "auroc": float(row["auroc"]),
-            "ap": float(row["ap"]),
-        }
-        for row in data.records("peers.csv")
+        key: {"auroc": float(row["auroc"]), "ap": float(row["ap"])}
+        for key, row in data.peer_records().items()
         if row["auroc"]
     }
 
@@ -66,12 +65,11 @@ def jobs(setup: Setup) -> Iterator[Job]:
     kinds = {
         spec: detector_from_spec(spec).kind for spec in setup.detectors or _default_detectors()
     }
-    tables = [table for corpus in CORPORA for table in setup.data.tables(corpus)]
+    tables = setup.data.all_tables()
     for table in tables:
         for spec, kind in kinds.items():
             for protocol in PROTOCOLS_OF_KIND.get(kind, ()):
-                key = f"{spec}/{protocol}/{table.corpus}/{table.name}"
-                yield Job(key, partial(_grade, spec, protocol, table))
+                yield grading_job(spec, protocol, table)
     if tables:
         yield Job(_PEERS, partial(_peer_figures, setup.data))
 
@@ -84,11 +82,6 @@ def _grouped(results: Results) -> dict[tuple[str, str], dict[str, list[Result]]]
             detector, protocol, corpus, _ = key.rsplit("/", 3)
             groups[protocol, detector][corpus].append(figures)
     return groups
-
-
-def _mean(tables: list[Result], figure: str, style: str = ".3f") -> str:
-    values = [table[figure] for table in tables if figure in table]
-    return format(np.mean(values), style) if values else ""
 
 
 def render(results: Results, charts: Charts) -> str:
@@ -110,9 +103,13 @@ def render(results: Results, charts: Charts) -> str:
         for name, group in rows.items():
             every = [figures for corpus in corpora for figures in group[corpus]]
             means = [
-                _mean(group[corpus], figure) for corpus in corpora for figure in ("auroc", "ap")
+                format_mean(group[corpus], figure)
+                for corpus in corpora
+                for figure in ("auroc", "ap")
             ]
-            table.append([name, *means, _mean(every, "flagged", ".1%"), _mean(every, "f1")])
+            table.append(
+                [name, *means, format_mean(every, "flagged", ".1%"), format_mean(every, "f1")]
+            )
         parts += [
             f"### Protocol `{protocol}`\n\n{description}",
             markdown_table(["detector", *header, "flagged", "F1"], table),

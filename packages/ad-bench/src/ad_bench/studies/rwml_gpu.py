@@ -28,6 +28,7 @@ from .. import (
     markdown_table,
     measure,
 )
+from ._results import under
 from ._rwml import (
     by_detector_and_family,
     first_of_each,
@@ -126,10 +127,6 @@ def jobs(setup: Setup) -> Iterator[Job]:
     yield Job("agreement", partial(_agreement, first_of_each(setup.data, _AGREEMENT_FAMILIES)))
 
 
-def _under(prefix: str, results: Results) -> dict[str, Result]:
-    return {key.removeprefix(prefix): run for key, run in results.items() if key.startswith(prefix)}
-
-
 def _first_fit_table(fits: Results) -> str:
     rows = [
         [
@@ -157,7 +154,7 @@ def _agreement_table(cases: Results) -> str:
 
 
 def render(results: Results, charts: Charts) -> str:
-    races = by_detector_and_family(_under("speed/", results))
+    races = by_detector_and_family(under("speed", results))
     epochs = ", ".join(f"{count} on {family}" for family, count in _EPOCHS.items())
     return "\n\n".join(
         [
@@ -171,7 +168,7 @@ def render(results: Results, charts: Charts) -> str:
             "The same runs against ours on the CPU:",
             speed_table(races, "cpu"),
             "All 200 epochs of `rw1` as the first fit of a process, so with CUDA's start:",
-            _first_fit_table(_under("first/", results)),
+            _first_fit_table(under("first", results)),
             f"Agreement with the CPU at the default settings, over {len(_SEEDS)} seeds. The first "
             "two columns are mean Spearman correlations of the scores: between the GPU and the "
             "CPU at one seed, and between two seeds on the CPU. Slashes split the seeds.",

@@ -10,6 +10,7 @@ import numpy as np
 import ad_core
 
 from .. import Charts, Job, Result, Results, Setup, Study, format_seconds, markdown_table, race_on
+from ._series import noisy_sines
 
 _DETECTORS = ("deepant", "rw", "rw1", "autocegar")
 _LENGTHS = (10_000, 100_000, 1_000_000)
@@ -18,8 +19,7 @@ _EPOCHS = 2
 
 
 def _measure(name: str, length: int) -> Result:
-    cycles = np.sin(np.arange(length)[:, None] / (4 + np.arange(_CHANNELS)))
-    X = cycles + 0.1 * np.random.default_rng(0).standard_normal(cycles.shape)
+    X = noisy_sines(length, _CHANNELS)
 
     def fit(series: np.ndarray) -> object:
         return ad_core.create(name, epochs=_EPOCHS, device="cpu", random_state=0).fit(series)

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from .. import Charts, Job, Result, Results, Series, Setup, Study, auroc_and_ap, markdown_table
 from ..vus import vus_pr
+from ._results import format_mean
 from ._series import NAB, PROTOCOLS, family_of, fit_under
 
 _VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -48,8 +47,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
 
 
 def _means(runs: Sequence[Result], *keys: str, form: str = ".3f") -> list[str]:
-    columns = ([run[key] for run in runs if key in run] for key in keys)
-    return [format(np.mean(values), form) if values else "" for values in columns]
+    return [format_mean(runs, key, form) for key in keys]
 
 
 def render(results: Results, charts: Charts) -> str:

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 import ad_core
 
 from .. import Charts, Job, Result, Results, Setup, Study, format_seconds, markdown_table, measure
+from ._series import noisy_sines
 
 _SHAPES = ((10**4, 4), (10**5, 4), (10**6, 4), (10**7, 4), (10**4, 50), (10**4, 500))
 
 
 def _measure(steps: int, channels: int) -> Result:
-    X = np.random.default_rng(0).standard_normal((steps, channels))
-    for channel in range(channels):
-        X[:, channel] += 10 * np.sin(np.arange(steps) / (4 + channel))
+    X = noisy_sines(steps, channels)
     ad_core.create("auto-series").fit(X[:2000, :2])  # imports and compiles
     run = measure(lambda: ad_core.create("auto-series").fit(X))
     return {**run, "steps": steps, "channels": channels, "series_mb": X.nbytes / 1e6}

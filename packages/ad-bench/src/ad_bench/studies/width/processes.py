@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import sys
 import tempfile
@@ -14,6 +13,7 @@ import numpy as np
 
 from ... import Result, time_process
 from .._peers import PEERS, Peer
+from .._processes import keeping_bytecode
 from .cases import SHAPES, Case, Data
 from .estimators import limit_for
 
@@ -53,8 +53,7 @@ class _Folder:
         self.case.as_frame(data.many).write_csv(self.path / "new.csv")
 
     def python(self, *words: str, limit: float | None = None, first_run: bool = False) -> Result:
-        # Installing a package compiles its bytecode. In a checkout, earlier runs must.
-        environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+        environment = keeping_bytecode()
         if first_run:
             environment["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=self.path)
         return time_process([sys.executable, *words], limit, cwd=self.path, env=environment)
