@@ -113,3 +113,12 @@ def test_any_small_table_gets_finite_scores(clustering, data):
     detector = ADOA(clustering=clustering, class_per_cluster=per_cluster, random_state=0).fit(X, y)
     assert np.isfinite(detector.train_scores_).all()
     assert not set(detector.potential_anomalies_) & set(detector.reliable_normals_)
+
+
+def test_a_clash_between_other_plugins_does_not_stop_a_fit(monkeypatch):
+    def clash():
+        raise ad_core.RegistryError("detector 'x' is registered by both a and b")
+
+    monkeypatch.setattr(ad_core, "list_detectors", clash)
+    X = np.random.RandomState(0).normal(size=(100, 2))
+    assert len(ADOA().fit(X, np.arange(100) < 3).train_scores_) == 100

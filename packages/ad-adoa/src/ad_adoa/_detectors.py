@@ -113,8 +113,10 @@ class ADOA(ClassifierDetector):
     def _unfitted_scorer(self) -> Any:
         scorer = self._default_scorer if self.scorer is None else self.scorer
         if isinstance(scorer, str):
-            kinds = {spec.name: spec.kind for spec in ad_core.list_detectors()}
-            scorer = ad_core.create(scorer) if kinds.get(scorer) == "unsupervised" else scorer
+            try:
+                scorer = ad_core.create(scorer)
+            except ad_core.RegistryError as error:
+                raise ValueError(f"scorer must be an unsupervised detector: {error}") from error
         if not isinstance(scorer, ad_core.UnsupervisedDetector):
             raise ValueError(
                 f"scorer must be an unsupervised detector or the name of one, not {scorer!r}"
