@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import ad_table
+from ad_table.batched.opening import Batching, opened_input
+from ad_table.files.listing import Listing
 
 HEADER = ["ref", "shop", "items", "amount", "days"]
 
@@ -46,6 +48,15 @@ def load():
             return list(csv.reader(file, **dialect))
 
     return load
+
+
+@pytest.fixture(scope="session")
+def read_table():
+    def read_table(source, options):
+        with opened_input(source, Listing.of(source), options, Batching()) as table:
+            return table
+
+    return read_table
 
 
 @pytest.fixture

@@ -116,3 +116,11 @@ def test_a_new_series_is_one_however_it_is_spelt(assert_same, tmp_path):
     detect(waves(300).with_columns(unit=pl.lit("fan")), time="step", by="unit", save=tmp_path / "m")
     later = waves(900).with_columns(unit=pl.Series(["Pump"] * 450 + ["pump"] * 450))
     assert_same(score(tmp_path / "m", later, batch_rows=450), score(tmp_path / "m", later))
+
+
+@pytest.mark.parametrize("batch_rows", [None, 1000])
+@pytest.mark.parametrize(("given", "used"), [({}, "clean"), ({"training": "mixed"}, "mixed")])
+def test_train_rows_are_clean_unless_the_user_says_otherwise(sensors, batch_rows, given, used):
+    one = sensors.filter(machine="short").drop("machine")
+    result = detect(one, time="at", train_rows=300, set=given, batch_rows=batch_rows)
+    assert result.detector.training == used

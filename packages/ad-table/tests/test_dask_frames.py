@@ -2,6 +2,7 @@
 
 import dask.dataframe as dd
 import numpy as np
+import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -75,3 +76,27 @@ def test_parts_as_pandas_writes_them(payments, tmp_path):
     result = detect(tmp_path)
     assert result.frame["note"].to_list() == [None] * 1000 + ["x"] * 2000
     assert {"month", "__index_level_0__"} <= {use.name for use in result.columns if not use.used}
+
+
+@pytest.mark.parametrize("scan", [dd.read_parquet, pl.scan_parquet])
+def test_a_lazy_frame_s_own_files_are_never_replaced(payments, tmp_path, scan):
+    folder = tmp_path / "scored"
+    folder.mkdir()
+    payments.write_parquet(file := folder / "scored-000000.parquet")
+    before, frame = file.read_bytes(), scan(folder)
+    for option in ({"output": file, "top": 5}, {"output": folder, "top": 5}, {"save": file}):
+        with pytest.raises(InputError, match="might be read from it"):
+            detect(frame, **option)
+    result = detect(frame, output=tmp_path / "new.csv", save=tmp_path / "m.ad")
+    result.save(tmp_path / "m.ad")  # no frame is read from a model
+    for write in (result.write, result.save):
+        with pytest.raises(InputError, match="might be read from it"):
+            write(file)
+    assert file.read_bytes() == before
+
+
+def test_a_parquet_zone_that_polars_refuses_is_named(payments, tmp_path):
+    rows = payments.to_pandas()
+    rows.assign(day=rows["day"].dt.tz_localize("+05:30")).to_parquet(tmp_path / "in.parquet")
+    with pytest.raises(InputError, match=r"time zone \+05:30 cannot be read"):
+        detect(tmp_path / "in.parquet")

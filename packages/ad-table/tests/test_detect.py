@@ -226,3 +226,22 @@ def test_a_share_may_be_typed_and_a_detector_is_named(rows):
     assert detect(numbers(rows), contamination="10%").counts.flagged == 6
     with pytest.raises(InputError, match="detector takes a name"):
         detect(numbers(rows), detector=object())
+
+
+def test_an_array_of_objects_is_read_like_a_file(rows, save):
+    cells = pd.read_csv(save(rows), keep_default_na=False).drop(columns="ref")
+    cells.loc[3, "days"] = cells.loc[4, "shop"] = np.nan
+    assert_array_equal(detect(cells.to_numpy()).scores, detect(cells).scores)
+
+
+@pytest.mark.parametrize("dtype", ["m8[s]", "m8[ns]", "duration[ms][pyarrow]"])
+def test_pandas_durations_are_numbers(dtype):
+    waits = pd.Series(pd.to_timedelta([*range(60, 120), None, 9000], "s")).astype(dtype)
+    result = detect(pd.DataFrame({"wait": waits}), use="wait")
+    assert result.suspects[0].reason.startswith("wait 9,000 s is high")
+
+
+def test_pandas_times_keep_their_nanoseconds(tmp_path):
+    times = pd.date_range("2024-01-01", periods=30, freq="1001ns")
+    detect(pd.DataFrame({"at": times, "a": np.sin(np.arange(30))}), output=tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["at"].tolist() == times.tolist()

@@ -16,7 +16,6 @@ from ad_table import InputError, detect
 from ad_table.files import excel_writing
 from ad_table.files.options import TextOptions
 from ad_table.files.places import writing_to
-from ad_table.files.reading import read_table
 from ad_table.files.writing import Writer
 
 
@@ -42,7 +41,7 @@ def workbook(tmp_path):
 
 
 @pytest.fixture
-def through_excel(tmp_path):
+def through_excel(read_table, tmp_path):
     """The cells of the workbook that a source is written to, without the header."""
 
     def write(source, mark="."):
@@ -57,7 +56,7 @@ def values(cells):
     return [[cell.value for cell in row] for row in cells]
 
 
-def test_a_title_margins_and_blank_rows(typed, workbook, clean):
+def test_a_title_margins_and_blank_rows(read_table, typed, workbook, clean):
     body = [[None, None, *row] for row in typed]
     path = workbook(Orders=[[], [None, None, "Orders 2024"], [], *body[:9], [], *body[9:]])
     result = detect(path)
@@ -68,13 +67,13 @@ def test_a_title_margins_and_blank_rows(typed, workbook, clean):
     assert read_table(path, TextOptions(header_line=4)).frame.height == 60
 
 
-def test_a_sheet_without_a_header(typed, workbook, clean):
+def test_a_sheet_without_a_header(read_table, typed, workbook, clean):
     with pytest.raises(InputError, match="--header-line 0"):
         detect(workbook(Orders=typed[1:]))
     assert read_table(workbook(Orders=typed[1:]), TextOptions(header_line=0)).frame.height == 60
 
 
-def test_the_sheet_is_chosen_only_when_there_is_no_doubt(typed, workbook):
+def test_the_sheet_is_chosen_only_when_there_is_no_doubt(read_table, typed, workbook):
     table = read_table(workbook(Cover=[["Read me"]], Empty=[], Orders=typed), TextOptions())
     assert table.notes == ['read the sheet "Orders" and not "Cover"; --sheet overrules this']
     path = workbook(March=typed[:20], April=typed)
@@ -97,7 +96,7 @@ def test_errors_words_and_numbers_typed_as_text(typed, rows, save, workbook):
     assert '"#DIV/0!"' in result.verdicts["reason"][2]
 
 
-def test_a_merged_value_belongs_to_each_of_its_rows(typed, workbook):
+def test_a_merged_value_belongs_to_each_of_its_rows(read_table, typed, workbook):
     path = workbook(lambda book: book["Orders"].merge_cells("B2:B4"), Orders=typed)
     table = read_table(path, TextOptions())
     assert table.frame["shop"].head(5).to_list() == ["Café"] * 4 + ["Bar, Grill"]
@@ -207,7 +206,7 @@ def test_an_interrupted_write_leaves_no_rows_anywhere(clean, tmp_path, monkeypat
     assert list(folder.iterdir()) == []
 
 
-def test_a_changed_byte_is_not_read_as_another_value(typed, workbook):
+def test_a_changed_byte_is_not_read_as_another_value(read_table, typed, workbook):
     path = workbook(Orders=typed)
     with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as plain:
         for name in old.namelist():
@@ -215,3 +214,14 @@ def test_a_changed_byte_is_not_read_as_another_value(typed, workbook):
     path.write_bytes(path.read_bytes().replace(b"48200.25", b"18200.25"))
     with pytest.raises(InputError, match="damaged"):
         read_table(path, TextOptions())
+
+
+@pytest.mark.parametrize("batch_rows", [None, 20])
+def test_no_flagged_row_gives_a_sheet_with_only_the_header(tmp_path, batch_rows):
+    frame, out = (
+        pl.DataFrame({"a": [1.5, 2.5, 3.5] * 20, "b": ["x", "y"] * 30}),
+        tmp_path / "o.xlsx",
+    )
+    detect(frame, output=out, flagged_only=True, batch_rows=batch_rows)
+    (header,) = openpyxl.load_workbook(out).active.values
+    assert header[:3] == ("a", "b", "anomaly_score")

@@ -14,7 +14,6 @@ from numpy.testing import assert_array_equal
 from ad_table import InputError, detect
 from ad_table.files import json_lines
 from ad_table.files.options import TextOptions
-from ad_table.files.reading import read_table
 
 
 @pytest.fixture
@@ -28,7 +27,7 @@ def pipe_in(monkeypatch):
 
 
 @pytest.fixture
-def read_json(tmp_path):
+def read_json(read_table, tmp_path):
     def read(text):
         (tmp_path / "in.jsonl").write_text(text, "utf-8")
         return read_table(tmp_path / "in.jsonl", TextOptions()).frame

@@ -20,7 +20,6 @@ from ad_table.batched.opening import Batching, opened_input
 from ad_table.files import sources
 from ad_table.files.listing import Listing
 from ad_table.files.options import TextOptions
-from ad_table.files.reading import read_table
 
 
 def read_in_batches(source, batch_rows, **options):
@@ -82,7 +81,7 @@ def test_order_precision_and_empty_parts_do_not_matter(tmp_path):
         {"encoding": "cp1252"},
     ],
 )
-def test_a_text_file_reads_the_same_in_pieces(rows, save, dialect):
+def test_a_text_file_reads_the_same_in_pieces(read_table, rows, save, dialect):
     rows[30][1], rows[44][3:] = 'two\nlines, "quoted"', []
     path, encoding = save(rows, **dialect), dialect.get("encoding", "utf-8").removesuffix("-sig")
     whole = read_table(path, TextOptions(encoding))
@@ -98,7 +97,7 @@ def test_a_text_file_reads_the_same_in_pieces(rows, save, dialect):
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(st.text('a5,"\n ', max_size=6), min_size=3, max_size=30), st.booleans())
-def test_no_cut_falls_inside_a_value(tmp_path_factory, cells, bare_inches):
+def test_no_cut_falls_inside_a_value(read_table, tmp_path_factory, cells, bare_inches):
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([("n", "text"), *enumerate(cells)])
     path = tmp_path_factory.mktemp("cuts") / "in.csv"
@@ -230,7 +229,7 @@ def test_a_type_that_shows_only_late_in_a_part_is_refused(tmp_path):
         read_in_batches(tmp_path, 1000)
 
 
-def test_the_notes_on_pieces_are_added_up(tmp_path):
+def test_the_notes_on_pieces_are_added_up(read_table, tmp_path):
     (tmp_path / "in.csv").write_text("a,b\n" + "1,2\n\n3\n4,5\n6,7\n8,9\n" * 10)
     whole = read_table(tmp_path / "in.csv", TextOptions()).notes
     assert len(whole) == 2

@@ -121,13 +121,13 @@ def test_each_group_is_its_own_series(values):
 
 def test_train_rows_are_the_earliest_and_nothing_later_is_learned(values):
     expected = ad_core.create("auto-series", training="clean").fit(values[:600])
-    found = fit(values[::-1], hours(range(N)[::-1]), train_rows=600)[1]
+    found = fit(values[::-1], hours(range(N)[::-1]), train_rows=600, training="clean")[1]
     assert_allclose(found.scores[::-1], expected.anomaly_score(values))
 
 
 def test_a_channel_that_starts_after_training_is_not_judged(values):
     values[:700, 0] = np.nan
-    model, found = fit(values, hours(range(N)), train_rows=600)
+    model, found = fit(values, hours(range(N)), train_rows=600, training="clean")
     assert flagged(found) == [SPIKE]
     assert "not judged" in found.notes[0]
     assert not flagged(model.score(SeriesRows(daily(np.arange(N)), hours(range(N)))))
@@ -160,7 +160,6 @@ def test_mistakes_are_named(values):
     model = fit(values, times)[0]
     for mistake, complaint in (
         (lambda: fit(values, times, train_rows=N + 1), "--train-rows is 1,345"),
-        (lambda: fit(values, times, train_rows=2), "at least 5"),
         (lambda: fit(values[:3], times[:3]), "only 3 rows"),
         (lambda: fit(values, times, pl.Series(range(N))), "every --by group"),
         (lambda: fit(values, times, lags=0), "lags"),

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ad_table.columns.survey import ColumnUse
     from ad_table.grading import Grade
     from ad_table.job import SavedModel, detect, load, score
-    from ad_table.outcomes import Event
+    from ad_table.outcomes import Event, Timeline
     from ad_table.ranking import Comparison, rank
     from ad_table.result import Counts, Result, Suspect
     from ad_table.verdicts import Standing
@@ -30,6 +30,7 @@ else:
             "detect": ".job",
             "score": ".job",
             "Event": ".outcomes",
+            "Timeline": ".outcomes",
             "Comparison": ".ranking",
             "rank": ".ranking",
         },
@@ -46,6 +47,7 @@ __all__ = [
     "SavedModel",
     "Standing",
     "Suspect",
+    "Timeline",
     "counted",
     "detect",
     "load",

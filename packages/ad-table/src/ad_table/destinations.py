@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ad_core import report_progress
+from ad_table.batched.dataset import Dataset
 from ad_table.errors import InputError
 from ad_table.files.atomic import together
 from ad_table.files.listing import Listing
@@ -50,7 +51,11 @@ class Destinations:
                 raise InputError(f"{path} is named for two purposes; give each file its own name")
         return chosen
 
-    def check_fit(self, like: Table, rows: int) -> None:
+    def check_fit(self, source: Table | Dataset) -> None:
+        if isinstance(source, Table):
+            like, rows = source, source.frame.height
+        else:
+            like, rows = source.like, source.rows
         if self.output:  # how many will be flagged is not yet known
             most = 0 if self.output.flagged_only else min(rows, self.output.top or rows)
             check_fits(self.output, like, most)

@@ -129,14 +129,13 @@ def detect(
         return intake
 
     with opened_input(frame_or_path, listing, options, batching) as source, refusals_of(name):
+        destinations.check_fit(source)
         result: Result
         if isinstance(source, Table):
-            destinations.check_fit(source, source.frame.height)
             outcome = fit_whole(estimator, survey(source), train_rows)
             model = outcome.intake.model_of(name, settings, outcome.fit)
             result = InMemoryResult(model, outcome, listing)
         else:
-            destinations.check_fit(source.like, source.rows)
             result = detect_in_batches(
                 source, survey, (name, settings, estimator), known, truth, train_rows, sample_rows
             )
@@ -215,12 +214,11 @@ class SavedModel:
             ) as source,
             refusals_of(model.detector_name),
         ):
+            destinations.check_fit(source)
             result: Result
             if isinstance(source, Table):
-                destinations.check_fit(source, source.frame.height)
                 result = InMemoryResult(model, score_whole(model, survey(source)), listing)
             else:
-                destinations.check_fit(source.like, source.rows)
                 result = score_in_batches(source, survey, model, truth)
             destinations.write(result)
         return result

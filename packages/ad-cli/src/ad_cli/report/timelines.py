@@ -9,8 +9,7 @@ import numpy as np
 from ad_cli.report.listings import Cell, Column, Listing, Row, count_cell, given_cell
 from ad_cli.report.plots import Axis, Label, Mark, Plot, box, dots, line, short_number
 from ad_cli.summary import format_score
-from ad_table import Result, counted
-from ad_table.outcomes import Timeline
+from ad_table import Result, Timeline, counted
 
 _MOST_EVENTS = 100
 _MOST_SERIES = 4

@@ -57,9 +57,8 @@ class Cluster(Runner):
         futures: list[Any] = self.client.compute(list(parts))
         return futures
 
-    def later(self, function: Callable[..., Any], task: Task) -> Any:
-        *others, last = task  # the last is the one that differs from task to task
-        return dask.delayed(_run, pure=False)(*_packed(function, (*others, self.share(last))))
+    def later(self, function: Callable[..., Any], task: Task, bulky: Any) -> Any:
+        return dask.delayed(_run, pure=False)(*_packed(function, (*task, self.share(bulky))))
 
     def shuffle(
         self,

@@ -20,7 +20,7 @@ from ad_table.fitting import check_train_rows, choose_training, fit_rows
 from ad_table.intake import Intake
 from ad_table.model import Model, TableFit
 from ad_table.outcomes import series_rows
-from ad_table.series.model import new_fitter
+from ad_table.series.fitted import Fitter
 from ad_table.table import Table
 
 Surveyor = Callable[[Table], Intake]
@@ -52,7 +52,7 @@ def detect_in_batches(
         reader = Rereader.like(intake, sample, intake.cells.schema, dataset)
         intake, census = _with_every_value(intake, dataset, TrainingRows(reader, dataset.rows))
         reader = census.training.reader
-        fitter = new_fitter(detector, series_rows(intake), train_rows)
+        fitter = Fitter(detector, series_rows(intake).are_dates, train_rows)
         judge = SeriesJudge(dataset, reader, intake, fitter, None, share)
         model, sampled = intake.model_of(name, settings, judge.first_fit()), judge.sampled
         return BatchedResult(model, intake, judge, sampled)

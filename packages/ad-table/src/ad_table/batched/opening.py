@@ -14,10 +14,10 @@ from ad_table.batched.dataset import Counted, Dataset, count_piece
 from ad_table.batched.pieces import FrameRows, Piece
 from ad_table.batched.runner import Runner, Threads
 from ad_table.errors import check_count
-from ad_table.files.frames import is_dask
+from ad_table.files.frames import is_dask, read_frame
 from ad_table.files.listing import Listing, folder_columns, is_standard_input
 from ad_table.files.options import TextOptions
-from ad_table.files.reading import name_of, naming, read_content, read_table, with_rows
+from ad_table.files.reading import name_of, naming, read_content, with_rows
 from ad_table.files.scratch import Scratch
 from ad_table.files.sources import fetch, is_gzipped, spill
 from ad_table.table import Table
@@ -92,7 +92,7 @@ class _Opener:
         if self.listing.is_plural:
             return self._of_several_files()
         if not self.listing.files and not is_standard_input(source):
-            return self._of_table(read_table(source, self.options))
+            return self._of_table(read_frame(source))
         path = next(iter(self.listing.files), None)
         with naming(path):
             content = fetch(path, self.scratch)

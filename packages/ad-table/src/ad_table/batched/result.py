@@ -99,11 +99,10 @@ class BatchedResult(Result):
         import dask.dataframe
 
         dataset, theirs = self._dataset, self._dataset.frame
-        tasks = (
-            dataset.task(writing.finished_partition, slip.number, self._judge.explainer, slip)
-            for slip in self._slips()
-        )
-        parts = [dataset.runner.later(on_batch, task) for task in tasks]
+        parts = []
+        for slip in self._slips():
+            task = dataset.task(writing.finished_partition, slip.number, self._judge.explainer)
+            parts.append(dataset.runner.later(on_batch, task, slip))
         no_rows = np.empty(0, dtype=bool)
         nothing = Standing(0, np.empty(0), np.empty(0, int), no_rows, no_rows, no_rows, None)
         empty = with_verdicts(dataset.like, build_verdicts(nothing, {}))

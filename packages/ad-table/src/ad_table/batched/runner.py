@@ -31,8 +31,11 @@ class Runner(ABC):
         """Handles for the delayed partitions of a Dask frame."""
 
     @abstractmethod
-    def later(self, function: Callable[..., Any], task: Task) -> Any:
-        """The call as a ``dask.delayed``, for the user to compute."""
+    def later(self, function: Callable[..., Any], task: Task, bulky: Any) -> Any:
+        """``function(*task, bulky)`` as a ``dask.delayed``, for the user to compute.
+
+        ``bulky`` waits outside this process's memory until then.
+        """
 
     @abstractmethod
     def shuffle(
@@ -108,13 +111,12 @@ class Threads(Runner):
         dask.compute(stores, scheduler="threads", num_workers=self._threads)
         return [_Deferred(partial(shelf.one, number)) for number in range(len(parts))]
 
-    def later(self, function: Callable[..., Any], task: Task) -> Any:
+    def later(self, function: Callable[..., Any], task: Task, bulky: Any) -> Any:
         import dask
 
-        *others, last = task  # the last is the one that differs from task to task
         shelf = Shelf(self._scratch)
-        shelf.add(0, last)
-        waiting = (*others, _Deferred(partial(shelf.one, 0)))
+        shelf.add(0, bulky)
+        waiting = (*task, _Deferred(partial(shelf.one, 0)))
         return dask.delayed(lambda: _call(function, waiting), pure=False)()
 
     def shuffle(

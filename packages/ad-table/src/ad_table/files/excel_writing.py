@@ -154,5 +154,5 @@ def _width(name: str, column: pl.Series) -> int:
     if column.dtype.is_temporal() or column.dtype.is_float():
         longest = len(_FORMATS.get(column.dtype.base_type(), "0.000000000"))
     else:
-        longest = int(column.cast(pl.String).str.len_chars().fill_null(0).to_numpy().max())
+        longest = int(column.cast(pl.String).str.len_chars().fill_null(0).to_numpy().max(initial=0))
     return min(max(len(name) + 2, longest) + 2, 80)

@@ -1,12 +1,16 @@
 """Data frames in and out, without importing pandas or needing pyarrow."""
 
+import math
 import sys
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ad_table.errors import InputError
 from ad_table.table import Table
+
+_POLARS_TIME_UNITS = ("ms", "us", "ns")
 
 
 def is_pandas(source: Any) -> bool:
@@ -17,6 +21,27 @@ def is_pandas(source: Any) -> bool:
 def is_dask(source: Any) -> bool:
     frames = sys.modules.get("dask.dataframe")
     return frames is not None and isinstance(source, frames.DataFrame)
+
+
+def is_lazy(source: Any) -> bool:
+    """Whether it is a frame that reads its own files, if it has any, when it is computed."""
+    return isinstance(source, pl.LazyFrame) or is_dask(source)
+
+
+def read_frame(source: Any) -> Table:
+    """All of an array, or of a polars or pandas frame."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        table = from_polars(source.lazy().collect())
+    elif isinstance(source, np.ndarray) and source.ndim in (1, 2):
+        columns = [_from_array(column) for column in np.atleast_2d(source.T)]
+        table = Table.from_columns([""] * len(columns), columns)
+    elif is_pandas(source):
+        table = from_pandas(source)
+    else:
+        raise TypeError(f"expected a path, an array or a data frame, not {type(source).__name__}")
+    if table.frame.is_empty():
+        raise InputError("the frame has no rows of data")
+    return table
 
 
 def from_polars(frame: pl.DataFrame) -> Table:
@@ -42,16 +67,26 @@ def extend_pandas(frame: Any, joined: Table, added: int) -> Any:
 
 def _from_pandas_column(column: Any) -> pl.Series:
     kind = column.dtype.kind
-    if isinstance(column.dtype, np.dtype) and kind in "biuf":
-        return pl.Series(column.to_numpy(), nan_to_null=True)
-    if isinstance(column.dtype, np.dtype) and kind == "M":
-        return pl.Series(column.to_numpy().astype("datetime64[us]"))
-    if getattr(column.dtype, "storage", None) == "pyarrow" and kind in "OUbiuf":
+    if isinstance(column.dtype, np.dtype) and kind in "biufmM":
+        return _from_array(column.to_numpy())
+    if getattr(column.dtype, "storage", None) == "pyarrow" and kind in "OUbiufm":
         converted = pl.Series(column)  # without a Python object for each cell
         if converted.dtype == pl.String or kind != "O":
             return converted
-    cells = column.to_numpy(dtype=object, na_value=None).tolist()
-    if kind in "biuf":  # pandas' nullable types
-        return pl.Series(cells)
-    # Other columns may mix types. As text they are read just as a file's would be.
-    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+    cells = column.to_numpy(dtype=object, na_value=None)
+    # The kinds of pandas' nullable types.
+    return pl.Series(cells.tolist()) if kind in "biuf" else _from_array(cells)
+
+
+def _from_array(values: np.ndarray) -> pl.Series:
+    kind = values.dtype.kind
+    if kind == "O":  # its cells may mix types; as text they are read just as a file's would be
+        texts = [None if cell is None or _is_nan(cell) else str(cell) for cell in values.tolist()]
+        return pl.Series(texts, dtype=pl.String)
+    if kind in "mM" and np.datetime_data(values.dtype)[0] not in _POLARS_TIME_UNITS:
+        values = values.astype(f"{kind}8[us]")
+    return pl.Series(values, nan_to_null=True)
+
+
+def _is_nan(cell: Any) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)

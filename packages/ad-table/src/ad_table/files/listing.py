@@ -3,15 +3,17 @@
 import glob
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from ad_table.errors import InputError
-from ad_table.files.reading import READABLE_ENDINGS, STANDARD_INPUT, ending_of, naming
+from ad_table.files.frames import is_lazy
+from ad_table.files.reading import READABLE_ENDINGS, ending_of, naming
 from ad_table.wording import counted, listed
 
+_STANDARD_INPUT = "-"
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -23,12 +25,13 @@ class Listing:
     folders: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     is_plural: bool = False  # it could have named several files, even if there is one
+    is_unknown: bool = False  # it is a lazy frame, which may read any file
 
     @classmethod
     def of(cls, source: Any) -> "Listing":
         names = list(source) if isinstance(source, list | tuple) and source else [source]
         if is_standard_input(source) or not all(isinstance(n, str | os.PathLike) for n in names):
-            return cls()
+            return cls(is_unknown=is_lazy(source))
         files, folders, others = [], [], []
         for path in (path for name in names for path in _matches(Path(name).expanduser())):
             if os.path.isdir(path):
@@ -54,7 +57,8 @@ class Listing:
 
     def absolute(self) -> "Listing":
         """So that it names the same files after a change of the working folder."""
-        return Listing([f.absolute() for f in self.files], [f.absolute() for f in self.folders])
+        files, folders = ([p.absolute() for p in paths] for paths in (self.files, self.folders))
+        return replace(self, files=files, folders=folders)
 
     @property
     def name(self) -> str:
@@ -72,7 +76,7 @@ class Listing:
 
 def is_standard_input(source: Any) -> bool:
     name = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    return isinstance(name, str) and name == STANDARD_INPUT
+    return isinstance(name, str) and name == _STANDARD_INPUT
 
 
 def folder_columns(file: Path, root: Path) -> dict[str, str | None]:

@@ -19,6 +19,8 @@ from ad_table.wording import quoted
 
 _PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *PARQUET_ENDINGS)
 TABLE_ENDINGS = (*_PART_ENDINGS[:4], ".xlsx", *PARQUET_ENDINGS)
+# A report or a model, which no frame is read from.
+_NO_TABLE_ENDINGS = (".html", ".htm", ".ad")
 _PART = re.compile(r"scored-[0-9]+\.[a-z.]+")
 
 
@@ -66,6 +68,8 @@ def check_destination(path: Path, source: Listing, endings: Sequence[str] | None
     with naming_failures(path):
         if path.is_file() and _is_input(path, source):
             raise InputError(f"the output {path} is the input file; choose another name")
+        if path.is_file() and path.suffix.lower() not in _NO_TABLE_ENDINGS:
+            _check_input_is_known(path, source)
         if endings is not None and not path.name.lower().endswith(tuple(endings)):
             choices = f"{', '.join(endings[:-1])} or {endings[-1]}"
             raise InputError(f"cannot write {path}: end its name in {choices}")
@@ -85,12 +89,21 @@ def _check_folder(path: Path, source: Listing) -> None:
                 )
             if _is_input(entry, source):
                 raise InputError(f"the output {path} holds the input; choose another name")
+            _check_input_is_known(path, source)
         if path.exists() and (path.samefile(os.curdir) or os.path.ismount(path.resolve())):
             raise InputError(
                 f"cannot write {path}: the folder is in use, and would be replaced; "
                 f"name a new folder in it, such as {path / 'scored'}/"
             )
         _check_access(path)
+
+
+def _check_input_is_known(path: Path, source: Listing) -> None:
+    if source.is_unknown:
+        raise InputError(
+            f"the output {path} exists, and a Dask or lazy frame might be read from it; "
+            "choose another name, or delete it first"
+        )
 
 
 def _check_access(path: Path) -> None:

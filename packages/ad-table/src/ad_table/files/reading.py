@@ -1,25 +1,20 @@
-"""Choose the reader for a path, standard input or a data frame."""
+"""Choose the reader for the content of a file or of standard input."""
 
-import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from ad_table.errors import InputError
 from ad_table.files.delimited import read_delimited
-from ad_table.files.frames import from_pandas, from_polars, is_pandas
+from ad_table.files.frames import from_polars
 from ad_table.files.json_lines import read_json_lines
 from ad_table.files.options import TextOptions
-from ad_table.files.scratch import Scratch
-from ad_table.files.sources import Content, fetch, first_bytes, opened
+from ad_table.files.sources import Content, first_bytes, opened
 from ad_table.table import Table, check_width
 
-STANDARD_INPUT = "-"
 PARQUET_ENDINGS = (".parquet", ".pq")
 _WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -28,26 +23,6 @@ _JSON_START = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
 _ARCHIVE_ENDINGS = (".zip", ".zst", ".bz2", ".xz", ".7z", ".tar", ".tgz")
 #: By these the tables in a folder are told from its other files. Each may be followed by ".gz".
 READABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET_ENDINGS, *_WORKBOOK_ENDINGS)
-
-
-def read_table(source: Any, options: TextOptions) -> Table:
-    """Read all of a path, "-" for standard input, an array, or a polars or pandas frame."""
-    if isinstance(source, str | os.PathLike):
-        path = None if source == STANDARD_INPUT else Path(source).expanduser()
-        with closing(Scratch()) as scratch, naming(path):
-            return with_rows(read_content(fetch(path, scratch), path, options))
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        table = from_polars(source.lazy().collect())
-    elif isinstance(source, np.ndarray) and source.ndim in (1, 2):
-        columns = [pl.Series(column) for column in np.atleast_2d(source.T)]
-        table = Table.from_columns([""] * len(columns), columns)
-    elif is_pandas(source):
-        table = from_pandas(source)
-    else:
-        raise TypeError(f"expected a path, an array or a data frame, not {type(source).__name__}")
-    if table.frame.is_empty():
-        raise InputError("the frame has no rows of data")
-    return table
 
 
 def name_of(path: Path | None) -> str:

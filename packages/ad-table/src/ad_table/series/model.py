@@ -16,7 +16,6 @@ from ad_table.series.account import Account, check_longest, own_threshold
 from ad_table.series.clock import Clock
 from ad_table.series.findings import Findings, ScoredSeries
 from ad_table.series.fitted import (
-    FEWEST_ROWS,
     FittedSeries,
     Fitter,
     Readings,
@@ -94,7 +93,10 @@ class SeriesModel:
         if rows.are_dates != self.are_dates:
             kind = "dates" if self.are_dates else "numbers"
             raise InputError(f"the model's times are {kind}, so this file's must be too")
-        return Fitter(_with_training(self.detector, "mixed"), rows.are_dates, None)
+        template = clone(self.detector)
+        if "training" in template.get_params(deep=False):  # nobody vouches for those rows
+            template.set_params(training="mixed")
+        return Fitter(template, rows.are_dates, None)
 
     def export_state(self) -> dict[str, Any]:
         """Plain values, arrays and detector states; ``from_state`` reverses it."""
@@ -125,24 +127,9 @@ def fit_series(
 ) -> tuple[SeriesModel, Findings]:
     """Fit a copy of ``detector`` to each series, and score every row.
 
-    With ``train_rows``, each series is fitted on its earliest rows, which are taken as normal.
+    With ``train_rows``, each series is fitted on its earliest rows.
     """
-    return _run(new_fitter(detector, rows, train_rows), rows, None)
-
-
-def new_fitter(detector: ad_core.Detector, rows: SeriesRows, train_rows: int | None) -> Fitter:
-    if train_rows is None:
-        return Fitter(detector, rows.are_dates, None)
-    if train_rows < FEWEST_ROWS:
-        raise InputError(f"--train-rows must be at least {FEWEST_ROWS}, not {train_rows}")
-    return Fitter(_with_training(detector, "clean"), rows.are_dates, train_rows)
-
-
-def _with_training(detector: ad_core.Detector, training: str) -> ad_core.Detector:
-    copy: ad_core.Detector = clone(detector)
-    if "training" in copy.get_params(deep=False):
-        copy.set_params(training=training)
-    return copy
+    return _run(Fitter(detector, rows.are_dates, train_rows), rows, None)
 
 
 def judge_series(

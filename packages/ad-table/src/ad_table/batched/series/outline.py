@@ -9,6 +9,7 @@ from ad_table.batched.series.ordering import Window
 from ad_table.batched.series.shares import Share, ShareScores
 from ad_table.outcomes import Event
 
+# As many as the report draws; see ad_cli.report.timelines.
 _SLICES = 1_000
 _SERIES, _CLOSE_EVENTS, _EVENTS = 4, 3, 100
 _FEWEST_ROWS_AROUND = 150
