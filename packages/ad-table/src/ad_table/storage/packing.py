@@ -51,7 +51,7 @@ _RECORDS: dict[str, type] = {
 _RECORD_NAMES = {record: name for name, record in _RECORDS.items()}
 _FIELDS = {record: [field.name for field in dataclasses.fields(record)] for record in _RECORD_NAMES}
 #: These stand for themselves in JSON.
-PLAIN_TYPES = frozenset((bool, int, float, str, type(None)))
+PLAIN_TYPES: frozenset[type] = frozenset((bool, int, float, str, type(None)))
 _STATE_KEYS = {"detector", "version", "params", "fit"}
 _PROBE_ROWS = 256
 
