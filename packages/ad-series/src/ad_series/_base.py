@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from ad_core import SeriesDetector, params
 from ad_core.numerics import MAX_COVARIANCE_COLUMNS, spread_sample
-from ad_core.parallel import single_threaded_blas
+from ad_core.parallel import map_threads, single_threaded_blas
 
 from ._blend import Blend
 from ._channels import Channels
@@ -16,13 +17,15 @@ from ._cycles import Cycles
 from ._forecast import Forecaster
 from ._relations import Relations
 from ._stream import Stream
-from ._views import View
+from ._views import THREAD_CELLS, View
 from ._windows import References
 
 _CALIBRATION_STEPS = 1024
 # A longer series is learned from evenly spread stretches, which bounds the time and memory.
 _MOST_TRAINING_STEPS, _MOST_TRAINING_CELLS = 2**18, 2**22
 _BLOCK_STEPS, _BLOCK_CELLS = 2**16, 2**20
+# With more, the relations take so long that they go first, on all of BLAS's threads.
+_MOST_CHANNELS_SIDE_BY_SIDE = 1024
 
 
 class BlendedDetector(SeriesDetector):
@@ -46,7 +49,8 @@ class BlendedDetector(SeriesDetector):
         """It follows from the cycles and widths that were found, so it needs a fit."""
         if not hasattr(self, "blend_"):
             self._check_fitted()
-        reach = self._channels.reach + max(part.reach for part in self._parts) + self._blend.reach
+        parts = [part for part in (*self._parts, self._references) if part is not None]
+        reach = self._channels.reach + max(part.reach for part in parts) + self._blend.reach
         return reach, 0 if self.causal else reach
 
     def stream(self) -> Stream:
@@ -82,7 +86,11 @@ class BlendedDetector(SeriesDetector):
             self._learn(X, self.training == "mixed", bool(self.causal))
 
     def _learn(self, X: np.ndarray, mixed: bool, causal: bool) -> None:
-        channels, lags, widths = Channels.learn(X), self._own_lags(), self._own_widths(len(X))
+        channels, lags, widths = (
+            Channels.learn(X, self.n_jobs),
+            self._own_lags(),
+            self._own_widths(len(X)),
+        )
         margin = channels.reach + 2 * int(channels.periods.max()) + max([256, lags or 0, *widths])
         sample, steps = _training_sample(X, margin)
         Z, at = channels.prepare(sample, causal), spread_sample(steps, _CALIBRATION_STEPS)
@@ -91,7 +99,7 @@ class BlendedDetector(SeriesDetector):
         views = relations.views(Z, causal)
         self.forecaster_ = self.references_ = None
         if lags:
-            forecaster = Forecaster.learn(Z, steps, channels, lags, mixed)
+            forecaster = Forecaster.learn(Z, steps, channels, lags, mixed, self.n_jobs)
             self.forecaster_ = forecaster._asdict()
             views += forecaster.views(Z, causal) + Cycles(channels.periods[:, 1]).views(Z, causal)
         views = [view._replace(values=view.values[:, at]) for view in views]
@@ -111,8 +119,9 @@ class BlendedDetector(SeriesDetector):
             if self.forecaster_ is not None:
                 self._parts.append(Forecaster(**self.forecaster_).checked(self.n_features_in_))
                 self._parts.append(Cycles(self._channels.periods[:, 1]))
+            self._references = None
             if self.references_ is not None:
-                self._parts.append(References(**self.references_).checked(self.n_features_in_))
+                self._references = References(**self.references_).checked(self.n_features_in_)
         except (AttributeError, TypeError, ValueError) as error:
             raise ValueError(f"This state of {type(self).__name__} is damaged: {error}") from error
 
@@ -120,12 +129,17 @@ class BlendedDetector(SeriesDetector):
         return 1.0
 
     def _views(self, X: np.ndarray) -> list[View]:
+        """The parts work side by side, and the windows' channels fill the threads that are free."""
         causal = bool(self.causal)
-        Z, views = self._channels.prepare(X, causal), []
-        for part in self._parts:
-            threads = (self.n_jobs,) if isinstance(part, References) else ()
-            views += part.views(Z, causal, *threads)
-        return views
+        Z = self._channels.prepare(X, causal)
+        jobs: list[Callable[[], Any]] = [partial(part.views, Z, causal) for part in self._parts]
+        first = jobs.pop(0)() if len(Z) > _MOST_CHANNELS_SIDE_BY_SIDE else []
+        windows: list[View] = []
+        if self._references is not None:
+            windows, searches = self._references.searches(Z, causal, self.n_jobs)
+            jobs += searches
+        found = map_threads(lambda job: job(), jobs, self.n_jobs if Z.size > THREAD_CELLS else 1)
+        return [*first, *(view for views in found for view in views or ()), *windows]
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         def score(views: list[View]) -> np.ndarray:

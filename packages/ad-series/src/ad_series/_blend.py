@@ -59,11 +59,14 @@ class Blend(NamedTuple):
 
     def evidence(self, views: Sequence[View]) -> np.ndarray:
         """(wide views, steps). It grows logarithmically, so that no view outvotes the others."""
-        excess = _totals([view for view in views if view.width > 1], self.units)
-        excess -= self.middles[:, None]
-        np.maximum(excess, 0, out=excess)
-        excess /= self.spreads[:, None]
-        evidence: np.ndarray = np.log1p(excess * excess) / self.cut
+        # In place: on a long series, fresh memory costs more than the arithmetic.
+        evidence = _totals([view for view in views if view.width > 1], self.units)
+        evidence -= self.middles[:, None]
+        np.maximum(evidence, 0, out=evidence)
+        evidence /= self.spreads[:, None]
+        evidence *= evidence
+        np.log1p(evidence, out=evidence)
+        evidence /= self.cut
         return evidence
 
     def surprises(self, views: Sequence[View]) -> np.ndarray:
@@ -149,9 +152,11 @@ def _eroded(evidence: np.ndarray, width: int) -> np.ndarray:
 
 def _totals(views: Sequence[View], units: np.ndarray) -> np.ndarray:
     # Not a matrix product, whose rounding depends on a step's place in the array.
-    totals = [(view.values * own[:, None]).sum(axis=0) for view, own in zip(views, units)]
-    roots: np.ndarray = np.sqrt(np.array(totals, np.float64))
-    return roots
+    totals = np.empty((len(views), views[0].values.shape[1]))
+    for total, view, own in zip(totals, views, units):
+        total[:] = (view.values * own[:, None]).sum(axis=0)
+    np.sqrt(totals, out=totals)
+    return totals
 
 
 def _shares(parts: np.ndarray) -> np.ndarray:

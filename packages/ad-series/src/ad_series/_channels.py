@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ad_core.numerics import spread_sample
+from ad_core.parallel import map_threads
 
 from ._periods import STRETCH, find_periods
-from ._views import window_sums
+from ._views import batches, window_sums
 
 # No squared error below this, in units of the channel's mean one, is a surprise.
 _LEAST_LIMIT = 5.0**2
@@ -39,7 +40,7 @@ class Channels(NamedTuple):
     baseline_steps: np.ndarray
 
     @classmethod
-    def learn(cls, X: np.ndarray) -> Channels:
+    def learn(cls, X: np.ndarray, n_jobs: int | None) -> Channels:
         n, count = X.shape
         steps = spread_sample(np.arange(n), _SAMPLE_STEPS)
         lowest, highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
@@ -57,34 +58,46 @@ class Channels(NamedTuple):
             slope=np.zeros(count),
             baseline_steps=np.zeros(count, np.int64),
         )
-        for channel in np.flatnonzero(~is_constant).tolist():
-            fit._learn_channel(channel, X[:, channel], steps, halves[channel])
+        stretch = X[max(0, (n - STRETCH) // 2) :][:STRETCH]
+
+        def learn_batch(batch: np.ndarray) -> None:
+            fit._learn_batch(batch, sample.T[batch], stretch.T[batch], steps, n, halves[batch])
+
+        moving = np.flatnonzero(~is_constant)
+        map_threads(learn_batch, batches(moving, len(steps), n_jobs), n_jobs)
         # Among many switches, such as one-hot commands, it is no surprise that one is on.
         is_switch = fit.is_two_valued & (np.minimum(*at_ends) < _RARE * len(steps))
         fit.weight[is_switch] = 1 / max(1, is_switch.sum()) ** 2
         return fit
 
-    def _learn_channel(
-        self, channel: int, column: np.ndarray, steps: np.ndarray, unit: float
+    def _learn_batch(
+        self,
+        batch: np.ndarray,
+        sample: np.ndarray,
+        stretch: np.ndarray,
+        steps: np.ndarray,
+        n: int,
+        halves: np.ndarray,
     ) -> None:
-        middle = max(0, (len(column) - STRETCH) // 2)
-        sample = column[steps].astype(np.float64)
-        origin = np.sort(sample)[len(sample) // 2]
+        """``sample`` holds each channel at ``steps``, and ``stretch`` the middle of its ``n``."""
+        sample, stretch = (np.ascontiguousarray(rows, np.float64) for rows in (sample, stretch))
+        origin = np.sort(sample)[:, [len(steps) // 2]]
         sample = _tamed(sample - origin)
-        stretch = _tamed(column[middle : middle + STRETCH].astype(np.float64) - origin)
-        unit = np.abs(sample).max() or unit
-        sample, stretch = sample / unit, stretch / unit
-        self.periods[channel] = find_periods(stretch)
-        period = max(1, int(self.periods[channel, 1]))
-        slope, spread = _steady_slope(steps, sample, period), sample.std()
-        if slope:
-            reach = min(_BASELINE_STEPS, len(column) // 4)
-            self.baseline_steps[channel] = span = period * max(1, reach // period)
-            level = stretch - _baseline(stretch, span, slope, causal=False)
-            spread = max(level.std(), 0.1 * abs(slope))
-        spread = spread or 1 / np.sqrt(len(column))  # the sample missed the few steps that differ
-        self.centre[channel] = origin + sample.mean() * unit
-        self.scale[channel], self.slope[channel] = spread * unit, slope / spread
+        stretch = sample if len(steps) == n <= STRETCH else _tamed(stretch - origin)
+        unit = np.abs(sample).max(axis=1)
+        unit = np.where(unit > 0, unit, halves)
+        sample, stretch = sample / unit[:, None], stretch / unit[:, None]
+        self.periods[batch] = find_periods(stretch)
+        periods, spreads = np.maximum(self.periods[batch, 1], 1), sample.std(axis=1)
+        slopes = _steady_slopes(steps, sample, periods, spreads)
+        for row in np.flatnonzero(slopes):
+            reach, period = min(_BASELINE_STEPS, n // 4), int(periods[row])
+            self.baseline_steps[batch[row]] = span = period * max(1, reach // period)
+            level = stretch[row] - _baseline(stretch[row], span, slopes[row], causal=False)
+            spreads[row] = max(level.std(), 0.1 * abs(slopes[row]))
+        spreads[spreads == 0] = 1 / np.sqrt(n)  # the sample missed the few steps that differ
+        self.centre[batch] = origin[:, 0] + sample.mean(axis=1) * unit
+        self.scale[batch], self.slope[batch] = spreads * unit, slopes / spreads
 
     @property
     def reach(self) -> int:
@@ -114,54 +127,68 @@ class Channels(NamedTuple):
     def limits(self, squares: np.ndarray, mixed: bool) -> np.ndarray:
         """For (channels, steps) squared errors, each channel's largest ordinary one."""
         gap_allowed = ~self.is_two_valued & mixed
-        return np.array([_limit(*own, mixed) for own in zip(np.sort(squares), gap_allowed)])
+        return _limits(np.sort(squares), gap_allowed, mixed)
 
 
-def _limit(ordered: np.ndarray, gap_allowed: bool, mixed: bool) -> float:
+def _limits(ordered: np.ndarray, gap_allowed: np.ndarray, mixed: bool) -> np.ndarray:
     """Three times the largest squared error that recurs: for Gaussian noise, about 5.5 sigma.
 
     In a mixed series, errors that stand apart from the rest are anomalies even if they recur. So
     the limit starts below the top 2%, and climbs a heavy tail only as long as that has no gap.
     """
-    few = max(8 if mixed else 2, len(ordered) // 1000)
-    size, limit = int(0.98 * len(ordered)) if gap_allowed else len(ordered), 0.0
-    least = _LEAST_LIMIT
-    if gap_allowed and 3 * _SPIKE_ERRORS < len(ordered) < _SHORT:
+    count, n = ordered.shape
+    few, limits = max(8 if mixed else 2, n // 1000), np.full(count, _LEAST_LIMIT)
+    if 3 * _SPIKE_ERRORS < n < _SHORT:
         # In a short series, one spike makes up most of the mean error, and would hide behind it.
-        least *= float(np.clip(2 * ordered[:-_SPIKE_ERRORS].mean(), 0.01, 1))
-    while True:
-        raised = max(3 * float(ordered[max(size - 1 - few, size // 2)]), least)
-        if raised <= limit:
-            return limit
-        limit, size = raised, max(size, int(np.searchsorted(ordered, raised)))
+        usual = ordered[gap_allowed, :-_SPIKE_ERRORS].mean(axis=1)
+        limits[gap_allowed] *= np.clip(2 * usual, 0.01, 1)
+    rising, sizes = np.arange(count), np.where(gap_allowed, int(0.98 * n), n)
+    while len(rising):
+        recurring = ordered[rising, np.maximum(sizes - 1 - few, sizes // 2)].astype(np.float64)
+        limits[rising] = raised = np.maximum(3 * recurring, limits[rising])
+        start = sizes.min()
+        below = start + (ordered[rising, start:] < raised[:, None]).sum(axis=1)
+        rising, sizes = rising[below > sizes], below[below > sizes]
+    return limits
 
 
 def _tamed(values: np.ndarray) -> np.ndarray:
-    """``values`` with the few that lie far from all others drawn in."""
-    few = min(max(2, len(values) // 200), (len(values) - 1) // 2)
-    low, high = np.sort(values)[[few, -1 - few]]
-    return values.clip(2 * low - high, 2 * high - low) if high > low else values
+    """Each row of ``values``, with the few that lie far from all others drawn in."""
+    n = values.shape[1]
+    few = min(max(2, n // 200), (n - 1) // 2)
+    low, high = np.sort(values).T[[few, -1 - few], :, None]
+    tamed = np.minimum(np.maximum(values, 2 * low - high), 2 * high - low)
+    return np.where(high > low, tamed, values)
 
 
-def _steady_slope(steps: np.ndarray, values: np.ndarray, period: int) -> float:
-    """The rise per step, if the means of successive stretches lie near a line; otherwise 0."""
+def _steady_slopes(
+    steps: np.ndarray, values: np.ndarray, periods: np.ndarray, spreads: np.ndarray
+) -> np.ndarray:
+    """Each row's rise per step, if the means of successive stretches lie near a line; else 0."""
     n = int(steps[-1]) + 1
-    size = n // _TREND_BLOCKS
+    size, slopes = n // _TREND_BLOCKS, np.zeros(len(values))
     if size < 2:
-        return 0.0
+        return slopes
     # Whole cycles, so that a cycle neither hides a trend nor passes for one.
-    if 3 * period <= n:
-        size = period * max(1, size // period)
-    count = n // size
-    block = steps // size
-    means = np.bincount(block, values)[:count] / np.bincount(block)[:count]
-    time = np.arange(count) - (count - 1) / 2
-    slope = time @ means / (time @ time)
-    # Fewer stretches fall on a line by chance more easily.
-    allowed = (1 - _TREND_FIT) ** max(1, 5 / (count - 1))
-    explained = slope**2 * (time @ time) > (1 - allowed) * count * means.var()
-    matters = abs(slope) * count > 0.05 * values.std()
-    return float(slope / size) if explained and matters else 0.0
+    sizes = np.where(3 * periods <= n, periods * np.maximum(size // periods, 1), size)
+    counts = n // sizes
+    room = int(counts.max()) + 1
+    blocks = (steps // sizes[:, None] + room * np.arange(len(values))[:, None]).ravel()
+    sums, lengths = (
+        np.bincount(blocks, weights, room * len(values)).reshape(-1, room)
+        for weights in (values.ravel(), None)
+    )
+    for count in set(counts.tolist()):
+        rows = np.flatnonzero(counts == count)
+        means = sums[rows, :count] / lengths[rows, :count]
+        time = np.arange(count) - (count - 1) / 2
+        slope = (means[:, None] @ time)[:, 0] / (time @ time)
+        # Fewer stretches fall on a line by chance more easily.
+        allowed = (1 - _TREND_FIT) ** max(1, 5 / (count - 1))
+        explained = slope**2 * (time @ time) > (1 - allowed) * count * means.var(axis=1)
+        matters = np.abs(slope) * count > 0.05 * spreads[rows]
+        slopes[rows] = np.where(explained & matters, slope / sizes[rows], 0)
+    return slopes
 
 
 def _baseline(series: np.ndarray, span: int, slope: float, causal: bool) -> np.ndarray:
@@ -177,11 +204,12 @@ def _baseline(series: np.ndarray, span: int, slope: float, causal: bool) -> np.n
     if causal:
         early = np.arange(span - 1)
         seen = np.arange(len(means) - len(rises))
-        slopes = np.r_[(means[seen] - means[0] + (span - seen) * slope) / span, rises]
+        early_slopes = (means[seen] - means[0] + (span - seen) * slope) / span
         warm_up = np.cumsum(series[: span - 1]) / (early + 1) + slope * early / 2
-        return np.r_[warm_up, means + slopes * middle]
-    first, last = rises[[0, -1]] if len(rises) else (slope, slope)
+        return np.concatenate([warm_up, means + np.concatenate([early_slopes, rises]) * middle])
+    first, last = (rises[0], rises[-1]) if len(rises) else (slope, slope)
     before, after = np.arange(-(span // 2), 0), np.arange(1, span - span // 2)
-    return np.r_[means[0] + first * before, means, means[-1] + last * after] + slope * (
-        span // 2 - middle
+    baseline: np.ndarray = np.concatenate(
+        [means[0] + first * before, means, means[-1] + last * after]
     )
+    return baseline + slope * (span // 2 - middle)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ad_core.numerics import spread_sample
+from ad_core.parallel import map_threads
 
 from ._channels import Channels
 from ._kernels import weigh_past
-from ._views import View, batches, smoothed
+from ._views import THREAD_CELLS, View, batches, smoothed
 
 _WIDTHS = (32, 128)
 _FIT_STEPS = 2048
@@ -41,12 +42,18 @@ class Forecaster(NamedTuple):
 
     @classmethod
     def learn(
-        cls, Z: np.ndarray, steps: np.ndarray, channels: Channels, order: int, mixed: bool
+        cls,
+        Z: np.ndarray,
+        steps: np.ndarray,
+        channels: Channels,
+        order: int,
+        mixed: bool,
+        n_jobs: int | None,
     ) -> Forecaster:
         affordable = len(steps) // _STEPS_PER_WEIGHT
         order = max(1, min(order, affordable))
-        lags = np.array([_lags(order, periods) for periods in channels.periods], np.int64)
-        filters = np.array([_fit_filters(*own, steps, mixed) for own in zip(Z, lags)], np.float32)
+        lags = np.array([_lags(order, periods) for periods in channels.periods.tolist()], np.int64)
+        filters = _fit_filters(Z, lags, steps, mixed, n_jobs)
         count = len(Z)
         depth = min(order, min(_MOST_CROSS_INPUTS, affordable) // count) if count > 1 else 0
         fit = cls(lags, filters, np.zeros((depth, count, count)), *np.ones((2, count), np.float32))
@@ -78,8 +85,9 @@ class Forecaster(NamedTuple):
         # A spike spoils the forecasts that use it. They are trusted less, or it would echo.
         fresh = squares / self.limits[:, None]
         for batch in batches(np.flatnonzero(squares.max(axis=1) > _SURPRISE**2), Z.shape[1]):
-            filters = self.filters[batch]
-            echoes = (filters / filters[..., :1]) ** 2
+            echoes = self.filters[batch]
+            echoes /= echoes[..., :1].copy()
+            echoes *= echoes
             echoes[..., 0] = 0
             excess = np.maximum(squares[batch] - np.float32(_SURPRISE**2), 0)
             fresh[batch] /= 1 + weigh_past(excess, self.lags[batch], echoes)
@@ -99,48 +107,71 @@ class Forecaster(NamedTuple):
         return errors
 
 
-def _lags(order: int, periods: np.ndarray) -> list[int]:
+def _lags(order: int, periods: list[int]) -> list[int]:
     """The step itself, the last ``order``, and six more: around a cycle ago, or else the next."""
-    lags = set(range(order + 1)) | {int(p) + side for p in periods if p for side in (-1, 0, 1)}
+    lags = set(range(order + 1)) | {p + side for p in periods if p for side in (-1, 0, 1)}
     spare = [lag for lag in range(order + 7) if lag not in lags]
     return sorted([*lags, *spare[: order + 7 - len(lags)]])
 
 
 def _fit_filters(
-    series: np.ndarray, lags: np.ndarray, steps: np.ndarray, mixed: bool
+    Z: np.ndarray, lags: np.ndarray, steps: np.ndarray, mixed: bool, n_jobs: int | None
 ) -> np.ndarray:
-    """A ridge autoregression of each length, scaled so that its errors have a spread of 1."""
-    filters = np.zeros((len(lags), len(lags)))
-    if not series.any():
-        filters[:, 0] = 1
-        return filters
-    usable = min(int(np.searchsorted(lags, steps[-1] // 2, "right")), 1 + len(steps) // 8)
-    rows = spread_sample(steps[np.searchsorted(steps, lags[usable - 1]) :], _FIT_STEPS)
-    table = series[rows[:, None] - lags[:usable]].astype(np.float64)
-    gram = table.T @ table
-    weights = _nested_regressions(gram, len(table))
-    if mixed:
-        squares = (table @ weights[-1]) ** 2
-        odd = table[squares > _SURPRISE**2 * squares.mean()]
-        weights = _nested_regressions(gram - odd.T @ odd, len(table))
-    spreads = np.sqrt(np.maximum(((weights @ gram) * weights).sum(axis=1), 0) / len(table))
-    # New steps are forecast worse than the ones that were fitted.
-    spreads *= 1 + np.arange(usable) / len(table)
-    filters[:usable, :usable] = weights / np.maximum(spreads, _LEAST_SPREAD)[:, None]
-    filters[usable:] = filters[usable - 1]
+    """For each channel, a ridge autoregression of each length, whose errors have a spread of 1."""
+    count, size = lags.shape
+    filters = np.zeros((count, size, size), np.float32)
+    filters[..., 0] = 1
+    usable = np.minimum((lags <= steps[-1] // 2).sum(axis=1), 1 + len(steps) // 8)
+    moves = Z.any(axis=1)
+
+    def fit_batch(batch: np.ndarray) -> None:
+        used = usable[batch[0]]
+        weights = _fit_alike(Z, batch, lags[batch, :used], steps, mixed)
+        filters[batch, :used, :used] = weights
+        filters[batch, used:, :used] = weights[:, -1:]
+
+    # A channel's table holds each step once for each lag, so long filters get smaller batches.
+    length = min(len(steps), _FIT_STEPS) * max(1, size // 32)
+    groups = [np.flatnonzero(moves & (usable == used)) for used in set(usable.tolist())]
+    jobs = [batch for group in groups for batch in batches(group, length, n_jobs)]
+    map_threads(fit_batch, jobs, n_jobs if Z.size > THREAD_CELLS else 1)
     return filters
 
 
-def _nested_regressions(gram: np.ndarray, rows: int) -> np.ndarray:
-    """Row k is 1, then minus the weights that predict column 0 from columns 1 to k."""
-    size = len(gram)
-    weights = np.zeros((size, size))
-    weights[:, 0] = 1
-    if size > 1:
-        ridge = (1e-4 * rows + 1) * np.eye(size - 1)
-        # With orthogonal inputs, each longer regression only adds a term to the one before.
-        basis = np.linalg.inv(np.linalg.cholesky(gram[1:, 1:] + ridge))
-        weights[1:, 1:] = -np.cumsum((basis @ gram[1:, 0])[:, None] * basis, axis=0)
+def _fit_alike(
+    Z: np.ndarray, batch: np.ndarray, lags: np.ndarray, steps: np.ndarray, mixed: bool
+) -> np.ndarray:
+    """The filters of a batch of channels that use equally many of their lags."""
+    tables = []
+    for channel, own in zip(batch, lags):
+        rows = spread_sample(steps[steps.searchsorted(own[-1]) :], _FIT_STEPS)
+        tables.append(Z[channel].take(rows - own[:, None]).astype(np.float64))
+    grams = np.array([table @ table.T for table in tables])
+    n = np.array([[table.shape[1]] for table in tables])
+    ridges = (1e-4 * n + 1)[..., None] * np.eye(lags.shape[1] - 1)
+    learned = grams.copy()
+    if mixed:  # steps that a first forecast gets far wrong are left out
+        longest = np.linalg.solve(grams[:, 1:, 1:] + ridges, grams[:, 1:, :1])[..., 0]
+        for gram, table, own in zip(learned, tables, longest):
+            squares = (table[0] - own @ table[1:]) ** 2
+            odd = table[:, squares > _SURPRISE**2 * squares.sum() / len(squares)]
+            gram -= odd @ odd.T
+    learned[:, 1:, 1:] += ridges
+    weights = _nested_regressions(learned)
+    spreads = np.sqrt(np.maximum(((weights @ grams) * weights).sum(axis=2), 0) / n)
+    # New steps are forecast worse than the ones that were fitted.
+    spreads *= 1 + np.arange(lags.shape[1]) / n
+    scaled: np.ndarray = weights / np.maximum(spreads, _LEAST_SPREAD)[..., None]
+    return scaled
+
+
+def _nested_regressions(grams: np.ndarray) -> np.ndarray:
+    """Row k of each is 1, then minus the weights that predict input 0 from inputs 1 to k."""
+    weights = np.zeros(grams.shape)
+    weights[..., 0] = 1
+    # With orthogonal inputs, each longer regression only adds a term to the one before.
+    basis = np.linalg.inv(np.linalg.cholesky(grams[:, 1:, 1:]))
+    weights[:, 1:, 1:] = -np.cumsum((basis @ grams[:, 1:, :1]) * basis, axis=1)
     return weights
 
 

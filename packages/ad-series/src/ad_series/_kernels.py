@@ -3,22 +3,28 @@
 Each result is computed in the same order wherever its step lies in the array, with no running
 sums. So chunks get the scores of the whole, and a huge value leaves no rounding error behind it.
 
-Each takes many channels at once, since a call costs more than a short channel does.
+Each takes many channels at once, since a call costs more than a short channel does. They avoid
+slices, ``min`` and ``max``, which are slow to compile. Only unsigned indices let a loop vectorise.
 """
 
 from __future__ import annotations
 
-import numpy as np
-from numba import uint64
+from typing import Any
 
-from ad_classic.compiling import kernel, summing_helper
+import numpy as np
+from numba import njit, uint64
+
+from ad_classic.compiling import kernel
 
 #: The rows of a summary: one column for each window, by its first step.
 MEAN, VARIANCE, LOWEST, HIGHEST, ROUGHNESS = range(5)
 #: Windows are compared by this many features.
 FEATURES = 8
 
-_TILE = 256
+# How many steps are filtered at a time, and how many windows compared: both stay in the cache.
+_STRETCH, _TILE = 2048, 512
+# Where each row of a tile starts: one for each feature, and the last for the least distances.
+_ROW = tuple(np.uint64(row * _TILE) for row in range(FEATURES + 1))
 
 
 def weigh_past(Z: np.ndarray, lags: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -33,15 +39,26 @@ def weigh_past(Z: np.ndarray, lags: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 @kernel
 def _weigh_past(Z: np.ndarray, lags: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    n, last = Z.shape[1], lags.shape[1] - 1
-    for c in range(len(Z)):
-        for k in range(last + 1):
-            stop = n if k == last else min(n, lags[c, k + 1])
-            for start in range(lags[c, k], stop, 8 * _TILE):
+    n, size = Z.shape[1], lags.shape[1]
+    for c in range(Z.shape[0]):
+        start = k = 0
+        while start < n:
+            stop = start + _STRETCH if start + _STRETCH < n else n
+            if k + 1 < size and lags[c, k + 1] == start:
+                k += 1
+            if k + 1 < size and lags[c, k + 1] < stop:
+                stop = lags[c, k + 1]
+            if stop == start + 1:  # each of the first steps has a filter of its own
+                total = np.float32(0)
                 for j in range(k + 1):
-                    weight, source = weights[c, k, j], start - lags[c, j]
-                    for t in range(min(stop - start, 8 * _TILE)):
-                        out[c, uint64(start + t)] += weight * Z[c, uint64(source + t)]
+                    total += weights[c, k, j] * Z[c, uint64(start - lags[c, j])]
+                out[c, start] = total
+            else:
+                for j in range(k + 1):
+                    weight, lag = weights[c, k, j], lags[c, j]
+                    for t in range(start, stop):
+                        out[c, uint64(t)] += weight * Z[c, uint64(t - lag)]
+            start = stop
 
 
 def double_width(summary: np.ndarray, width: int) -> np.ndarray:
@@ -53,37 +70,40 @@ def double_width(summary: np.ndarray, width: int) -> np.ndarray:
 
 @kernel
 def _double_width(summary: np.ndarray, width: int, out: np.ndarray) -> None:
-    n = out.shape[1]
     half = np.float32(0.5)
-    # One short loop for each row, so that each is vectorised.
-    for row in range(5):
-        left, right, target = summary[row], summary[row][width:], out[row]
-        if row == LOWEST:
-            for t in range(n):
-                target[t] = left[t] if left[t] < right[t] else right[t]
-        elif row == HIGHEST:
-            for t in range(n):
-                target[t] = left[t] if left[t] > right[t] else right[t]
+    # A row at a time, so that the loop is vectorised.
+    for row in range(out.shape[0]):
+        for t in range(out.shape[1]):
+            later = uint64(t + width)
+            left, right = summary[row, t], summary[row, later]
+            apart = half * (summary[MEAN, t] - summary[MEAN, later])
+            value = half * (left + right)
+            value = value + apart * apart if row == VARIANCE else value
+            value = (left if left < right else right) if row == LOWEST else value
+            out[row, t] = (left if left > right else right) if row == HIGHEST else value
+
+
+# Products are fused with sums, but nothing is reordered: every step is rounded alike.
+@njit(fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _lower_best(
+    tile: np.ndarray, rows: np.ndarray, c: int, j: int, offset: float, first: int, stop: int
+) -> None:
+    # Reference j of channel c is spelt out, so that it stays in registers.
+    r0, r1, r2, r3 = rows[c, j, 0], rows[c, j, 1], rows[c, j, 2], rows[c, j, 3]
+    r4, r5, r6, r7 = rows[c, j, 4], rows[c, j, 5], rows[c, j, 6], rows[c, j, 7]
+    is_summary = (r5 == 0) & (r6 == 0) & (r7 == 0)  # which has only five features
+    for step in range(first, stop):
+        t = uint64(step)
+        total = offset + r0 * tile[t] + r1 * tile[t + _ROW[1]]
+        total = total + r3 * tile[t + _ROW[3]] + r2 * tile[t + _ROW[2]]
+        if is_summary:
+            total += r4 * tile[t + _ROW[4]]
         else:
-            for t in range(n):
-                target[t] = half * (left[t] + right[t])
-    for t in range(n):
-        apart = half * (summary[MEAN, t] - summary[MEAN, uint64(t + width)])
-        out[VARIANCE, t] += apart * apart
-
-
-@summing_helper
-def _lower_best(best: np.ndarray, tile: np.ndarray, row: np.ndarray, offset: float) -> None:
-    # Spelt out, so that the row stays in registers. A whole tile is always computed, so every
-    # step takes the same vectorised path and is rounded alike.
-    r0, r1, r2, r3, r4, r5, r6, r7 = row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]
-    for t in range(_TILE):
-        total = offset + r0 * tile[t] + r1 * tile[t + _TILE]
-        total += r2 * tile[t + 2 * _TILE] + r3 * tile[t + 3 * _TILE]
-        total += r4 * tile[t + 4 * _TILE] + r5 * tile[t + 5 * _TILE]
-        total += r6 * tile[t + 6 * _TILE] + r7 * tile[t + 7 * _TILE]
+            total = total + r5 * tile[t + _ROW[5]] + r4 * tile[t + _ROW[4]]
+            total = total + r7 * tile[t + _ROW[7]] + r6 * tile[t + _ROW[6]]
+        best = tile[t + _ROW[8]]
         # Without the 0, the compiler stores only what changed, which is much slower.
-        best[t] = min(best[t], total) + np.float32(0)
+        tile[t + _ROW[8]] = (total if total < best else best) + np.float32(0)
 
 
 def nearest(
@@ -100,10 +120,11 @@ def nearest(
     The features are too few for a matrix product to pay: it would write every distance out.
     """
     out = np.zeros(features.shape[::2], np.float32)
-    rows, offsets = -2 * references, penalties.copy()
-    tile, best, kept = (np.zeros(size * _TILE, np.float32) for size in (FEATURES, 1, 1))
+    # Aligned to a cache line, which NumPy does not do: the search is then up to 30% shorter.
+    tile = np.zeros(len(_ROW) * _TILE + 16, np.float32)
+    tile = tile[-tile.ctypes.data % 64 // 4 :]
     counts = np.minimum(counts, references.shape[1])
-    _nearest(features, rows, offsets, counts, barred, tile, best, kept, out)
+    _nearest(features, references, penalties.copy(), counts, barred, tile, out)
     return out
 
 
@@ -115,30 +136,35 @@ def _nearest(
     counts: np.ndarray,
     barred: np.ndarray,
     tile: np.ndarray,
-    best: np.ndarray,
-    kept: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    n = out.shape[1]
-    for c in range(len(out)):
-        for j in range(counts[c]):
-            for feature in range(FEATURES):
-                offsets[c, j] += np.float32(0.25) * rows[c, j, feature] * rows[c, j, feature]
-        for start in range(0, n if counts[c] > 0 else 0, _TILE):
-            size = min(_TILE, n - start)
-            for feature in range(FEATURES):
-                for t in range(size):
-                    value = tile[feature * _TILE + t] = features[c, feature, uint64(start + t)]
-                    out[c, uint64(start + t)] += value * value
-            for t in range(_TILE):
-                best[t] = np.inf
+    n, zero = out.shape[1], np.float32(0)
+    for c in range(out.shape[0]):
+        for feature in range(rows.shape[2]):
             for j in range(counts[c]):
-                low, high = max(0, barred[0, j] - start), min(size, barred[1, j] - start)
-                for t in range(low, high):
-                    kept[t] = best[t]
-                _lower_best(best, tile, rows[c, j], offsets[c, j])
-                for t in range(low, high):
-                    best[t] = kept[t]
+                offsets[c, j] += rows[c, j, feature] * rows[c, j, feature]
+        start = 0
+        while start < n and counts[c] > 0:
+            size = _TILE if start + _TILE < n else n - start
+            whole = (size + 7) // 8 * 8  # spare steps cost less than a loop's unvectorised end
+            for feature in range(features.shape[1]):
+                for t in range(size):
+                    value = features[c, feature, uint64(start + t)]
+                    tile[feature * _TILE + t] = np.float32(-2) * value
+                    out[c, uint64(start + t)] += value * value
             for t in range(size):
-                place = uint64(start + t)
-                out[c, place] = max(out[c, place] + best[t], np.float32(0))
+                tile[FEATURES * _TILE + t] = np.inf
+            for j in range(counts[c]):
+                # The windows before the barred ones, if any, and then those after them.
+                first: Any = np.int64(0)  # with a plain 0, the helper would be compiled twice
+                stop = barred[0, j] - start
+                while first < size:
+                    if stop <= first:
+                        first, stop = barred[1, j] - start, whole
+                    first, stop = first if first > 0 else 0, stop if stop < whole else whole
+                    _lower_best(tile, rows, c, j, offsets[c, j], first, stop)
+                    first = stop
+            for t in range(size):
+                total = out[c, uint64(start + t)] + tile[FEATURES * _TILE + t]
+                out[c, uint64(start + t)] = zero if total < zero else total
+            start += _TILE

@@ -14,6 +14,8 @@ from ._views import View, smoothed
 _WIDTH = 8
 _FIT_STEPS = 8192
 _RIDGE = 0.01
+# With at most this many steps for each channel, it is faster to invert over the steps.
+_FEW_STEPS_SHARE = 0.7
 
 
 class Relations(NamedTuple):
@@ -31,12 +33,13 @@ class Relations(NamedTuple):
         count, n = sample.shape
         # With few steps for each channel, much of what looks like a relation is chance.
         ridge = np.where(channels.is_constant, 1, _RIDGE + (count / n) ** 2)
-        precision = np.linalg.inv(sample @ sample.T / n + np.diag(ridge))
-        matrix = precision / np.sqrt(np.diag(precision))[:, None]
-        limits = channels.limits((matrix @ sample) ** 2, mixed)
+        precision, errors = _precision(sample, ridge)
+        spreads = np.sqrt(np.diag(precision))[:, None]
+        precision /= spreads
+        limits = channels.limits((errors / spreads) ** 2, mixed)
         # Any move of a constant channel is at least 1, and is a surprise.
         limits[channels.is_constant] = 0.9
-        return cls(matrix, limits.astype(np.float32))
+        return cls(precision, limits.astype(np.float32))
 
     @property
     def reach(self) -> int:
@@ -50,3 +53,17 @@ class Relations(NamedTuple):
             View("relation 1", 1, squares / self.limits[:, None]),
             smoothed("relation", squares, _WIDTH, causal),
         ]
+
+
+def _precision(sample: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of the channels' covariance plus ``ridge``, and its product with ``sample``."""
+    count, n = sample.shape
+    if n > _FEW_STEPS_SHARE * count:
+        precision = np.linalg.inv(sample @ sample.T / n + np.diag(ridge))
+        return precision, precision @ sample
+    # By Woodbury's identity, a matrix with a row for each step can be inverted instead.
+    scaled = sample / ridge[:, None]
+    product = scaled @ np.linalg.inv(sample.T @ scaled / n + np.eye(n))
+    precision = product @ (scaled.T / -n)
+    precision[np.diag_indices(count)] += 1 / ridge
+    return precision, product

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-_BATCH_CELLS = 2**13
+from ad_core.parallel import thread_count
+
+#: The fewest cells that repay a thread, and the most that stay in its cache.
+THREAD_CELLS, _BATCH_CELLS = 2**13, 2**15
 
 
 class View(NamedTuple):
@@ -20,13 +23,16 @@ class View(NamedTuple):
     values: np.ndarray
 
 
-def batches(channels: np.ndarray, n_steps: int) -> list[np.ndarray]:
+def batches(channels: np.ndarray, n_steps: int, n_jobs: int | None = 1) -> list[np.ndarray]:
     """Short channels are taken together, to share each call's cost, and long ones alone.
 
-    >>> [batch.tolist() for batch in batches(np.arange(3), 4000)]
+    >>> [batch.tolist() for batch in batches(np.arange(3), 16_000)]
     [[0, 1], [2]]
     """
-    size = max(1, _BATCH_CELLS // n_steps)
+    size = THREAD_CELLS // n_steps
+    if len(channels) > size:
+        size = max(size, -(-len(channels) // thread_count(n_jobs)))
+    size = max(1, min(size, _BATCH_CELLS // n_steps))
     return [channels[start : start + size] for start in range(0, len(channels), size)]
 
 
@@ -37,15 +43,15 @@ def window_sums(values: np.ndarray, width: int) -> np.ndarray:
     array([ 3,  6,  9, 12])
     """
     count = max(0, values.shape[-1] - width + 1)
-    sums, done = np.zeros_like(values[..., :count]), 0
+    parts, done = [], 0
     for level in range(width.bit_length()):
         size = 1 << level
         if width & size:
-            sums += values[..., done : done + count]
+            parts.append(values[..., done : done + count])
             done += size
         if done < width:
             values = values[..., :-size] + values[..., size:]
-    return sums
+    return sum(parts[1:], parts[0])
 
 
 def window_starts(steps: np.ndarray, width: int, n: int, causal: bool) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple, Sequence
+from functools import partial
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -100,7 +101,9 @@ class References(NamedTuple):
 
         fit.counts[:, channels.is_constant] = 1
         searched = ~channels.is_constant & (channels.weight >= _LEAST_WEIGHT)
-        map_threads(learn_batch, batches(np.flatnonzero(searched), n), n_jobs, "learning windows")
+        map_threads(
+            learn_batch, batches(np.flatnonzero(searched), n, n_jobs), n_jobs, "learning windows"
+        )
         return fit, fit._named(held_out)
 
     def checked(self, count: int) -> References:
@@ -119,7 +122,10 @@ class References(NamedTuple):
         """How many steps on either side the views can depend on."""
         return int(self.widths.max()) + 1
 
-    def views(self, Z: np.ndarray, causal: bool, n_jobs: int | None) -> list[View]:
+    def searches(
+        self, Z: np.ndarray, causal: bool, n_jobs: int | None
+    ) -> tuple[list[View], list[Callable[[], None]]]:
+        """The views, still blank, and the jobs that fill them in."""
         n, widths = Z.shape[1], self.widths.tolist()
         values, kinds = np.zeros((*self.counts.shape, n), np.float32), _kinds(widths)
         nothing = np.zeros((2, self.features.shape[2]), np.int64)
@@ -136,8 +142,8 @@ class References(NamedTuple):
         searched = self.counts.max(axis=0) > 0
         for channel in np.flatnonzero(~Z.any(axis=1)):  # a constant that has not moved
             searched[channel] &= self.features[:, channel].any()
-        map_threads(search, batches(np.flatnonzero(searched), n), n_jobs)
-        return self._named(values)
+        jobs = batches(np.flatnonzero(searched), n, n_jobs)
+        return self._named(values), [partial(search, batch) for batch in jobs]
 
     def _named(self, values: np.ndarray) -> list[View]:
         kinds = _kinds(self.widths.tolist())
@@ -192,7 +198,7 @@ def _features(
     steps[MEAN] = steps[LOWEST] = steps[HIGHEST] = Z
     steps[ROUGHNESS, :, 1:] = _ROUGHNESS_WEIGHT * np.abs(Z[:, 1:] - Z[:, :-1])
     steps[ROUGHNESS, :, 0] = steps[ROUGHNESS, :, min(1, n - 1)]
-    means, width = {1: Z}, 1
+    means, width = {}, 1
     for kind, wanted in _kinds(widths):
         if wanted > n:
             yield np.empty((count, FEATURES, 0), np.float32)
@@ -200,9 +206,10 @@ def _features(
         while width < wanted:
             summary = double_width(summary, width)
             width *= 2
-            means[width] = by_channel(summary[MEAN])
+            if width * FEATURES in widths:  # a copy, so that the rest of the summary is freed
+                means[width] = by_channel(summary[MEAN]).copy()
         at = slice(n - width + 1) if starts is None else starts[width]
-        mean = means[width][:, at]
+        mean = by_channel(summary[MEAN])[:, at]
         features = np.empty((count, FEATURES, mean.shape[1]), np.float32)
         if kind == "summary":
             features[:, 5:] = 0
