@@ -9,7 +9,7 @@ import numpy as np
 
 from ad_core import SeriesDetector, params
 from ad_core.numerics import MAX_COVARIANCE_COLUMNS, spread_sample
-from ad_core.parallel import map_threads, single_threaded_blas
+from ad_core.parallel import single_threaded_blas
 
 from ._blend import Blend
 from ._channels import Channels
@@ -17,7 +17,7 @@ from ._cycles import Cycles
 from ._forecast import Forecaster
 from ._relations import Relations
 from ._stream import Stream
-from ._views import THREAD_CELLS, View
+from ._views import Job, View, run_jobs
 from ._windows import References
 
 _CALIBRATION_STEPS = 1024
@@ -95,21 +95,32 @@ class BlendedDetector(SeriesDetector):
         sample, steps = _training_sample(X, margin)
         Z, at = channels.prepare(sample, causal), spread_sample(steps, _CALIBRATION_STEPS)
 
-        relations = Relations.learn(Z, steps, channels, mixed)
-        views = relations.views(Z, causal)
-        self.forecaster_ = self.references_ = None
+        self.channels_, self.forecaster_, self.references_ = channels._asdict(), None, None
+
+        def calibrating(views: list[View]) -> list[View]:
+            return [view._replace(values=view.values[:, at]) for view in views]
+
+        def learn_relations() -> list[View]:
+            relations = Relations.learn(Z, steps, channels, mixed)
+            self.relations_ = relations._asdict()
+            return calibrating(relations.views(Z, causal))
+
+        def learn_forecast(order: int) -> list[View]:
+            forecaster = Forecaster.learn(Z, steps, channels, order, mixed)
+            self.forecaster_, cycles = forecaster._asdict(), Cycles(channels.periods[:, 1])
+            return calibrating(forecaster.views(Z, causal) + cycles.views(Z, causal))
+
+        jobs: list[Job] = [learn_relations]
+        held_out: list[View] = []
         if lags:
-            forecaster = Forecaster.learn(Z, steps, channels, lags, mixed, self.n_jobs)
-            self.forecaster_ = forecaster._asdict()
-            views += forecaster.views(Z, causal) + Cycles(channels.periods[:, 1]).views(Z, causal)
-        views = [view._replace(values=view.values[:, at]) for view in views]
+            jobs.append(partial(learn_forecast, lags))
         if widths:
-            references, held_out = References.learn(
+            references, held_out, lessons = References.lessons(
                 Z, at, channels, widths, mixed, causal, self.n_jobs
             )
             self.references_ = references._asdict()
-            views += held_out
-        self.channels_, self.relations_ = channels._asdict(), relations._asdict()
+            jobs += lessons
+        views = run_jobs(jobs, Z.size, self.n_jobs, "learning") + held_out
         self.blend_ = Blend.learn(views, channels.weight, mixed)._asdict()
 
     def _prepare(self) -> None:
@@ -132,14 +143,15 @@ class BlendedDetector(SeriesDetector):
         """The parts work side by side, and the windows' channels fill the threads that are free."""
         causal = bool(self.causal)
         Z = self._channels.prepare(X, causal)
-        jobs: list[Callable[[], Any]] = [partial(part.views, Z, causal) for part in self._parts]
-        first = jobs.pop(0)() if len(Z) > _MOST_CHANNELS_SIDE_BY_SIDE else []
+        jobs: list[Job] = [partial(part.views, Z, causal) for part in self._parts]
+        views: list[View] = []
         windows: list[View] = []
+        if len(Z) > _MOST_CHANNELS_SIDE_BY_SIDE:
+            views = run_jobs([jobs.pop(0)], Z.size, 1)
         if self._references is not None:
             windows, searches = self._references.searches(Z, causal, self.n_jobs)
             jobs += searches
-        found = map_threads(lambda job: job(), jobs, self.n_jobs if Z.size > THREAD_CELLS else 1)
-        return [*first, *(view for views in found for view in views or ()), *windows]
+        return views + run_jobs(jobs, Z.size, self.n_jobs) + windows
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         def score(views: list[View]) -> np.ndarray:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ad_core.numerics import spread_sample
-from ad_core.parallel import map_threads
 
 from ._channels import Channels
 from ._kernels import weigh_past
-from ._views import THREAD_CELLS, View, batches, smoothed
+from ._views import View, batches, smoothed
 
 _WIDTHS = (32, 128)
 _FIT_STEPS = 2048
@@ -42,18 +41,12 @@ class Forecaster(NamedTuple):
 
     @classmethod
     def learn(
-        cls,
-        Z: np.ndarray,
-        steps: np.ndarray,
-        channels: Channels,
-        order: int,
-        mixed: bool,
-        n_jobs: int | None,
+        cls, Z: np.ndarray, steps: np.ndarray, channels: Channels, order: int, mixed: bool
     ) -> Forecaster:
         affordable = len(steps) // _STEPS_PER_WEIGHT
         order = max(1, min(order, affordable))
         lags = np.array([_lags(order, periods) for periods in channels.periods.tolist()], np.int64)
-        filters = _fit_filters(Z, lags, steps, mixed, n_jobs)
+        filters = _fit_filters(Z, lags, steps, mixed)
         count = len(Z)
         depth = min(order, min(_MOST_CROSS_INPUTS, affordable) // count) if count > 1 else 0
         fit = cls(lags, filters, np.zeros((depth, count, count)), *np.ones((2, count), np.float32))
@@ -114,27 +107,20 @@ def _lags(order: int, periods: list[int]) -> list[int]:
     return sorted([*lags, *spare[: order + 7 - len(lags)]])
 
 
-def _fit_filters(
-    Z: np.ndarray, lags: np.ndarray, steps: np.ndarray, mixed: bool, n_jobs: int | None
-) -> np.ndarray:
+def _fit_filters(Z: np.ndarray, lags: np.ndarray, steps: np.ndarray, mixed: bool) -> np.ndarray:
     """For each channel, a ridge autoregression of each length, whose errors have a spread of 1."""
     count, size = lags.shape
     filters = np.zeros((count, size, size), np.float32)
     filters[..., 0] = 1
     usable = np.minimum((lags <= steps[-1] // 2).sum(axis=1), 1 + len(steps) // 8)
     moves = Z.any(axis=1)
-
-    def fit_batch(batch: np.ndarray) -> None:
-        used = usable[batch[0]]
-        weights = _fit_alike(Z, batch, lags[batch, :used], steps, mixed)
-        filters[batch, :used, :used] = weights
-        filters[batch, used:, :used] = weights[:, -1:]
-
     # A channel's table holds each step once for each lag, so long filters get smaller batches.
     length = min(len(steps), _FIT_STEPS) * max(1, size // 32)
-    groups = [np.flatnonzero(moves & (usable == used)) for used in set(usable.tolist())]
-    jobs = [batch for group in groups for batch in batches(group, length, n_jobs)]
-    map_threads(fit_batch, jobs, n_jobs if Z.size > THREAD_CELLS else 1)
+    for used in set(usable.tolist()):
+        for batch in batches(np.flatnonzero(moves & (usable == used)), length):
+            weights = _fit_alike(Z, batch, lags[batch, :used], steps, mixed)
+            filters[batch, :used, :used] = weights
+            filters[batch, used:, :used] = weights[:, -1:]
     return filters
 
 

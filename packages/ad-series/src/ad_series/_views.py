@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Callable, NamedTuple, Optional
 
 import numpy as np
 
-from ad_core.parallel import thread_count
+from ad_core.parallel import map_threads, thread_count
 
-#: The fewest cells that repay a thread, and the most that stay in its cache.
-THREAD_CELLS, _BATCH_CELLS = 2**13, 2**15
+# The fewest cells that repay a thread, and the most that stay in its cache.
+_THREAD_CELLS, _BATCH_CELLS = 2**13, 2**15
 
 
 class View(NamedTuple):
@@ -23,13 +23,25 @@ class View(NamedTuple):
     values: np.ndarray
 
 
+#: A piece of work for one thread. It returns views, or fills in ones that were handed out blank.
+Job = Callable[[], Optional["list[View]"]]
+
+
+def run_jobs(
+    jobs: list[Job], n_cells: int, n_jobs: int | None, stage: str | None = None
+) -> list[View]:
+    """Run the jobs side by side, if the series is large enough, and join the views they return."""
+    found = map_threads(lambda job: job(), jobs, n_jobs if n_cells > _THREAD_CELLS else 1, stage)
+    return [view for views in found for view in views or ()]
+
+
 def batches(channels: np.ndarray, n_steps: int, n_jobs: int | None = 1) -> list[np.ndarray]:
     """Short channels are taken together, to share each call's cost, and long ones alone.
 
     >>> [batch.tolist() for batch in batches(np.arange(3), 16_000)]
     [[0, 1], [2]]
     """
-    size = THREAD_CELLS // n_steps
+    size = _THREAD_CELLS // n_steps
     if len(channels) > size:
         size = max(size, -(-len(channels) // thread_count(n_jobs)))
     size = max(1, min(size, _BATCH_CELLS // n_steps))

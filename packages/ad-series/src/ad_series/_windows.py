@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ad_core.numerics import spread_sample
-from ad_core.parallel import map_threads
 
 from ._channels import Channels
 from ._kernels import FEATURES, HIGHEST, LOWEST, MEAN, ROUGHNESS, VARIANCE, double_width, nearest
-from ._views import View, batches, by_step, window_starts
+from ._views import Job, View, batches, by_step, window_starts
 
 _WIDTHS = (16, 64, 128, 256, 512)
 _NARROWEST_SHAPE = 128
@@ -53,7 +52,7 @@ class References(NamedTuple):
     counts: np.ndarray
 
     @classmethod
-    def learn(
+    def lessons(
         cls,
         Z: np.ndarray,
         steps: np.ndarray,
@@ -62,8 +61,11 @@ class References(NamedTuple):
         mixed: bool,
         causal: bool,
         n_jobs: int | None,
-    ) -> tuple[References, list[View]]:
-        """The references, and the views at ``steps`` as they would be for a later series."""
+    ) -> tuple[References, list[View], list[Job]]:
+        """Blank references and views, and the jobs that fill them in.
+
+        The views are at ``steps``, as they would be for a later series.
+        """
         count, n = Z.shape
         shape = len(_kinds(widths)), count
         size = min(len(steps), int(np.clip(_ALL_REFERENCES // count, *_REFERENCES)))
@@ -101,10 +103,8 @@ class References(NamedTuple):
 
         fit.counts[:, channels.is_constant] = 1
         searched = ~channels.is_constant & (channels.weight >= _LEAST_WEIGHT)
-        map_threads(
-            learn_batch, batches(np.flatnonzero(searched), n, n_jobs), n_jobs, "learning windows"
-        )
-        return fit, fit._named(held_out)
+        jobs = batches(np.flatnonzero(searched), n, n_jobs)
+        return fit, fit._named(held_out), [partial(learn_batch, batch) for batch in jobs]
 
     def checked(self, count: int) -> References:
         """Refuse a damaged state: the compiled loops check no bounds."""
@@ -124,7 +124,7 @@ class References(NamedTuple):
 
     def searches(
         self, Z: np.ndarray, causal: bool, n_jobs: int | None
-    ) -> tuple[list[View], list[Callable[[], None]]]:
+    ) -> tuple[list[View], list[Job]]:
         """The views, still blank, and the jobs that fill them in."""
         n, widths = Z.shape[1], self.widths.tolist()
         values, kinds = np.zeros((*self.counts.shape, n), np.float32), _kinds(widths)
