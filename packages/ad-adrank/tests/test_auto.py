@@ -1,5 +1,6 @@
 """The `auto` detector."""
 
+import pickle
 import subprocess
 import sys
 
@@ -14,9 +15,11 @@ from sklearn.metrics import roc_auc_score
 
 import ad_core
 from ad_adrank import AutoDetector
+from ad_adrank._auto.correlations import Correlations, ThinCorrelations, fit_correlations
+from ad_adrank._auto.excess import _related
 from ad_adrank._auto.neighbours import References
 from ad_adrank._auto.ranks import NormalScores
-from ad_adrank._auto.views import Neighbours
+from ad_adrank._auto.views import Neighbours, Sample
 from ad_core import numerics
 from ad_core.testing import check_names, run_check
 
@@ -70,10 +73,63 @@ def test_gaps_are_those_to_the_nearest_references(k):
     np.testing.assert_allclose(References(rows, k).mean_gaps(X), expected, atol=1e-5)
 
 
+def test_queries_are_standardised_and_absurd_ones_stay_finite():
+    rows, X, centre, scale = noise(21, 7), noise(10, 7, seed=1), np.arange(7.0), np.arange(1.0, 8)
+    references = References(rows, 1, centre, scale)
+    expected = cdist((X - centre) / scale, rows, "cityblock").min(axis=1)
+    np.testing.assert_allclose(references.mean_distance(X), expected, rtol=1e-6)
+    assert np.isfinite(references.mean_distance(1e300 * X)).all()
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 101, 350])
+def test_deviations_are_clipped_at_ten_times_their_99th_percentile(n_rows):
+    X = noise(n_rows, 30) ** 9
+    X[1:, 0] = 0
+    deviations = np.abs(X - np.median(X, axis=0))
+    limit = 10 * np.percentile(deviations, 99, axis=0)
+    expected = np.minimum(deviations, np.where(limit > 0, limit, np.inf))
+    np.testing.assert_allclose(Sample.of(X, np.sort(X.T)).deviations, expected)
+
+
+@pytest.mark.parametrize("n_columns", [1, 64, 150])
+def test_related_columns_are_those_of_the_whole_correlation_matrix(n_columns):
+    X = noise(300, n_columns)
+    X[:, -1] += X[:, 0]
+    X[:, n_columns // 2] += X[:, 2 * n_columns // 3]
+    correlations = np.atleast_2d(np.corrcoef(X.T)) * 300 / 299 * (1 - np.eye(n_columns))
+    np.testing.assert_array_equal(_related(X), np.abs(correlations).max(axis=1) > 4 / 300**0.5)
+
+
+@pytest.mark.parametrize("n_rows", [2, 20, 60])
+def test_the_view_of_few_rows_equals_the_inverse_of_their_floored_covariance(n_rows):
+    table = noise(n_rows + 9, 60) * np.arange(1, 61) + 30 * noise(n_rows + 9, 1, seed=1)
+    X, new = table[:n_rows], table[-12:]
+    values, vectors = np.linalg.eigh(np.cov((X / X.std(axis=0)).T))
+    values = np.maximum(values, values.sum() / (n_rows - 1))
+    dense = Correlations(X.mean(axis=0), vectors / np.sqrt(values) / X.std(axis=0)[:, None])
+    thin = fit_correlations(X, robust=False)
+    assert isinstance(thin, ThinCorrelations)
+    for ours, expected in zip(thin.squares_and_errors(new), dense.squares_and_errors(new)):
+        np.testing.assert_allclose(ours, expected, atol=1e-9)
+    np.testing.assert_allclose(thin.distances(new), dense.distances(new))
+    np.testing.assert_allclose(thin.blame(new), dense.blame(new), atol=1e-9)
+
+
+@both_trainings
+def test_a_wide_model_is_small_and_scores_alike_on_any_threads_pickled_or_restored(training):
+    X = noise(90, 800) + noise(90, 1, seed=1)  # enough for the fit's halves to run side by side
+    detector = AutoDetector(training, n_jobs=2, random_state=0).fit(X)
+    alone = AutoDetector(training, n_jobs=1, random_state=0).fit(X)
+    pickled = pickle.dumps(detector)
+    assert len(pickled) < 4 * X.nbytes
+    for other in (alone, pickle.loads(pickled), ad_core.restore(detector.export_state())):
+        np.testing.assert_allclose(other.anomaly_score(X), detector.train_scores_, atol=1e-9)
+
+
 @pytest.mark.parametrize("decimals", [0, 6])
 def test_a_first_look_at_few_references_changes_no_distance_that_counts(decimals):
     X = noise(2000, 4).round(decimals)
-    view = Neighbours.fit(X, np.ones(len(X), dtype=bool), 1024, 3)
+    view = Neighbours.fit(Sample.of(X, np.sort(X.T)), np.ones(len(X), dtype=bool), 1024, 3)
     exact = view.distances(X)
     for limit in np.percentile(exact, [10, 90, 99]):
         quick = view.distances_beyond(X, limit, np.full(len(X), np.inf))

@@ -10,13 +10,20 @@ import numpy as np
 ENOUGH_VALUES = 10
 
 
-def telling_cells(columns: np.ndarray) -> np.ndarray:
+def medians_of(ordered: np.ndarray) -> np.ndarray:
+    """`np.median` of each sorted row, which need not search for it."""
+    n = ordered.shape[1]
+    medians: np.ndarray = ordered[:, (n - 1) // 2 : n // 2 + 1].mean(axis=1)
+    return medians
+
+
+def telling_cells(columns: np.ndarray, medians: np.ndarray) -> np.ndarray:
     """Every cell, but for the constant of a mostly constant column. Each row here is a column.
 
-    >>> telling_cells(np.array([[0, 0, 0, 7], [1, 2, 3, 4]])).tolist()
+    >>> telling_cells(np.array([[0, 0, 0, 7], [1, 2, 3, 4]]), np.array([0, 2.5])).tolist()
     [[False, False, False, True], [True, True, True, True]]
     """
-    cells: np.ndarray = columns != np.median(columns, axis=1, keepdims=True)
+    cells: np.ndarray = np.not_equal(columns, medians[:, None], order="C")
     cells[cells.mean(axis=1) > 0.5] = True
     return cells
 
@@ -29,7 +36,9 @@ def quantiles_of(columns: np.ndarray, cells: np.ndarray, shares: Sequence[float]
     >>> quantiles_of(np.array([[9.0, 1.0, 2.0]]), np.array([[False, True, True]]), [0.5])
     array([[1.5]])
     """
-    ordered = np.sort(np.where(cells, columns, columns.max()), axis=1)
+    ordered = columns.copy()
+    ordered[~cells] = columns.max()
+    ordered.sort()
     places = np.outer(shares, np.maximum(cells.sum(axis=1) - 1, 0))
     each = np.arange(len(columns))
     low, high = (ordered[each, side(places).astype(np.intp)] for side in (np.floor, np.ceil))

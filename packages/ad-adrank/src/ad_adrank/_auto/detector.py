@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any, NamedTuple
+from dataclasses import fields
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from ad_adrank._auto.columns import telling_cells
+from ad_adrank._auto.correlations import fit_correlations, restore_correlations
 from ad_adrank._auto.excess import beyond_gaussian, unexplained_share
 from ad_adrank._auto.overwhelming import Overwhelming
 from ad_adrank._auto.ranks import NormalScores
 from ad_adrank._auto.threshold import threshold
-from ad_adrank._auto.views import Correlations, Neighbours
+from ad_adrank._auto.views import Neighbours, Sample
 from ad_core import UnsupervisedDetector, numerics, params
-from ad_core.parallel import map_threads, row_blocks
+from ad_core.parallel import map_threads, row_blocks, single_threaded_blas, thread_count
 
 TRAININGS = ("mixed", "clean")
-
-_VIEWS = {
-    "correlations": Correlations,
-    "ranks": Neighbours,
-    "neighbours": Neighbours,
-    "isolation": Neighbours,
-}
 
 
 class Recipe(NamedTuple):
@@ -66,6 +61,9 @@ _RECIPES = {
 }
 _K = 3
 _SAMPLE_ROWS = 4096
+# The fit has two independent halves, which get a thread each on a sample of this many cells. A
+# smaller one does not repay a thread, and a larger one keeps all cores busy within each half.
+_SIDE_BY_SIDE_CELLS = range(2**16, 2**20)
 # A view's score is linear up to about this many deviations and logarithmic beyond, so that a
 # long tail in one view does not drown the others.
 _LINEAR_UP_TO = 3.0
@@ -152,40 +150,60 @@ class AutoDetector(UnsupervisedDetector):
         return _RECIPES[self.training]
 
     def _fit(self, X: np.ndarray) -> np.ndarray | None:
-        recipe, random = self._recipe(), check_random_state(self.random_state)
+        random = check_random_state(self.random_state)
         # Shuffled, so that its first rows are a sample too.
         rows = random.permutation(numerics.landmarks(len(X), _SAMPLE_ROWS, random))
-        sample = X[rows]
+        if len(rows) * X.shape[1] not in _SIDE_BY_SIDE_CELLS:
+            return self._fit_sample(X, rows, n_halves_at_once=1)
+        with single_threaded_blas():  # its threads spin after each product, and hold up ours
+            return self._fit_sample(X, rows, min(2, thread_count(self.n_jobs)))
+
+    def _fit_sample(
+        self, X: np.ndarray, rows: np.ndarray, n_halves_at_once: int
+    ) -> np.ndarray | None:
+        recipe, sample = self._recipe(), X[rows]
         counts, mixed = recipe.n_references, self.training == "mixed"
         self.weights_ = dict(recipe.weights)
         self.views_: dict[str, dict[str, Any]] = {}
         self.norms_: dict[str, tuple[float, float]] = {}
-        self.ordered_ = numerics.rank_reference(sample, len(sample))
-        ranks = NormalScores(self.ordered_, X.shape[1])(sample)
-        distances: dict[str, np.ndarray] = {}
+        self._views: dict[str, Any] = {}
         standings: dict[str, np.ndarray] = {}
 
-        def add(name: str, view: Any) -> None:
-            seen = ranks if name == "ranks" else sample
-            blocks = [seen[block] for block in row_blocks(len(seen), 1024)]
-            distances[name] = np.concatenate(map_threads(view.distances, blocks, self.n_jobs))
-            self.views_[name], self.norms_[name] = asdict(view), _median_and_spread(distances[name])
-            standings[name] = self._standing(name, distances[name])
+        def add(name: str, view: Neighbours, seen: np.ndarray) -> None:
+            standings[name] = self._keep(name, view, self._over_sample(view.distances, seen))
 
-        correlations = Correlations.fit(X, robust=mixed)
-        add("correlations", correlations)
-        references = ranks[: counts["ranks"]]
-        reach = max(_K, int(recipe.rank_reach * len(references)))
-        add("ranks", Neighbours.unscaled(references, reach))
-        trusted = np.all([_lowest(s, recipe.trusted_share) for s in standings.values()], axis=0)
+        def by_correlations() -> tuple[Any, ...]:
+            view = fit_correlations(X, robust=mixed)
+            return (view, *view.squares_and_errors(sample))
+
+        def by_order() -> tuple[Any, ...]:
+            self.ordered_ = sample.T.copy()
+            self.ordered_.sort()
+            self._normal_scores = NormalScores(self.ordered_, X.shape[1])
+            ranks = self._over_sample(self._normal_scores, sample)
+            references = ranks[: counts["ranks"]]
+            reach = max(_K, int(recipe.rank_reach * len(references)))
+            add("ranks", Neighbours.unscaled(references, reach), ranks)
+            about = Sample.of(sample, self.ordered_)
+            if mixed:
+                everyone = np.ones(len(sample), dtype=bool)
+                add("isolation", Neighbours.fit(about, everyone, counts["isolation"], _K), sample)
+            return ranks, about
+
+        (correlations, squares, errors), (ranks, about) = map_threads(
+            lambda half: half(), [by_correlations, by_order], n_halves_at_once
+        )
+        mahalanobis = np.sqrt(squares)
+        standings["correlations"] = self._keep("correlations", correlations, mahalanobis)
+        trusted = _lowest(standings["correlations"], recipe.trusted_share)
+        trusted &= _lowest(standings["ranks"], recipe.trusted_share)
         available = int(np.sum(trusted[: counts["isolation"]] if recipe.nested else trusted))
-        add("neighbours", Neighbours.fit(sample, trusted, min(counts["neighbours"], available), _K))
-        if mixed:
-            everyone = np.ones(len(sample), dtype=bool)
-            add("isolation", Neighbours.fit(sample, everyone, counts["isolation"], _K))
-        self.overwhelming_ = Overwhelming.fit(correlations, sample, mixed).learned
+        n_references = min(counts["neighbours"], available)
+        add("neighbours", Neighbours.fit(about, trusted, n_references, _K), sample)
+        cells = telling_cells(sample.T, about.centre)
+        self._overwhelming = Overwhelming.fit(squares, errors, cells, mixed)
+        self.overwhelming_ = self._overwhelming.learned
         if self.contamination == "auto":
-            mahalanobis = distances["correlations"]
             isolated = standings.get("isolation", np.zeros(len(sample))) > 0
             self._non_gaussian = float(beyond_gaussian(mahalanobis, X.shape[1]).mean())
             self._unexplained = unexplained_share(sample, ranks, mahalanobis, isolated, mixed)
@@ -196,16 +214,27 @@ class AutoDetector(UnsupervisedDetector):
         )
         if len(sample) < len(X):
             return None
-        self._prepare()
-        standings = self._with_convictions(
-            standings, *self._overwhelming.squares_and_errors(sample)
-        )
-        return self._total(standings)[np.argsort(rows)]
+        return self._total(self._with_convictions(standings, squares, errors))[np.argsort(rows)]
+
+    def _over_sample(
+        self, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray
+    ) -> np.ndarray:
+        blocks = [rows[block] for block in row_blocks(len(rows), numerics.block_rows(*rows.shape))]
+        return np.concatenate(map_threads(compute, blocks, self.n_jobs))
+
+    def _keep(self, name: str, view: Any, distances: np.ndarray) -> np.ndarray:
+        """Make a view part of the fit, and turn the sample's distances by it into scores."""
+        self._views[name], self.norms_[name] = view, _median_and_spread(distances)
+        self.views_[name] = {field.name: getattr(view, field.name) for field in fields(view)}
+        return self._standing(name, distances)
 
     def _prepare(self) -> None:
         self._normal_scores = NormalScores(self.ordered_, self.n_features_in_)
-        self._views = {name: _VIEWS[name](**arrays) for name, arrays in self.views_.items()}
-        self._overwhelming = Overwhelming(self._views["correlations"], self.overwhelming_)
+        self._views = {
+            name: restore_correlations(arrays) if name == "correlations" else Neighbours(**arrays)
+            for name, arrays in self.views_.items()
+        }
+        self._overwhelming = Overwhelming(self.overwhelming_)
 
     def _standing(self, name: str, distances: np.ndarray) -> np.ndarray:
         median, spread = self.norms_[name]
@@ -220,7 +249,7 @@ class AutoDetector(UnsupervisedDetector):
     def _standings(self, X: np.ndarray, ranks: np.ndarray) -> dict[str, np.ndarray]:
         """Each view's score for each row."""
         views = self._views
-        squares, errors = self._overwhelming.squares_and_errors(X)
+        squares, errors = views["correlations"].squares_and_errors(X)
         distances = {
             "correlations": np.sqrt(squares),
             "ranks": views["ranks"].distances(ranks),

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ad_adrank._auto.columns import ENOUGH_VALUES, quantiles_of, telling_cells
-from ad_adrank._auto.views import Correlations
-from ad_core import numerics
+from ad_adrank._auto.columns import ENOUGH_VALUES, quantiles_of
 
 # Evidence is overwhelming from this many times as far out as the bulk reaches.
 _TIMES = 2.0
 # The bulk ends at the second of these shares of the rows, or at a gap above the first.
 _SMALLEST_BULK, _LARGEST_BULK = 0.9, 0.99
 # Of the sizes of errors: a Gaussian's 90th percentile, and an exponential's 99th over its median.
-_GAUSSIAN_90, _EXPONENTIAL_TAIL = 1.64, 6.64
+_GAUSSIAN_SIZE_90, _EXPONENTIAL_TAIL = 1.64, 6.64
 # A median error under this many deviations is that of a column which the others fix exactly.
 _EXACT = 0.1
 
@@ -34,23 +32,21 @@ class Overwhelming:
     Each is compared with its own tail in the table, so a long tail is not overwhelming.
     """
 
-    def __init__(self, correlations: Correlations, learned: dict[str, Any]) -> None:
-        self._correlations, self.learned = correlations, learned
-        whitening = correlations.whitening
-        self._to_errors = whitening / np.linalg.norm(whitening, axis=1, keepdims=True)
+    def __init__(self, learned: dict[str, Any]) -> None:
+        self.learned = learned
 
     @classmethod
-    def fit(cls, correlations: Correlations, sample: np.ndarray, mixed: bool) -> Overwhelming:
-        view = cls(correlations, {})
-        squares, errors = view.squares_and_errors(sample)
-        cells = telling_cells(sample.T)
+    def fit(
+        cls, squares: np.ndarray, errors: np.ndarray, cells: np.ndarray, mixed: bool
+    ) -> Overwhelming:
+        """Learn from a sample's `squares_and_errors` and its `telling_cells`."""
         is_varied = cells.all(axis=1)
         middle, usual, high = quantiles_of(errors, cells, [0.5, 0.9, 0.99])
         # The robust covariance takes every other value of a mostly zero column for an outlier.
         is_sparse = ~is_varied & (cells.sum(axis=1) >= ENOUGH_VALUES)
-        scales = np.where(is_sparse, np.maximum(usual / _GAUSSIAN_90, 1), 1.0)
+        scales = np.where(is_sparse, np.maximum(usual / _GAUSSIAN_SIZE_90, 1), 1.0)
         is_short = is_varied & (middle > _EXACT) & (high < _EXPONENTIAL_TAIL * middle)
-        view.learned.update(scales=scales, short_tailed=is_short)
+        view = cls({"scales": scales, "short_tailed": is_short})
 
         measures = np.sort(view._measures(squares, errors), axis=1)
         medians = np.median(measures, axis=1, keepdims=True)
@@ -69,18 +65,13 @@ class Overwhelming:
         standing: np.ndarray = np.log(np.maximum(times, 1))
         return standing
 
-    def squares_and_errors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The squared Mahalanobis distances, and the errors with a row for each column."""
-        centred = numerics.centre(X, self._correlations.location)
-        whitened = self._correlations.whitening.T @ centred.T
-        return np.einsum("ij,ij->j", whitened, whitened), np.abs(self._to_errors @ whitened)
-
     def _measures(self, squares: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        scales = self.learned["scales"]
+        is_short = self.learned["short_tailed"]
+        scales, others = self.learned["scales"][~is_short], errors[~is_short]  # the rest are 1
         # A column's error is its whole share of the squared distance, so that is scaled down too.
-        distances = np.sqrt(np.maximum(squares - (1 - scales**-2) @ errors**2, 0))
-        worst = (errors / scales[:, None]).max(axis=0)
-        worst_short = errors[self.learned["short_tailed"]].max(axis=0, initial=0)
+        distances = np.sqrt(np.maximum(squares - (1 - scales**-2) @ others**2, 0))
+        worst_short = errors[is_short].max(axis=0, initial=0)
+        worst = np.maximum(worst_short, (others / scales[:, None]).max(axis=0, initial=0))
         return np.array([distances, worst, worst_short])
 
 

@@ -7,6 +7,9 @@ from scipy.special import ndtri
 
 from ad_classic.compiling import checked, kernel, read_only
 
+# The longest sample whose places fit in 16 bits.
+_MOST_ROWS = 2**16 - 1
+
 
 class NormalScores:
     """The normal quantiles of ``numerics.rank_normalise``, compiled because every row needs them.
@@ -18,12 +21,13 @@ class NormalScores:
     """
 
     def __init__(self, ordered: np.ndarray, n_columns: int) -> None:
-        size = max(1, np.shape(ordered)[-1])
+        size = min(max(1, np.shape(ordered)[-1]), _MOST_ROWS)
         self._ordered = checked(ordered, (n_columns, size))
         # For each value, how many of its column are not above it.
-        is_last = np.diff(self._ordered, axis=1, append=np.inf) != 0
-        places = np.where(is_last, np.arange(1, size + 1, dtype=np.uint32), np.uint32(size))
-        self._run_ends = np.minimum.accumulate(places[:, ::-1], axis=1)[:, ::-1].copy()
+        self._run_ends = np.tile(np.arange(1, size + 1, dtype=np.uint16), (n_columns, 1))
+        self._run_ends[:, :-1][self._ordered[:, 1:] == self._ordered[:, :-1]] = size
+        backwards = self._run_ends[:, ::-1]
+        np.minimum.accumulate(backwards, axis=1, out=backwards)
         # Ranks come in halves, so a table of quantiles serves. Its ends, for values out of range,
         # are half a rank inside 0 and 1.
         self._quantiles = ndtri((np.arange(2 * size + 1) + 1) / (2 * size + 2))

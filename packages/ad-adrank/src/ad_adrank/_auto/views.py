@@ -1,4 +1,4 @@
-"""The ways in which `auto` measures how far out a row is.
+"""The views by distance to other rows.
 
 Each view's fields are plain arrays and numbers, and are its saved state.
 """
@@ -6,39 +6,45 @@ Each view's fields are plain arrays and numbers, and are its saved state.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ad_adrank._auto.neighbours import References
-from ad_classic.compiling import checked
+from ad_adrank._auto.columns import medians_of
+from ad_adrank._auto.neighbours import References, single
 from ad_core import numerics
-from ad_pca import Mahalanobis
 
 # A column can be constant among the trusted rows alone (a flag, a mostly zero amount). This share
 # of its overall spread keeps a common second value from looking impossible.
 _OVERALL_SHARE = 0.05
-_CLIP = 10.0
+# One absurd value must not set the scale, and so silence its column. Deviations stop at this many
+# times that quantile of them.
+_CLIP, _CLIP_QUANTILE = 10.0, 0.99
 # One reference in this many is tried first, where only a long distance would count.
 _FIRST_LOOK = 8
 
 
-@dataclass
-class Correlations:
-    """Mahalanobis distance. It sees broken relations between columns, and grows without bound."""
+class Sample(NamedTuple):
+    """Rows, their columns' medians, and each cell's clipped distance from its median."""
 
-    location: np.ndarray
-    whitening: np.ndarray
+    rows: np.ndarray
+    centre: np.ndarray
+    deviations: np.ndarray
 
     @classmethod
-    def fit(cls, X: np.ndarray, robust: bool) -> Correlations:
-        fitted = Mahalanobis(robust=robust, n_jobs=1).fit(X)
-        return cls(fitted.location_, fitted.whitening_)
-
-    def distances(self, X: np.ndarray) -> np.ndarray:
-        return np.sqrt(numerics.squared_distances(X, self.location, self.whitening))
-
-    def blame(self, X: np.ndarray) -> np.ndarray:
-        return np.maximum(numerics.quadratic_parts(X, self.location, self.whitening), 0)
+    def of(cls, rows: np.ndarray, ordered: np.ndarray) -> Sample:
+        """``ordered`` holds each column's sorted values as a row."""
+        n, centre = len(rows), medians_of(ordered)
+        # The largest deviations are at the two ends, so the rest need not be searched.
+        place = _CLIP_QUANTILE * (n - 1)
+        top = n - int(place)
+        ends = np.hstack([ordered[:, :top], ordered[:, max(top, n - top) :]])
+        low, high = np.sort(np.abs(ends - centre[:, None])).T[[-top, -max(top - 1, 1)]]
+        limit = _CLIP * (low + (high - low) * (place % 1))
+        deviations = numerics.centre(rows, centre)
+        np.abs(deviations, out=deviations)
+        np.minimum(deviations, np.where(limit > 0, limit, np.inf), out=deviations)
+        return cls(rows, centre, deviations)
 
 
 @dataclass
@@ -54,31 +60,26 @@ class Neighbours:
     k: int
 
     @classmethod
-    def fit(cls, sample: np.ndarray, trusted: np.ndarray, n_references: int, k: int) -> Neighbours:
-        centre = np.median(sample, axis=0)
-        deviations = np.abs(sample - centre)
-        # One absurd value must not set the scale, and so silence its column.
-        limit = _CLIP * np.percentile(deviations, 99, axis=0)
-        deviations = np.minimum(deviations, np.where(limit > 0, limit, np.inf))
+    def fit(cls, sample: Sample, trusted: np.ndarray, n_references: int, k: int) -> Neighbours:
+        rows, centre, deviations = sample
         spread = deviations[trusted].mean(axis=0) + _OVERALL_SHARE * deviations.mean(axis=0)
         scale = numerics.usable_scale(spread, centre)
-        references = numerics.standardise(sample[trusted][:n_references], centre, scale)
-        return cls(centre, scale, references, k)
+        references = rows[np.flatnonzero(trusted)[:n_references]]
+        return cls(centre, scale, single(numerics.standardise(references, centre, scale)), k)
 
     @classmethod
     def unscaled(cls, references: np.ndarray, k: int) -> Neighbours:
         """For columns that are on one scale already."""
         width = references.shape[1]
-        return cls(np.zeros(width), np.ones(width), references, k)
+        return cls(np.zeros(width), np.ones(width), single(references), k)
 
     def __post_init__(self) -> None:
-        rows = checked(self.references, (max(1, len(self.references)), len(self.centre)))
-        self._search = References(rows, self.k)
-        few = rows[::_FIRST_LOOK]
-        self._first_look = References(few, self.k) if len(few) > self.k else self._search
+        settings, few = (self.k, self.centre, self.scale), self.references[::_FIRST_LOOK]
+        self._search = References(self.references, *settings)
+        self._first_look = References(few, *settings) if len(few) > self.k else self._search
 
     def distances(self, X: np.ndarray) -> np.ndarray:
-        return self._search.mean_distance(self._standardise(X))
+        return self._search.mean_distance(X)
 
     def distances_beyond(self, X: np.ndarray, limit: float, bounds: np.ndarray) -> np.ndarray:
         """The distances over ``limit``. The others may be too long, but are still within it.
@@ -88,7 +89,7 @@ class Neighbours:
         distances = bounds.copy()
         for search in (self._first_look, self._search):
             unsettled = np.flatnonzero(distances > limit)
-            distances[unsettled] = search.mean_distance(self._standardise(X[unsettled]))
+            distances[unsettled] = search.mean_distance(X[unsettled])
         return distances
 
     def bounds_from(self, part: Neighbours, distances: np.ndarray) -> np.ndarray:
@@ -98,7 +99,4 @@ class Neighbours:
         return distances * float(np.max(part.scale / self.scale))
 
     def blame(self, X: np.ndarray) -> np.ndarray:
-        return self._search.mean_gaps(self._standardise(X)) ** 2
-
-    def _standardise(self, X: np.ndarray) -> np.ndarray:
-        return numerics.standardise(X, checked(self.centre, X.shape[1:]), self.scale)
+        return self._search.mean_gaps(X) ** 2
