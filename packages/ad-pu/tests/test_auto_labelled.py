@@ -1,9 +1,13 @@
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import ad_core
 from ad_pu import AutoLabelled, estimate_anomaly_share
+from ad_pu._auto.features import RIDGE, Features, learn_features
+from ad_pu._auto.novelty import _distances, _ellipsoid
 
 
 def fit(X, y, **params):
@@ -110,3 +114,52 @@ def test_the_share_is_estimated(planted, anomalies):
 def test_no_share_is_estimated_from_one_known_anomaly(planted):
     with pytest.raises(ValueError, match="too few"):
         estimate_anomaly_share(*planted(known=1)[:2])
+
+
+def wide_rows(n_rows, n_columns=150):
+    random = np.random.RandomState(0)
+    return random.normal(size=(n_rows, n_columns)) + random.normal(size=(n_rows, 1))
+
+
+@pytest.mark.parametrize("n_rows", [30, 120])
+def test_features_of_few_rows_equal_those_from_dense_matrices(n_rows):
+    X, new = np.split(wide_rows(n_rows + 10), [n_rows])
+    learned = learn_features(X, np.random.RandomState(0), 1)
+    assert isinstance(learned["whitening"], dict) == (n_rows == 30)
+    Z, Z_new = ((rows - X.mean(axis=0)) / X.std(axis=0) for rows in (X, new))
+    values, vectors = np.linalg.eigh(np.cov(Z.T) + RIDGE * np.eye(150))
+    features = Features(learned)
+    found = features(new)
+    expected = Z_new @ (vectors / np.sqrt(values)) @ vectors.T
+    np.testing.assert_allclose(found[:, features.places.whitened], expected, atol=1e-4)
+    np.testing.assert_allclose(learned["landmarks"], 2 * np.arcsinh(Z / 2), atol=1e-12)
+
+
+@pytest.mark.parametrize("n_rows", [2, 40, 150])
+def test_novelty_of_few_rows_is_the_distance_by_their_floored_covariance(n_rows):
+    X, new = np.split(wide_rows(n_rows + 10), [n_rows])
+    values, vectors = np.linalg.eigh(np.cov(X.T) + RIDGE * np.eye(150))
+    values = np.maximum(values, values.sum() / (n_rows - 1))
+    expected = np.linalg.norm((new - X.mean(axis=0)) @ vectors / np.sqrt(values), axis=1)
+    np.testing.assert_allclose(_distances(new, *_ellipsoid(X)), expected)
+
+
+def test_frequencies_are_kept_for_the_columns_with_uneven_repeats():
+    X = (wide_rows(60, 40) * np.geomspace(0.1, 3000, 40)).round()
+    X[:, 0], X[:, 1], X[:, 2] = 0, np.arange(60) < 9, np.arange(60) % 3
+    found = {j: rest for j, *rest in learn_features(X, np.random.RandomState(0), 1)["repeats"]}
+    assert 10 < len(found) < 37
+    for j, column in enumerate(X.T):
+        values, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        assert (j in found) == (len(values) > 2 and np.log(counts)[places].std() > 0.1)
+        if j in found:
+            np.testing.assert_allclose(found[j], [values[counts > 1], np.log(counts[counts > 1])])
+
+
+def test_a_wide_model_holds_no_square_matrix_and_scores_alike_when_restored():
+    X = wide_rows(40, 600)
+    detector = AutoLabelled(n_estimators=10, random_state=0).fit(X, np.arange(40) < 4)
+    pickled = pickle.dumps(detector)
+    assert len(pickled) < 8 * 600**2 / 2
+    for other in (pickle.loads(pickled), ad_core.restore(detector.export_state())):
+        np.testing.assert_allclose(other.anomaly_score(X), detector.train_scores_)

@@ -6,13 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ad_classic.compiling import read_only
 from ad_classic.neighbors import NeighborIndex
 from ad_core import numerics
+
+from .matrices import Matrix, times
 
 _SAMPLE_ROWS = 8192
 _LANDMARKS = 1024
 _NEIGHBOR_RANKS = (1, 4, 16)
 _MOST_COMPONENTS = 40
+# The narrowest table whose whitening is worth holding thin.
+_THIN_FROM = 64
 # Added to each variance before whitening, in units of a column's own.
 RIDGE = 0.01
 # This share of rows at each end may be wild without distorting the scales and the covariance.
@@ -50,11 +55,24 @@ def learn_features(
         "mean": mean,
         "scale": scale,
         "components": directions[:, :n_components].copy(),
-        # Turned back to the columns' axes: each feature is a column less what the others predict.
-        "whitening": (directions / np.sqrt(variances + RIDGE)) @ directions.T,
-        "landmarks": _squash(_standardise(landmarks, mean, scale)),
-        "repeats": _repeats(ordered),
+        "whitening": _whitening(variances, directions),
+        # The index takes a read-only array as it is, so that a pickle holds it once.
+        "landmarks": read_only(_squash(_standardise(landmarks, mean, scale))),
+        "repeats": _repeats(np.ascontiguousarray(ordered)),
     }
+
+
+def _whitening(variances: np.ndarray, directions: np.ndarray) -> Matrix:
+    """Turned back to the columns' axes: each feature is a column less what the others predict."""
+    spreads, width = np.sqrt(variances + RIDGE), len(variances)
+    # With few rows most variances are at the floor, and their directions need not be kept.
+    seen = np.count_nonzero(variances > variances[-1])
+    if width < _THIN_FROM or 2 * seen > width:
+        return np.asarray((directions / spreads) @ directions.T)
+    thin = numerics.ThinMatrix(
+        np.full(width, spreads[-1]), directions.T[:seen].copy(), spreads[-1] / spreads[:seen] - 1
+    )
+    return dict(thin._asdict())
 
 
 def _tame_scale(ordered: np.ndarray, plain_scale: np.ndarray) -> np.ndarray:
@@ -67,14 +85,22 @@ def _tame_scale(ordered: np.ndarray, plain_scale: np.ndarray) -> np.ndarray:
 
 def _repeats(ordered: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
     """For columns where some values are commoner than others: those values and their log counts."""
-    repeats = []
-    for position, column in enumerate(ordered):
-        edges = np.flatnonzero(np.r_[True, column[1:] != column[:-1], True])
-        counts = np.diff(edges)
-        # With two values, a frequency says no more than the column itself.
-        if len(counts) > 2 and np.repeat(np.log(counts), counts).std() > 0.1:
-            repeats.append((position, column[edges[:-1][counts > 1]], np.log(counts[counts > 1])))
-    return repeats
+    width, n = ordered.shape
+    starts_run = np.ones(ordered.shape, dtype=bool)
+    starts_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    # Only the runs of two or more values are listed: the others' log counts are 0.
+    steps = np.diff(np.append(starts_run, True).view(np.int8))
+    starts, lasts = np.flatnonzero(steps < 0), np.flatnonzero(steps > 0)
+    counts, columns = lasts - starts + 1, starts // n
+    logs = np.log(counts)
+    mean, square = (np.bincount(columns, counts * logs**power, width) / n for power in (1, 2))
+    # With two values, a frequency says no more than the column itself.
+    uneven = (starts_run.sum(axis=1) > 2) & (square - mean**2 > 0.1**2)
+    values, edges = ordered.take(starts), columns.searchsorted(np.arange(width + 1))
+    return [
+        (j, values[edges[j] : edges[j + 1]], logs[edges[j] : edges[j + 1]])
+        for j in np.flatnonzero(uneven).tolist()
+    ]
 
 
 def _standardise(X: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -85,8 +111,12 @@ def _standardise(X: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarr
 
 def _squash(Z: np.ndarray) -> np.ndarray:
     """Leave the bulk as it is and pull the tails in, so that no one column decides a distance."""
-    squashed: np.ndarray = 2 * np.arcsinh(Z / 2)
-    return squashed
+    half = np.abs(Z) / 2
+    squashed: np.ndarray = np.sqrt(half * half + 1)
+    squashed += half
+    np.log(squashed, out=squashed)  # np.arcsinh takes three times as long
+    squashed *= 2
+    return np.copysign(squashed, Z, out=squashed)
 
 
 class Features:
@@ -117,5 +147,5 @@ class Features:
             frequencies[:, place] = np.where(values[found] == column, log_counts[found], 0)
         nearest, _ = self._index.query(_squash(Z), int(self._ranks[-1]), skip_match=True)
         distances = np.log(nearest[:, self._ranks - 1] + 0.01)
-        rotated = Z @ learned["components"], Z @ learned["whitening"]
+        rotated = Z @ learned["components"], times(Z, learned["whitening"])
         return np.hstack([Z, frequencies, distances, *rotated])

@@ -98,14 +98,14 @@ def _count_left(values: np.ndarray, cut: float, rows: np.ndarray, start: int, st
 
 
 @helper
-def _partition(values: np.ndarray, cut: float, rows: np.ndarray, start: int, stop: int) -> int:
+def _partition(values: np.ndarray, cut: float, rows: np.ndarray, start: int, stop: int) -> np.int64:
     """Move the rows at or below the cut to the front, and return where they end."""
     left = uint64(start)
     for i in range(uint64(start), uint64(stop)):
         row = rows[i]
         rows[i], rows[left] = rows[left], row
         left += uint64(values[row] <= cut)
-    return int(np.int64(left))
+    return np.int64(left)
 
 
 @helper
@@ -119,15 +119,15 @@ def _best_cut(
     best, best_column, best_cut, tried = -1.0, 0, np.inf, 0
     for _ in range(8 * _CANDIDATES if a < b and c < d else 0):
         state, u = _draw(state)
-        column = view[int(u * len(view))]
+        column = view[np.int64(u * len(view))]
         values = by_column[column]
         state, u = _draw(state)
-        near = values[known[a + int(u * (b - a))]]
+        near = values[known[a + np.int64(u * (b - a))]]
         state, u = _draw(state)
-        far = values[others[c + int(u * (d - c))]]
+        far = values[others[c + np.int64(u * (d - c))]]
         state, u = _draw(state)
         cut = near + u * (far - near)
-        if abs(far - near) < _LEAST_GAP or cut >= max(near, far):
+        if abs(far - near) < _LEAST_GAP or (cut >= near and cut >= far):
             continue
         left = _count_left(values, cut, known, a, b)
         left_all = left + _count_left(values, cut, others, c, d)
@@ -166,10 +166,10 @@ def _grow(
         state = seeds[tree]
         for i in range(known_per_tree):
             state, u = _draw(state)
-            rows[0, i] = i if known_per_tree == n_known else int(u * n_known)
+            rows[0, i] = i if known_per_tree == n_known else np.int64(u * n_known)
         for i in range(sizes[tree]):
             state, u = _draw(state)
-            rows[1, i] = n_known + int(u * n_unlabelled)
+            rows[1, i] = n_known + np.int64(u * n_unlabelled)
         for i in range(n_known):
             rows[2, i] = i
         for i in range(n_unlabelled):

@@ -10,14 +10,24 @@ from ad_core import numerics
 from ad_core.thresholds import auto_threshold
 
 from .features import RIDGE
+from .matrices import Matrix, times
 
 # The farthest rows are left out of the covariance, or a group of them would hide itself.
 _BULK = 0.95
 
 
-def _distances(Z: np.ndarray, centre: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    whitened = (Z - centre) @ basis
+def _distances(Z: np.ndarray, centre: np.ndarray, basis: Matrix) -> np.ndarray:
+    whitened = times(Z - centre, basis)
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", whitened, whitened)))
+
+
+def _ellipsoid(rows: np.ndarray) -> tuple[np.ndarray, Matrix]:
+    n, d = rows.shape
+    if 1 < n <= d:
+        centre = numerics.mean_and_scale(rows)[0]
+        return centre, dict(numerics.thin_whitening(rows - centre, RIDGE)._asdict())
+    centre, covariance = numerics.moments_in_units(rows, np.ones(d))
+    return centre, numerics.whitening(covariance + RIDGE * np.eye(d), n)
 
 
 def learn_novelty(
@@ -32,8 +42,7 @@ def learn_novelty(
     fitted, held_out = order[: (len(Z) + 1) // 2], order[len(Z) // 2 :]
     rough = np.linalg.norm(whitened[fitted], axis=1)
     bulk = Z[fitted[rough <= np.quantile(rough, _BULK) * (1 + 1e-9)]]
-    centre, covariance = numerics.moments_in_units(bulk, np.ones(Z.shape[1]))
-    basis = numerics.whitening(covariance + RIDGE * np.eye(len(covariance)), len(bulk))
+    centre, basis = _ellipsoid(bulk)
     distances = _distances(Z[held_out], centre, basis)
 
     # Real tables have long tails that are not what the user is looking for. So about 1% of the
