@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
 from sklearn.preprocessing import StandardScaler
 
-from ad_pca import Mahalanobis, PCAReconstruction, eigenvalue_decrease
+from ad_pca import Mahalanobis, PCAReconstruction, eigenvalue_decrease, ellipsoid
 from historical.mahalanobis import mahalanobis_distances, pca_space_scores
 from historical.pca import pca_scores
 
@@ -57,6 +58,25 @@ def test_fewer_rows_than_columns_still_ranks(robust):
     detector = Mahalanobis(robust=robust).fit(X[:20])
     assert detector.train_scores_.argmax() == 0
     assert detector.anomaly_score(X[20:]).max() < 20
+
+
+@pytest.mark.parametrize("robust", [False, True])
+@pytest.mark.parametrize("n", [3, 30, 40])
+def test_the_ellipsoid_of_few_rows_inverts_their_floored_covariance(n, robust):
+    random = np.random.RandomState(0)
+    # Evenly spaced values, so that the robust fit clips none.
+    X = 7 + np.argsort(random.rand(n + 5, 40), axis=0) * random.lognormal(size=40)
+    Z = StandardScaler().fit(X[:n]).transform(X)
+    values, vectors = np.linalg.eigh(np.cov(Z[:n].T))
+    expected = np.sqrt((Z @ vectors) ** 2 @ (1 / np.maximum(values, values.sum() / (n - 1))))
+    location, whitening = ellipsoid(X[:n], robust)
+    assert_allclose(np.linalg.norm(whitening.apply(X - location), axis=1), expected)
+    assert_allclose(Mahalanobis(robust=robust).fit(X[:n]).anomaly_score(X), expected)
+
+
+def test_a_pickle_holds_the_components_once():
+    fitted = PCAReconstruction().fit(np.random.RandomState(0).standard_normal((50, 100)))
+    assert len(pickle.dumps(fitted)) < 1.2 * fitted.eigenvectors_.nbytes
 
 
 def test_robust_sees_a_group_that_masks_itself():

@@ -44,6 +44,16 @@ def test_without_trimming_it_flags_what_the_published_form_does():
     assert_array_equal(flags, Published(X, gamma=0).predict(new))
 
 
+@pytest.mark.parametrize("n", [20, 40])
+def test_few_rows_are_trimmed_by_their_floored_mahalanobis_distance(n):
+    X = 5 + np.random.RandomState(0).standard_t(3, (n, 40)) * np.arange(1, 41)
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    values, vectors = np.linalg.eigh(np.cov(Z.T))
+    distances = (Z @ vectors) ** 2 @ (1 / np.maximum(values, values.sum() / (n - 1)))
+    expected = np.sort(distances.argsort()[-n // 4 :])
+    assert_array_equal(RobustPCC(trim_fraction=0.25).fit(X).trimmed_rows_, expected)
+
+
 def test_no_small_eigenvalue_means_no_minor_test():
     X = np.random.RandomState(0).standard_normal((500, 4))
     detector = RobustPCC().fit(X)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import ad_core
 
 if TYPE_CHECKING:
+    from ._covariance import ellipsoid
     from ._diagnostics import EigenvalueDecrease, eigenvalue_decrease
     from ._kernel_pca import KernelPCAReconstruction
     from ._mahalanobis import Mahalanobis
@@ -18,6 +19,7 @@ else:
             "Mahalanobis": "._mahalanobis",
             "PCAReconstruction": "._pca",
             "eigenvalue_decrease": "._diagnostics",
+            "ellipsoid": "._covariance",
         },
     )
 
@@ -27,4 +29,5 @@ __all__ = [
     "Mahalanobis",
     "PCAReconstruction",
     "eigenvalue_decrease",
+    "ellipsoid",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 from ad_core import numerics
+from ad_core.numerics import ThinMatrix
 
 # A large table is sampled: a quarter of its rows, within these bounds. A spread estimated from
 # them is good to about 1%.
@@ -24,9 +25,33 @@ _CLIP = 8.0
 _OVERALL_SHARE = 0.01
 
 
-def plain_ellipsoid(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+def ellipsoid(
+    X: np.ndarray, robust: bool, support_fraction: float = 0.75, n_jobs: int | None = 1
+) -> tuple[np.ndarray, np.ndarray | ThinMatrix]:
+    """The ``location_`` and ``whitening_`` that ``Mahalanobis`` learns from finite rows ``X``.
+
+    It checks nothing and scores nothing. With no more rows than columns, the whitening is a
+    ``ThinMatrix``, which is far smaller and quicker to apply.
+
+    >>> ellipsoid(np.array([[1.0], [3.0], [5.0]]), robust=False)
+    (array([3.]), array([[0.5]]))
+    """
+    if 1 < len(X) <= X.shape[1] <= numerics.MAX_COVARIANCE_COLUMNS:
+        return _thin_ellipsoid(X, robust)
+    if robust:
+        return _robust_ellipsoid(X, support_fraction)
     mean, scale, covariance = numerics.standardised_moments(X, n_jobs)
     return mean, numerics.whitening(covariance, len(X)) / scale[:, None]
+
+
+def _thin_ellipsoid(X: np.ndarray, robust: bool) -> tuple[np.ndarray, ThinMatrix]:
+    """So few rows are all trusted, which leaves the robust fit only its clipping."""
+    origin, rows = _clipped_deviations(X) if robust else (np.zeros(X.shape[1]), X)
+    mean, scale = numerics.mean_and_scale(rows)
+    if robust:
+        scale = numerics.usable_scale(scale * rows.any(axis=0), origin)
+    whitening = numerics.thin_whitening(numerics.standardise(rows, mean, scale))
+    return origin + mean, whitening._replace(scale=whitening.scale * scale)
 
 
 def _clipped_deviations(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +72,7 @@ def _clipped_deviations(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return medians, deviations
 
 
-def robust_ellipsoid(X: np.ndarray, support_fraction: float) -> tuple[np.ndarray, np.ndarray]:
+def _robust_ellipsoid(X: np.ndarray, support_fraction: float) -> tuple[np.ndarray, np.ndarray]:
     """Concentration steps: fit to the nearest rows, find the nearest rows again, and repeat."""
     medians, deviations = _clipped_deviations(X)
     n, d = deviations.shape

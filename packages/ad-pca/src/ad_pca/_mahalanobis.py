@@ -6,7 +6,7 @@ import numpy as np
 
 from ad_core import UnsupervisedDetector, numerics, params
 
-from ._covariance import plain_ellipsoid, robust_ellipsoid
+from ._covariance import ellipsoid
 
 
 class Mahalanobis(UnsupervisedDetector):
@@ -60,11 +60,8 @@ class Mahalanobis(UnsupervisedDetector):
         params.check_number("support_fraction", self.support_fraction, at_least=0.5, at_most=1)
 
     def _fit(self, X: np.ndarray) -> None:
-        self.location_, self.whitening_ = (
-            robust_ellipsoid(X, self.support_fraction)
-            if self.robust
-            else plain_ellipsoid(X, self.n_jobs)
-        )
+        self.location_, whitening = ellipsoid(X, self.robust, self.support_fraction, self.n_jobs)
+        self.whitening_ = whitening if isinstance(whitening, np.ndarray) else whitening.dense()
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         squares = numerics.squared_projections(X, self.location_, self.whitening_)

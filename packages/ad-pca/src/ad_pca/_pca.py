@@ -54,11 +54,26 @@ class PCAReconstruction(UnsupervisedDetector):
         single = len(shares) == 1
         self._weights = shares if single else shares[:-1]
         count = len(self._weights)
-        self._basis = self.eigenvectors_[:, -count:] / self.scale_[:, None]
         self._tails = np.triu(np.ones((count, count))) if count <= _NARROW else None
 
+    def _projections(self, X: np.ndarray) -> np.ndarray:
+        """The standardised rows along the components after the first, a row per component."""
+        centred, directions = numerics.centre(X, self.mean_), self._directions().T
+        # Scale whichever is smaller. Keeping scaled components would double a wide model's size.
+        if len(X) < len(directions):
+            centred /= self.scale_
+        else:
+            directions = directions / self.scale_
+        projections: np.ndarray = directions @ centred.T
+        return projections
+
+    def _directions(self) -> np.ndarray:
+        directions: np.ndarray = self.eigenvectors_[:, -len(self._weights) :]
+        return directions
+
     def _score(self, X: np.ndarray) -> np.ndarray:
-        squares = numerics.squared_projections(X, self.mean_, self._basis)
+        squares = self._projections(X)
+        squares *= squares
         if self._tails is not None:
             squares = self._tails @ squares
         elif len(X) < 128:
@@ -70,11 +85,11 @@ class PCAReconstruction(UnsupervisedDetector):
         return scores
 
     def _explain(self, X: np.ndarray) -> np.ndarray:
-        projections = numerics.centre(X, self.mean_) @ self._basis
+        projections = self._projections(X).T
         norms = np.sqrt(np.cumsum(projections[:, ::-1] ** 2, axis=1)[:, ::-1])
         factors = np.divide(self._weights, norms, out=np.zeros_like(norms), where=norms > 0)
         residual, parts = np.zeros(X.shape), np.zeros(X.shape)
-        directions = self.eigenvectors_[:, -len(self._weights) :]
+        directions = self._directions()
         for k in reversed(range(len(self._weights))):
             residual += projections[:, k, None] * directions[:, k]
             parts += factors[:, k, None] * residual**2

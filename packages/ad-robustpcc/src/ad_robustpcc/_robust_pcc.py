@@ -118,8 +118,13 @@ class RobustPCC(UnsupervisedDetector):
         count = min(math.ceil(round(self.trim_fraction * len(X), 9)), len(X) - 2)
         if count <= 0:
             return np.empty(0, dtype=np.intp)
-        whitening = numerics.whitening(covariance, len(X)) / self.scale_[:, None]
-        distances = numerics.squared_distances(X, mean, whitening, self.n_jobs)
+        if len(X) <= X.shape[1]:  # within the rows' own span, no d x d matrix is needed
+            Z = numerics.standardise(X, mean, self.scale_)
+            whitened = numerics.thin_whitening(Z).apply(Z)
+            distances = np.einsum("ij,ij->i", whitened, whitened)
+        else:
+            whitening = numerics.whitening(covariance, len(X)) / self.scale_[:, None]
+            distances = numerics.squared_distances(X, mean, whitening, self.n_jobs)
         return np.sort(numerics.largest(distances, count))
 
     def _threshold_of(self, deviations: np.ndarray) -> float:
