@@ -31,7 +31,13 @@ def test_read_only_gives_one_layout_and_leaves_its_input_writable():
 
 def test_a_pickle_holds_the_training_rows_once():
     X = np.random.RandomState(0).normal(size=(200, 100))
-    assert len(pickle.dumps(KNN().fit(X))) < 1.75 * X.nbytes  # half as much in single precision
+    fitted = KNN().fit(X)
+    saved = pickle.dumps(fitted)
+    assert len(saved) < 1.25 * X.nbytes
+    for rows in (X, X + 0.1):
+        np.testing.assert_array_equal(
+            pickle.loads(saved).anomaly_score(rows), fitted.anomaly_score(rows)
+        )
 
 
 @given(n_trees=st.integers(1, 23), depth=st.integers(0, 5), n_rows=st.sampled_from([0, 1, 260]))
@@ -101,6 +107,27 @@ def test_kernels_work_in_a_read_only_install(tmp_path, home_writable, second_run
     command = [sys.executable, str(tmp_path / "module.py")]
     runs = [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
     assert runs == ["42 0", second_run]
+
+
+RUNTIME_USER = """
+import sys
+import numpy as np
+from ad_classic.compiling import kernel
+
+@kernel
+def allocate(n):
+    return np.zeros(n)
+
+print(len(allocate(3)), "numba.np.linalg" in sys.modules)
+"""
+
+
+def test_a_cached_kernel_loads_without_readying_the_compiler(tmp_path):
+    (tmp_path / "module.py").write_text(RUNTIME_USER)
+    environment = dict(os.environ, NUMBA_CACHE_DIR=str(tmp_path))
+    command = [sys.executable, str(tmp_path / "module.py")]
+    runs = [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
+    assert runs == ["3 True", "3 False"]
 
 
 @pytest.mark.parametrize(

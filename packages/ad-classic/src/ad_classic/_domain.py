@@ -68,6 +68,7 @@ class DomainDetector(UnsupervisedDetector):
         self._limits = np.array([low, high, usable_scale(high - low, low)])
         if self._sees_distance:
             self._limits[:2, low < high] = [[-np.inf], [np.inf]]
+        self._can_depart = bool(len(self._twins) or np.isfinite(self._limits[0]).any())
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         X = read_only(X)
@@ -82,7 +83,8 @@ class DomainDetector(UnsupervisedDetector):
     def _departures(self, X: np.ndarray, by_column: bool = False) -> np.ndarray:
         """log(1 + units out of range), for each column or summed into one."""
         departures = np.zeros((len(X), X.shape[1] if by_column else 1))
-        _add_departures(X, self._limits, self._twins, departures)
+        if self._can_depart:
+            _add_departures(X, self._limits, self._twins, departures)
         return departures
 
 

@@ -22,9 +22,9 @@ _TASK_ROWS = 2**15
 class IsolationForest(DomainDetector):
     """Isolation Forest: a row that few random cuts set apart from the rest is anomalous.
 
-    It works on most tables as they come, whatever the columns' units, and is the best first
-    choice. It fails when only a relation between columns is broken, since each cut sees one
-    column, and it weakens when most columns are noise.
+    It works on most tables as they come, whatever the columns' units. It fails when only a
+    relation between columns is broken, since each cut sees one column, and it weakens when most
+    columns are noise.
 
     The score is 2^(-mean path length / c(max_samples)), between 0 and 1.
 
@@ -110,7 +110,8 @@ class IsolationForest(DomainDetector):
         # Had it been sampled, a value g ranges outside would have survived a cut on its column with
         # chance 1 / (1 + g). Its path shrinks by that, which keeps the score within (0, 1].
         X = read_only(X)
-        return self._method_score(X) ** np.exp(-self._departures(X)[:, 0])
+        scores, departures = self._method_score(X), self._departures(X)
+        return scores ** np.exp(-departures[:, 0]) if np.count_nonzero(departures) else scores
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         # Scores stop at 1, so a fence beyond that would never flag anything.

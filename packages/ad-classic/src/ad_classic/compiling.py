@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, Callable, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NumPy's error model drops the zero check on each division, which would stop vectorising.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _QuickCache(FunctionCache):
+    """numba's cache, less the fifth of a second that it spends on readying the whole compiler.
+
+    Code that is found needs only the runtime. If none is, compiling readies the rest itself.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
+        except Exception:  # numba's own way knows which errors to pass over, in any release
+            return super().load_overload(sig, target_context)
 
 
 def kernel(function: Function) -> Function:
@@ -28,15 +45,20 @@ def kernel(function: Function) -> Function:
     >>> double(21)
     42
     """
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # numba found nowhere to write
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # numba found nowhere to write
+        compiled._cache = _QuickCache(function)  # what `cache=True` does with its own class
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
     """Mark a function that only kernels call. It is cached as a part of them."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Mark a `helper` with loops and one caller. Pasted in there, it is compiled only once."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def summing_helper(function: Function) -> Function:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ad_classic._scaling import clipped
 from ad_classic._simd import SET_BOXES, TILE_POINTS, lowest_bit, measure_boxes, measure_tile
-from ad_classic.compiling import helper, kernel
+from ad_classic.compiling import inlined, kernel
 from ad_classic.neighbors._shortlist import offer
 
 # About what one node of leaves holds. Larger nodes are not cut finer, or the lowest nodes would be
@@ -80,7 +80,7 @@ class BoxTree:
         )
 
 
-@helper
+@inlined
 def _choose_cut(
     rows: np.ndarray,
     scale: float,
@@ -110,7 +110,7 @@ def _choose_cut(
     return column, rows[origin, column] + scratch[0, column] / taken / scale
 
 
-@helper
+@inlined
 def _cut(
     rows: np.ndarray,
     scale: float,

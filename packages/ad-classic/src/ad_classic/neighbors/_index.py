@@ -151,8 +151,9 @@ class NeighborIndex:
             indices[places] = found_at
 
         cost = self._query_cost + 50 * k
-        # Waking BLAS's threads for a small product can take longer than the product.
-        small = self.algorithm == "products" and len(X) > 1 and len(X) * cost < _SMALL_SEARCH
+        # Waking BLAS's threads for a small product can take longer than the product, and they
+        # then spin for a tenth of a second on the cores that the next search needs.
+        small = self.algorithm == "products" and len(X) * cost < _SMALL_SEARCH
         if len(X):
             with single_threaded_blas() if small else nullcontext():
                 over_blocks(search, X.shape, cost, n_jobs, "finding neighbours")

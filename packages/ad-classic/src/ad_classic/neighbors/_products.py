@@ -7,6 +7,7 @@ Each row that might be a neighbour is measured again in double precision, so the
 from __future__ import annotations
 
 import copy
+from typing import Any
 
 import numpy as np
 from numba import uint64
@@ -36,12 +37,24 @@ class ProductSearch:
         # Single precision needs the bulk of the rows near the origin.
         sample = np.sort(rows[:: 1 + n_rows // 8], axis=0)
         self._centre = sample[len(sample) // 2] * scale
-        self._single, self._norms = self._to_single(rows, self.order)
+        single, self._norms = self._to_single(rows, self.order)
+        self._kept_single: np.ndarray | None = single
         # A bound on the error of a squared distance, as a share of the two squared norms.
         self._margin = 2 * (n_columns + 4) * float(np.finfo(np.float32).eps)
         self._low_norms = ((1 - self._margin) * self._norms).astype(np.float32)
         self._slacks = (2 * self._margin * self._norms).astype(np.float32)
         self._own_products: np.ndarray | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A third of a pickle, and as quick to make again at the first search as to read.
+        return dict(vars(self), _kept_single=None)
+
+    @property
+    def _single(self) -> np.ndarray:
+        """The centred rows in single precision."""
+        if self._kept_single is None:
+            self._kept_single = self._to_single(read_only(self._rows), self.order)[0]
+        return self._kept_single
 
     def for_own_rows(self, n_jobs: int | None) -> ProductSearch:
         """This search, readied for its own rows. Their products are symmetric, so half serve."""
@@ -57,8 +70,8 @@ class ProductSearch:
 
         map_threads(fill, [[(top, top), (bottom, bottom)], [(top, bottom)]], n_jobs)
         products[bottom, top] = products[top, bottom].T
-        ready = copy.copy(self)
-        ready._own_products = products
+        ready = copy.copy(self)  # which goes through `__getstate__`
+        ready._kept_single, ready._own_products = self._single, products
         return ready
 
     def _to_single(self, X: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
