@@ -71,7 +71,7 @@ def stand_apart(X: np.ndarray, known: np.ndarray, n_jobs: int | None = 1) -> boo
     (True, False)
     """
     marked = numerics.spread_sample(np.flatnonzero(known), 64)
-    rows = X[np.r_[marked, numerics.spread_sample(np.flatnonzero(~known), 1024)]]
+    rows = np.r_[marked, numerics.spread_sample(np.flatnonzero(~known), 1024)]
     picks = np.random.RandomState(0).randint(len(rows), size=(len(marked), _RANDOM_PICKS)).T
     picks[0] = np.arange(len(marked))
     starts = np.arange(0, picks.size + 1, len(marked))
@@ -83,7 +83,7 @@ def stand_apart(X: np.ndarray, known: np.ndarray, n_jobs: int | None = 1) -> boo
     quantiles = ndtri(np.arange(halves) / halves).astype(np.float32)
 
     def oddness_of(columns: slice) -> np.ndarray:
-        ranks = numerics.rank_normalise(rows[:, columns])
+        ranks = numerics.rank_normalise(X[rows, columns])
         levels = quantiles.take((ranks * halves + 0.5).astype(np.intp))
         traits = np.hstack([levels, np.abs(levels)])
         traits -= traits.mean(axis=0, dtype=np.float64).astype(np.float32)
