@@ -202,6 +202,7 @@ def test_sureness_follows_the_draws():
         ({"aggregation": "median"}, "aggregation"),
         ({"selection": "smallest"}, "only to method='v1'"),
         ({"n_draws": 0}, "n_draws"),
+        ({"X": np.arange(200).reshape(100, 2).astype("datetime64[D]")}, "dates or times"),
         ({"max_rows": 5}, "max_rows"),
     ],
 )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ._detector import Detector
     from ._kinds import LabelledDetector, SeriesDetector, UnsupervisedDetector
     from ._state import restore
+    from ._validation import as_table
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -29,6 +30,7 @@ else:
             "LabelledDetector": "._kinds",
             "SeriesDetector": "._kinds",
             "UnsupervisedDetector": "._kinds",
+            "as_table": "._validation",
             "restore": "._state",
         },
     )
@@ -42,6 +44,7 @@ __all__ = [
     "RegistryError",
     "SeriesDetector",
     "UnsupervisedDetector",
+    "as_table",
     "broken_plugins",
     "create",
     "get_spec",

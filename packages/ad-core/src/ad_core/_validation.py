@@ -111,6 +111,15 @@ def check_table(X: Any, names: list[str] | None) -> np.ndarray:
     return table
 
 
+def as_table(X: Any) -> np.ndarray:
+    """``X`` as a finite two-dimensional array, or the error that a detector would give for it.
+
+    >>> as_table([[1, 2], [3, 4]]).shape
+    (2, 2)
+    """
+    return check_table(X, column_names(X))
+
+
 def check_known(y: Any, n_rows: int, detector_name: str) -> np.ndarray:
     """Return the mask of known anomalies from labels that are 1 (known) or 0 (unlabelled)."""
     meaning = "1 for a known anomaly and 0 for an unlabelled row"

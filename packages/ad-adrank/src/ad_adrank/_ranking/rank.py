@@ -7,14 +7,14 @@ from typing import Any, Iterable, Iterator, Mapping
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 
 from ad_adrank._auto.detector import TRAININGS
 from ad_adrank._ranking import clusters, suspects
 from ad_adrank._ranking.draws import Trial, aurocs
 from ad_adrank._ranking.panel import build_panel, fit_and_score
 from ad_adrank._ranking.result import AGGREGATIONS, Ranking
-from ad_core import numerics, params, progress_to, report_progress
+from ad_core import as_table, numerics, params, progress_to, report_progress
 from ad_core.parallel import single_threaded_blas
 
 _METHODS = ("suspects", "v1")
@@ -108,7 +108,7 @@ def rank(
 
 
 def _sample(X: Any, max_rows: int, seed: int) -> np.ndarray:
-    table = check_array(X, dtype=[np.float64, np.float32], ensure_min_samples=0)
+    table = as_table(X)
     if len(table) < _FEWEST_ROWS:
         raise ValueError(f"Ranking needs at least {_FEWEST_ROWS} rows, but X has {len(table)}")
     rows = np.array(table[numerics.landmarks(len(table), max_rows, seed)], np.float64, order="C")
