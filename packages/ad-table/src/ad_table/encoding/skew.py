@@ -39,18 +39,18 @@ def with_log_scales(
 def _knee(values: np.ndarray, in_groups: bool) -> float:
     """Where the log scale turns linear, or 0 if the column is better off without one."""
     positive = values[values > 0]
+    is_positive = len(positive) >= 0.98 * len(values)  # a zero or less is then itself far out
+    if not (is_positive or (in_groups and np.mean(values < 0) < 0.02)):
+        return 0.0
     if len(np.unique(positive)) < _FEWEST_VALUES:
         return 0.0
-    if len(positive) >= 0.98 * len(values):  # a zero or a negative value is itself far out
-        knee = float(np.quantile(positive, 0.02)) / 100
-    elif in_groups and np.mean(values < 0) < 0.02:
-        knee = float(np.quantile(positive, 0.05))
-    else:
+    before = _skew(values)
+    if before < (_LEAST_SKEW_IN_GROUPS if in_groups else _LEAST_SKEW):
         return 0.0
-    before, after = _skew(values), abs(_skew(np.arcsinh(values / knee)))
-    if in_groups:
-        return knee if before >= _LEAST_SKEW_IN_GROUPS and after < before else 0.0
-    return knee if before >= _LEAST_SKEW and after <= _MOST_SKEW_LEFT else 0.0
+    low, above_zeros = np.quantile(positive, [0.02, 0.05]).tolist()
+    knee: float = low / 100 if is_positive else above_zeros
+    after = abs(_skew(np.arcsinh(values / knee)))
+    return knee if (after < before if in_groups else after <= _MOST_SKEW_LEFT) else 0.0
 
 
 def _skew(values: np.ndarray) -> float:
