@@ -13,6 +13,8 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
 ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 BUILDS_ON = dict(re.findall(r"^\| `(ad-\w+)` \|.*\|(.*)\|$", ARCHITECTURE, re.MULTILINE))
+# Some versions of scikit-learn or pluggy bring these, and compat.py knows which.
+BROUGHT_ALONG = {"ad_core/compat.py": {"importlib_metadata", "joblib", "threadpoolctl"}}
 
 
 def declared_by(package):
@@ -36,8 +38,7 @@ def names_used(node):
 
 
 def faults_in(source, package, declared):
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.parse(source)):
         for name in names_used(node):
             top, *inner = name.split(".")
             if top == package.replace("-", "_") or top in sys.stdlib_module_names:
@@ -48,18 +49,20 @@ def faults_in(source, package, declared):
             if top == "historical":
                 if package != "ad-bench":
                     yield f"{name} is not installed with any package"
-            # Inside a function, another library may be one that the caller's own data brought.
-            elif top not in declared and (is_ours or node in tree.body):
+            elif top not in declared:
                 yield f"{top} is not declared"
 
 
 @pytest.mark.parametrize("package", PACKAGES)
 def test_imports_are_declared_and_public(package):
-    declared = declared_by(package)
+    declared, source = declared_by(package), ROOT / "packages" / package / "src"
     assert [
-        f"{path.relative_to(ROOT)}: {fault}"
-        for path in ROOT.glob(f"packages/{package}/src/**/*.py")
-        for fault in faults_in(path.read_text("utf-8"), package, declared)
+        f"{name}: {fault}"
+        for path in source.rglob("*.py")
+        for name in [path.relative_to(source).as_posix()]
+        for fault in faults_in(
+            path.read_text("utf-8"), package, declared | BROUGHT_ALONG.get(name, set())
+        )
     ] == []
 
 
@@ -81,6 +84,7 @@ def test_dependencies_run_down_the_table(package):
         "import ad_core\nad_core._state.export",
         "from historical import pca",
         "import torch",
+        "def late():\n    from scipy import stats",
     ],
 )
 def test_a_wrong_import_is_caught(source):
