@@ -218,7 +218,7 @@ def test_a_damaged_partition_is_named_by_the_worker_that_meets_it(cluster, parts
     assert Path("out.csv").read_text() == "earlier"
 
 
-def test_a_cluster_without_workers_or_scheduler_is_reported(parts, tmp_path, monkeypatch, capsys):
+def test_a_cluster_without_workers_or_scheduler_is_reported(parts, monkeypatch, capsys):
     monkeypatch.setattr(cluster_module, "_SECONDS_WITHOUT_WORKERS", 0.5)
     monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 1)
     with distributed.LocalCluster(

@@ -112,7 +112,7 @@ def test_every_table_detector_runs_and_is_saved(spec, tmp_path):
     assert sorted(frame["anomaly_rank"]) == list(range(1, 401))
     assert frame.filter("is_anomaly")["reason"].str.len_chars().fill_null(0).gt(0).all()
     planted = frame.filter(pl.col("truth") == "yes")
-    assert planted["anomaly_rank"].mean() < 200
+    assert planted["anomaly_rank"].mean() < 130  # by chance it is 200, give or take 33
 
     reordered = tmp_path / "reordered.csv"
     frame.select(frame.columns[:-4][::-1]).write_csv(reordered)

@@ -85,7 +85,7 @@ def test_a_failing_detector_is_reported_and_ranked_last(ad, frame, tmp_path, mon
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (20, "", "40"),
+        (20, "", "at least 40 rows"),
         (300, "--method best", "method"),
         (300, "--training dirty", "training"),
         (300, "--training clean --truth bad", "drop one"),

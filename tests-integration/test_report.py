@@ -39,7 +39,9 @@ def test_a_bad_destination_is_refused_before_reading(tmp_path, capsys, name, mes
 
 def size_of_report(frame, tmp_path, **options):
     ad_table.detect(frame, report=tmp_path / "page.html", **options)
-    return (tmp_path / "page.html").stat().st_size
+    page = (tmp_path / "page.html").read_bytes()
+    assert b'<tr id="row-' in page, "it was made to fit by listing no row"
+    return len(page)
 
 
 def test_the_size_at_a_million_rows(tmp_path):

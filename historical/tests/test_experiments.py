@@ -36,6 +36,7 @@ def run(tmp_path, capsys, monkeypatch):
 
 def test_the_first_eigenvalue_falls_most_only_with_outliers(run):
     results = run(decrease, "--tables", "2", "--shrink", "4")
+    assert {kind for kind, _ in results} == set(decrease.OUTLIER_SHARES)
     for (kind, _), falls in results.items():
         if decrease.OUTLIER_SHARES[kind]:
             assert all(decrease.top_three(fall)[0] == 0 and fall[0] > 0.4 for fall in falls)
@@ -67,7 +68,9 @@ def test_robust_pcc_and_the_rbf_kernel_beat_pca(run):
 
 
 def test_the_mahalanobis_forms_agree(run):
-    for pair in run(mahalanobis_equivalence, "--tables", "2", "--shrink", "5"):
+    pairs = run(mahalanobis_equivalence, "--tables", "2", "--shrink", "5")
+    assert len(pairs) == 2
+    for pair in pairs:
         assert mahalanobis_equivalence.same_order(*pair)
         assert mahalanobis_equivalence.largest_gap(*pair) < 1e-8
 

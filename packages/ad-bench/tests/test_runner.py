@@ -1,5 +1,7 @@
 """The runner, end to end, on a small data folder made here."""
 
+import sys
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -108,8 +110,12 @@ def test_a_race_warms_up_and_then_takes_turns():
 
 def test_peak_memory_belongs_to_each_contestant():
     results = race({"big": lambda: np.ones(10**7).sum(), "small": lambda: None}, rounds=0)
-    assert not results["big"]["peak_mb"] < 70  # NaN where it cannot be measured
-    assert not results["small"]["peak_mb"] > 10
+    big, small = (results[name]["peak_mb"] for name in ("big", "small"))
+    if sys.platform == "linux":
+        assert big >= 70
+        assert small <= 10
+    else:
+        assert np.isnan([big, small]).all()
 
 
 @pytest.mark.parametrize("name", study_names())

@@ -3,6 +3,7 @@ import io
 import random
 from importlib.metadata import version
 
+import numba
 import pytest
 
 import ad_core
@@ -88,8 +89,6 @@ def test_a_series_is_shown_as_events(ad, tmp_path):
 
 
 def test_compiling_is_explained_once_and_only_when_it_happens(capsys):
-    import numba
-
     double, triple = numba.njit(lambda x: 2 * x), numba.njit(lambda x: 3 * x)
     for expected in (1, 0):
         with terminal.progress_bar():

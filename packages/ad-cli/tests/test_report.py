@@ -104,7 +104,7 @@ def test_the_page_gives_the_result(frame):
     assert "2 of 2" in text
 
 
-def test_a_page_with_nothing_flagged(frame):
+def test_a_page_with_nothing_flagged():
     result = detect(pl.DataFrame({"share": np.random.default_rng(0).random(198)}))
     assert not result.flags.any()
     assert "None of the 198 rows is flagged." in render(result)

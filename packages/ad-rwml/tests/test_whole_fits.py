@@ -85,7 +85,7 @@ def test_the_published_gate_scores_as_published(same_start, cycles):
     assert gap(lam=0, auto_lambda=False) > 10 * gap()
 
 
-def test_deepant_trains_as_published(same_start, cycles, as_published):
+def test_deepant_trains_as_published(same_start, cycles):
     # One channel, so reshaping is transposing. One batch, so the order does not matter.
     # Both parts are standardised already, so it does not matter by whose statistics.
     X = np.concatenate([deepant.standardise(cycles(steps, 1)).numpy() for steps in (160, 40)])
@@ -103,7 +103,7 @@ def test_a_shift_after_training_is_seen_though_the_published_form_misses_it(cycl
     assert DeepAnT(random_state=0).fit(X).is_anomaly(X + 9).all()
 
 
-def test_trap_a_relu_on_the_gradient_freezes_the_correction(cycles):
+def test_a_relu_on_the_gradient_freezes_the_correction(cycles):
     X = cycles(spike=300)
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
     settings = {"epochs": 30, "l1_weight": 0.1, "random_state": 0}
@@ -113,7 +113,7 @@ def test_trap_a_relu_on_the_gradient_freezes_the_correction(cycles):
     assert np.abs(free[Z > 0]).mean() < 0.3 * Z[Z > 0].mean()
 
 
-def test_trap_a_weight_of_one_crushes_the_correction(cycles):
+def test_an_l1_weight_of_one_crushes_the_correction(cycles):
     X = cycles(spike=300)
     assert RW1(l1_weight=1, random_state=0).fit(X).train_scores_.max() < 0.15
     kept = RW1(random_state=0).fit(X).train_scores_

@@ -79,7 +79,7 @@ def test_parts_as_pandas_writes_them(payments, tmp_path):
 
 
 @pytest.mark.parametrize("scan", [dd.read_parquet, pl.scan_parquet])
-def test_a_lazy_frame_s_own_files_are_never_replaced(payments, tmp_path, scan):
+def test_a_lazy_frames_own_files_are_never_replaced(payments, tmp_path, scan):
     folder = tmp_path / "scored"
     folder.mkdir()
     payments.write_parquet(file := folder / "scored-000000.parquet")

@@ -67,7 +67,7 @@ def test_a_title_margins_and_blank_rows(read_table, typed, workbook, clean):
     assert read_table(path, TextOptions(header_line=4)).frame.height == 60
 
 
-def test_a_sheet_without_a_header(read_table, typed, workbook, clean):
+def test_a_sheet_without_a_header(read_table, typed, workbook):
     with pytest.raises(InputError, match="--header-line 0"):
         detect(workbook(Orders=typed[1:]))
     assert read_table(workbook(Orders=typed[1:]), TextOptions(header_line=0)).frame.height == 60

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.naive_bayes import GaussianNB
 
-import ad_core
 from ad_table import InputError, detect, score
 from ad_table.storage.model_file import FORMAT_VERSION
 from ad_table.storage.packing import Packer, unpack, untrusted_types
@@ -253,12 +253,9 @@ def test_foreign_types_load_only_if_allowed(saved, tmp_path):
 
 
 def test_a_users_classifier_is_saved(tmp_path):
-    from sklearn.naive_bayes import GaussianNB
-
     frame = orders().with_columns(bad=pl.col("items").rank("ordinal") > 290)
-    (parameter,) = {"classifier", "estimator"} & set(ad_core.create("pu-spy").get_params())
     fitted = detect(
-        frame, known="bad", detector="pu-spy", set={parameter: GaussianNB()}, save=tmp_path / "m"
+        frame, known="bad", detector="pu-spy", set={"classifier": GaussianNB()}, save=tmp_path / "m"
     )
     assert_allclose(score(tmp_path / "m", frame).scores, fitted.scores)
 

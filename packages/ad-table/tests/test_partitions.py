@@ -114,7 +114,8 @@ def test_no_cut_falls_inside_a_value(read_table, tmp_path_factory, cells, bare_i
 
 def test_a_gap_in_a_file_of_one_column_keeps_its_place(tmp_path):
     (tmp_path / "in.csv").write_text("a\n" + "1\n\n\n" * 20)
-    assert read_in_batches(tmp_path / "in.csv", 2).frame.height >= 58
+    cells = read_in_batches(tmp_path / "in.csv", 2).frame["a"].to_list()
+    assert cells == ["1", None, None] * 19 + ["1"]  # blank lines at the end are no rows
 
 
 def test_gzipped_and_piped_input_is_unpacked_to_disk(payments, assert_same, tmp_path, monkeypatch):

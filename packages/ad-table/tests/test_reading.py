@@ -229,6 +229,7 @@ def test_any_text_is_read_as_the_csv_module_reads_it_or_refused(tmp_path, pieces
     try:
         frame = read_delimited(path, TextOptions(separator=",", header_line=1)).frame
     except InputError:
+        assert '"' in body or any(line.count(",") > 1 for line in body.splitlines())
         return
     parsed = [row for row in csv.reader(io.StringIO(body, newline="")) if "".join(row).strip()]
     assert not any(cell.strip() for row in parsed for cell in row[2:])
