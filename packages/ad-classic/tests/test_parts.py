@@ -84,6 +84,12 @@ def test_distinct_rows_equal_a_dictionarys(X):
     np.testing.assert_array_equal(X[first][inverse], X)
 
 
+def run_twice(source, folder, environment):
+    (folder / "module.py").write_text(source)
+    command = [sys.executable, str(folder / "module.py")]
+    return [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
+
+
 MODULE = """
 from ad_classic.compiling import kernel
 
@@ -98,15 +104,12 @@ print(double(21), sum(double.stats.cache_hits.values()))
 @pytest.mark.parametrize(("home_writable", "second_run"), [(True, "42 1"), (False, "42 0")])
 def test_kernels_work_in_a_read_only_install(tmp_path, home_writable, second_run):
     # A file where a folder must go stops even root, whom permissions would not.
-    (tmp_path / "module.py").write_text(MODULE)
     (tmp_path / "__pycache__").touch()
     home = tmp_path / "home"
     home.mkdir() if home_writable else home.touch()
     environment = dict(os.environ, HOME=str(home), XDG_CACHE_HOME=str(home / "cache"))
     environment.pop("NUMBA_CACHE_DIR", None)
-    command = [sys.executable, str(tmp_path / "module.py")]
-    runs = [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
-    assert runs == ["42 0", second_run]
+    assert run_twice(MODULE, tmp_path, environment) == ["42 0", second_run]
 
 
 RUNTIME_USER = """
@@ -123,11 +126,8 @@ print(len(allocate(3)), "numba.np.linalg" in sys.modules)
 
 
 def test_a_cached_kernel_loads_without_readying_the_compiler(tmp_path):
-    (tmp_path / "module.py").write_text(RUNTIME_USER)
     environment = dict(os.environ, NUMBA_CACHE_DIR=str(tmp_path))
-    command = [sys.executable, str(tmp_path / "module.py")]
-    runs = [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
-    assert runs == ["3 True", "3 False"]
+    assert run_twice(RUNTIME_USER, tmp_path, environment) == ["3 True", "3 False"]
 
 
 @pytest.mark.parametrize(

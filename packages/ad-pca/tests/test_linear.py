@@ -121,7 +121,7 @@ def test_eigenvalue_decrease_finds_the_2018_result():
     Z = StandardScaler().fit_transform(X)
     assert_allclose(decrease.before, PCA().fit(Z).explained_variance_)
     assert_allclose(decrease.after, PCA().fit(Z[~flags]).explained_variance_)
-    assert {0, 19} & set(decrease.largest())
+    assert decrease.largest()[0] == 0
 
 
 def test_eigenvalue_decrease_refuses_scikit_learns_signs(X):

@@ -9,6 +9,7 @@ from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 
 import ad_core
+from ad_classic.trees import CompleteTrees
 from ad_pu import (
     BiasedSVM,
     ElkanNoto,
@@ -18,6 +19,7 @@ from ad_pu import (
     lee_liu_scorer,
     ranking_scorer,
 )
+from ad_pu._bagging import _as_complete_trees
 from historical import pu_biased_svm, pu_spy, pu_weighted_logistic
 
 
@@ -79,9 +81,6 @@ def test_one_odd_spy_empties_the_scripts_negatives_but_not_ours(planted):
 
 
 def test_bagged_arrays_vote_as_scikit_learns_trees_do(planted):
-    from ad_classic.trees import CompleteTrees
-    from ad_pu._bagging import _as_complete_trees
-
     X, _, truth = planted(400, anomalies=150, shift=0.5)
     X = X.astype(np.float32)
     trees = [DecisionTreeClassifier(max_depth=depth).fit(X[::2], truth[::2]) for depth in (1, 4, 9)]

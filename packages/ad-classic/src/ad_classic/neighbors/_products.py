@@ -46,7 +46,7 @@ class ProductSearch:
         self._own_products: np.ndarray | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        # A third of a pickle, and as quick to make again at the first search as to read.
+        # A third of a pickle, and quick to make again at the first search.
         return dict(vars(self), _kept_single=None)
 
     @property
