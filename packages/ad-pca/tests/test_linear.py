@@ -127,3 +127,14 @@ def test_eigenvalue_decrease_finds_the_2018_result():
 def test_eigenvalue_decrease_refuses_scikit_learns_signs(X):
     with pytest.raises(ValueError, match="True or False"):
         eigenvalue_decrease(X, np.where(X[:, 0] > 0, -1, 1))
+
+
+@pytest.mark.parametrize(("n", "d", "rank"), [(30, 80, 80), (300, 12, 7)])
+def test_directions_without_variance_count_alike_in_any_order_of_the_rows(n, d, rank):
+    random = np.random.RandomState(0)
+    X, new = random.randn(n, rank) @ random.randn(rank, d), random.randn(20, d)
+    detector = PCAReconstruction().fit(X)
+    scores = detector.anomaly_score(new)
+    assert_allclose(PCAReconstruction().fit(X[::-1]).anomaly_score(new), scores)
+    assert_allclose(detector.explain(new).sum(axis=1), scores)
+    assert_allclose(detector.train_scores_, pca_scores(X), rtol=0, atol=1e-6)

@@ -97,3 +97,11 @@ def test_a_narrow_fit_needs_less_than_one_copy():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes
+
+
+@pytest.mark.parametrize("share", [0.5, 1.0])
+def test_with_fewer_rows_than_columns_their_order_does_not_matter(share):
+    random = np.random.RandomState(0)
+    X, new = random.randn(60, 150), random.randn(20, 150)
+    one, other = (RobustPCC(major_variance=share).fit(rows) for rows in (X, X[::-1]))
+    assert_allclose(one.anomaly_score(new), other.anomaly_score(new))

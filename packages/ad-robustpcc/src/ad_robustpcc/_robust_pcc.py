@@ -105,7 +105,9 @@ class RobustPCC(UnsupervisedDetector):
         n_kept = len(X) - len(self.trimmed_rows_)
         self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance, n_kept)
         variance = np.cumsum(self.eigenvalues_)
-        self.n_major_ = int(np.searchsorted(variance, self.major_variance * variance[-1])) + 1
+        # What the floor adds is not variance, and would make major ones of arbitrary directions.
+        seen = min(variance[-1], np.trace(covariance))
+        self.n_major_ = int(np.searchsorted(variance, self.major_variance * seen)) + 1
         self.n_minor_ = int(np.sum(self.eigenvalues_ < self.minor_eigenvalue))
         self._prepare()
 
