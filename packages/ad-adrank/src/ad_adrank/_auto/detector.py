@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from ad_adrank._auto.columns import telling_cells
 from ad_adrank._auto.correlations import fit_correlations, restore_correlations
 from ad_adrank._auto.excess import beyond_gaussian, unexplained_share
+from ad_adrank._auto.new_rows import ROWS_PER_COLUMN, as_if_seen
 from ad_adrank._auto.overwhelming import Overwhelming
 from ad_adrank._auto.ranks import NormalScores
 from ad_adrank._auto.threshold import threshold
@@ -114,6 +115,7 @@ class AutoDetector(UnsupervisedDetector):
     norms_ : the median and spread of each view's training distances.
     ordered_ : each column's sorted sample, which gives a value its rank.
     overwhelming_ : where evidence becomes overwhelming.
+    seen_ : the training rows' squared Mahalanobis distances, if there are few for each column.
 
     Examples
     --------
@@ -194,6 +196,12 @@ class AutoDetector(UnsupervisedDetector):
             lambda half: half(), [by_correlations, by_order], n_halves_at_once
         )
         mahalanobis = np.sqrt(squares)
+        self.seen_ = np.empty(0)
+        if 1 < len(X) <= ROWS_PER_COLUMN[self.training] * X.shape[1]:
+            is_all = len(sample) == len(X)
+            self.seen_ = np.sort(
+                squares if is_all else self._over_sample(correlations.distances, X) ** 2
+            )
         standings["correlations"] = self._keep("correlations", correlations, mahalanobis)
         trusted = _lowest(standings["correlations"], recipe.trusted_share)
         trusted &= _lowest(standings["ranks"], recipe.trusted_share)
@@ -250,6 +258,8 @@ class AutoDetector(UnsupervisedDetector):
         """Each view's score for each row."""
         views = self._views
         squares, errors = views["correlations"].squares_and_errors(X)
+        if len(self.seen_):
+            squares, errors = as_if_seen(squares, errors, self.seen_)
         distances = {
             "correlations": np.sqrt(squares),
             "ranks": views["ranks"].distances(ranks),
