@@ -117,3 +117,24 @@ def test_a_damaged_state_is_refused(make_series, part, field):
     state["fit"][part][field] = state["fit"][part][field][..., :-1]
     with pytest.raises(ValueError, match="damaged"):
         ad_core.restore(state)
+
+
+def test_lags_that_only_seem_to_rise_are_refused(make_series):
+    state = AutoSeries().fit(make_series("daily", 500)).export_state()
+    lags = state["fit"]["forecaster"]["lags"].astype(np.uint8)
+    lags[:, 1] = 200  # the difference from the next wraps round
+    state["fit"]["forecaster"]["lags"] = lags
+    with pytest.raises(ValueError, match="damaged"):
+        ad_core.restore(state)
+
+
+@pytest.mark.parametrize("training", ["mixed", "clean"])
+@pytest.mark.parametrize("steps", [30, 100, 200])
+def test_a_short_training_series_does_not_condemn_a_later_one(training, steps):
+    random = np.random.RandomState(0)
+    X = random.randn(steps + 500, 4) @ random.randn(4, 40) + 0.5 * random.randn(steps + 500, 40)
+    detector = AutoSeries(training=training).fit(X[:steps])
+    later = X[steps:]
+    assert detector.is_anomaly(later).mean() <= 0.03
+    later[300:340, :10] += 10
+    assert detector.is_anomaly(later)[300:340].all()

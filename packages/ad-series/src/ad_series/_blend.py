@@ -16,6 +16,9 @@ _LEAST_USUAL = 0.01
 # The lowest threshold on the mean evidence. A later series differs from its training in more
 # harmless ways than the parts of one series do from each other.
 _LEAST_CUT, _LEAST_CLEAN_CUT = 1.2, 3.0
+# Every channel is fitted a little to its own steps, so the total of many is higher in a later
+# series. Its spread is widened by up to this share of it, unless training had enough steps.
+_OVERFIT, _ENOUGH_STEPS = 0.12, 1024
 _SURPRISE_WEIGHT = 0.15
 # An event is brief unless the steps' own evidence stays above this level for this many steps.
 _LASTING, _BRIEF = 0.5, 17
@@ -45,7 +48,12 @@ class Blend(NamedTuple):
         totals = _totals(wide, units)
         middles, highs = np.quantile(totals, [0.5, 0.9], axis=1)
         spreads = highs - middles + 0.05 + 0.1 * np.minimum(middles, 1.5)
+        if mixed:  # the clean cut leaves room for this already
+            shortness = max(0, 1 - totals.shape[1] / _ENOUGH_STEPS)
+            spreads += _OVERFIT * shortness * np.maximum(middles - 1.5, 0)
         widths = np.array([view.width for view in wide], np.int64)
+        # Training that is too short for a view says nothing of its usual size, not that it is 0.
+        units[(highs == 0) & (totals.shape[1] < 4 * widths)] = 0
         fit = cls(units, middles, spreads, weights.astype(np.float32), widths, 1.0)
         cut = auto_threshold(fit.evidence(views).mean(axis=0))
         # A short training series shows little of the variety to come.

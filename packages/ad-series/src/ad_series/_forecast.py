@@ -64,7 +64,7 @@ class Forecaster(NamedTuple):
         shapes = self.lags.shape, self.filters.shape
         if shapes != ((count, size), (count, size, size)) or self.lags[:, 0].any():
             raise ValueError("its filters do not match its lags")
-        if (np.diff(self.lags) <= 0).any():
+        if self.lags.dtype.kind != "i" or (self.lags[:, 1:] <= self.lags[:, :-1]).any():
             raise ValueError("its lags do not rise")
         return self
 
