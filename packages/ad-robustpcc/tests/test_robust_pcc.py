@@ -100,8 +100,9 @@ def test_a_narrow_fit_needs_less_than_one_copy():
 
 
 @pytest.mark.parametrize("share", [0.5, 1.0])
-def test_with_fewer_rows_than_columns_their_order_does_not_matter(share):
+@pytest.mark.parametrize("width", [59, 150])
+def test_the_order_of_few_rows_does_not_matter(share, width):
     random = np.random.RandomState(0)
-    X, new = random.randn(60, 150), random.randn(20, 150)
+    X, new = random.randn(60, width), random.randn(20, width)
     one, other = (RobustPCC(major_variance=share).fit(rows) for rows in (X, X[::-1]))
-    assert_allclose(one.anomaly_score(new), other.anomaly_score(new))
+    assert_allclose(one.anomaly_score(new), other.anomaly_score(new), rtol=1e-6)

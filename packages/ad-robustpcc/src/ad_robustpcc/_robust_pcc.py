@@ -11,6 +11,8 @@ from ad_core import UnsupervisedDetector, numerics, params
 
 # A threshold of zero (nearly all kept rows are equal) would turn rounding into anomalies.
 _SMALLEST_THRESHOLD = 1e-6
+# Distances this close differ by rounding, which must not choose the rows to trim.
+_TIE = 1e-6
 
 
 class Deviations(NamedTuple):
@@ -127,6 +129,8 @@ class RobustPCC(UnsupervisedDetector):
         else:
             whitening = numerics.whitening(covariance, len(X)) / self.scale_[:, None]
             distances = numerics.squared_distances(X, mean, whitening, self.n_jobs)
+        if np.ptp(distances) <= _TIE * distances.max():  # as with one row more than columns
+            return np.empty(0, dtype=np.intp)
         return np.sort(numerics.largest(distances, count))
 
     def _threshold_of(self, deviations: np.ndarray) -> float:
