@@ -51,3 +51,19 @@ def test_a_new_row_measures_as_it_would_in_a_refit_that_includes_it():
         assert_allclose(errors[:, place], error[:, 0], rtol=0.03)
     for unchanged, given in zip(as_if_seen(*own, np.sort(own[0])), own):
         assert_array_equal(unchanged, given)
+
+
+def test_a_training_row_is_known_in_single_precision():
+    X = table(100, 25)
+    X[3, :4] += 8
+    detector = AutoDetector(random_state=0).fit(X)
+    rounded, exact = (detector.view_scores(rows)["correlations"] for rows in (X.astype("f4"), X))
+    assert_allclose(rounded, exact, atol=1e-3)
+
+
+@pytest.mark.parametrize(("n", "d"), [(40, 50), (50, 200), (60, 20)])
+def test_identical_columns_that_disagree_are_flagged(n, d):
+    X = np.random.RandomState(0).randn(n + 20, d)
+    X[:, 1] = X[:, 0]
+    X[n:, :2] += 10, -10
+    assert AutoDetector(random_state=0).fit(X[:n]).is_anomaly(X[n:]).all()

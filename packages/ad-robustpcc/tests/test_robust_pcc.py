@@ -106,3 +106,12 @@ def test_the_order_of_few_rows_does_not_matter(share, width):
     X, new = random.randn(60, width), random.randn(20, width)
     one, other = (RobustPCC(major_variance=share).fit(rows) for rows in (X, X[::-1]))
     assert_allclose(one.anomaly_score(new), other.anomaly_score(new), rtol=1e-6)
+
+
+def test_with_few_rows_a_gross_move_in_an_unseen_direction_is_flagged():
+    X = np.random.RandomState(0).randn(10, 30)
+    X[:, 1] = X[:, 0]
+    detector, row = RobustPCC().fit(X), X.mean(axis=0, keepdims=True)
+    row[0, :2] += 1000, -1000
+    assert detector.is_anomaly(row)[0]
+    assert_allclose(detector.explain(row).sum(), detector.anomaly_score(row))

@@ -179,7 +179,7 @@ def test_saving_repeats_to_the_byte(saved, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_stored_file_of_each_version_gives_its_stored_verdicts(version):
-    """Never write these files again: when the format changes, add the new version's."""
+    """Never write a released version's files again: when the format changes, add new ones."""
     expected = pl.read_csv(STORED / f"version-{version}.csv")
     result = score(STORED / f"version-{version}.ad", expected.drop("anomaly_score", "is_anomaly"))
     assert_allclose(result.scores, expected["anomaly_score"], atol=1e-4)

@@ -56,7 +56,7 @@ class PCAReconstruction(UnsupervisedDetector):
         count = len(self._weights)
         # Directions at the floor have no order, so each is given an equal share of the residual
         # among them. Their terms then add up to a multiple of the first.
-        tied = min(np.count_nonzero(self.eigenvalues_ == self.eigenvalues_[-1]), count)
+        tied = min(int(np.sum(self.eigenvalues_ == self.eigenvalues_[-1])), count)
         terms = self._weights[-tied:]
         terms[0], terms[1:] = terms @ np.sqrt(np.arange(tied, 0, -1) / tied), 0
         self._tails = np.triu(np.ones((count, count))) if count <= _NARROW else None

@@ -107,9 +107,7 @@ class RobustPCC(UnsupervisedDetector):
         n_kept = len(X) - len(self.trimmed_rows_)
         self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance, n_kept)
         variance = np.cumsum(self.eigenvalues_)
-        # What the floor adds is not variance, and would make major ones of arbitrary directions.
-        seen = min(variance[-1], np.trace(covariance))
-        self.n_major_ = int(np.searchsorted(variance, self.major_variance * seen)) + 1
+        self.n_major_ = int(np.searchsorted(variance, self.major_variance * variance[-1])) + 1
         self.n_minor_ = int(np.sum(self.eigenvalues_ < self.minor_eigenvalue))
         self._prepare()
 
@@ -147,13 +145,15 @@ class RobustPCC(UnsupervisedDetector):
 
     def _prepare(self) -> None:
         position = np.arange(len(self.eigenvalues_))
-        tests = [position < self.n_major_]
+        major, tied = 1.0 * (position < self.n_major_), self.eigenvalues_ == self.eigenvalues_[-1]
+        major[tied] = major[tied].mean()  # directions at the floor have no order, so all share
+        tests = [major]
         if self.n_minor_:
             tests.append(position >= len(position) - self.n_minor_)
         used = np.any(tests, axis=0)
         basis = self.eigenvectors_ / np.sqrt(self.eigenvalues_) / self.scale_[:, None]
         self._basis = basis[:, used]
-        self._tests = np.array(tests, dtype=float)[:, used]  # 1 where a test sums a component
+        self._tests = np.array(tests, dtype=float)[:, used]  # each test's weight on a component
 
     def _deviations(self, X: np.ndarray) -> np.ndarray:
         return numerics.squared_distances(X, self.location_, self._basis, self.n_jobs, self._tests)
@@ -172,7 +172,8 @@ class RobustPCC(UnsupervisedDetector):
         deciding = self._ratios(X).argmax(axis=0)
         parts = np.empty(X.shape)
         for test, threshold in enumerate(self.deviation_thresholds_):
-            rows, basis = deciding == test, self._basis[:, self._tests[test] == 1]
+            rows, weights = deciding == test, self._tests[test]
+            basis = (self._basis * np.sqrt(weights))[:, weights > 0]
             parts[rows] = numerics.quadratic_parts(X[rows], self.location_, basis) / threshold
         return parts
 

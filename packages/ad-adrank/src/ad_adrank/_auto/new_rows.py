@@ -16,7 +16,9 @@ ROWS_PER_COLUMN = {"mixed": 5, "clean": 20}
 # Among the training rows no distance can pass a bound. So that a gross fault still stands out,
 # the discount stops growing at the leverage that chance gives one row in a thousand.
 _CHANCE, _MOST_THIN_LEVERAGE = 1e-3, 3.0
-_ROUNDING = 1e-9
+# A training row is still known after a trip through single precision. A new row that matches one
+# by chance is no farther than that row, so little is lost.
+_ROUNDING = 1e-6
 
 
 def as_if_seen(
@@ -29,14 +31,16 @@ def as_if_seen(
     n, d = len(seen), len(errors)
     nearest = seen[np.searchsorted(seen, squares * (1 - _ROUNDING)).clip(max=n - 1)]
     is_new = np.abs(nearest - squares) > _ROUNDING * squares
+    is_new &= squares > 0
     if n > d:  # by the formula of Sherman and Morrison
         leverage = np.minimum(squares / (n - 1), d / (n - d) * fdtri(d, n - d, 1 - _CHANCE))
         within = leverage / (1 + leverage)
     else:  # a floored covariance bends only to the rows that pass the floor; the curve is fitted
         leverage = np.minimum(squares / (n - 1), _MOST_THIN_LEVERAGE)
         within = np.tanh(leverage)
-    is_new &= leverage > 0
     discount = np.divide(within * (n - 1) / n, leverage, out=np.ones(len(squares)), where=is_new)
+    if n <= d:  # the floor keeps each cell's error small already
+        return squares * discount, errors
     # A bad cell would also have widened its own column's usual error.
     own = errors**2 * np.divide(within, squares, out=np.zeros(len(squares)), where=is_new)
     return squares * discount, errors * discount / np.sqrt(1 - np.minimum(own, within))
