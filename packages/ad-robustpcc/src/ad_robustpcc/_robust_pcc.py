@@ -149,11 +149,11 @@ class RobustPCC(UnsupervisedDetector):
         major[tied] = major[tied].mean()  # directions at the floor have no order, so all share
         tests = [major]
         if self.n_minor_:
-            tests.append(position >= len(position) - self.n_minor_)
+            tests.append(1.0 * (position >= len(position) - self.n_minor_))
         used = np.any(tests, axis=0)
         basis = self.eigenvectors_ / np.sqrt(self.eigenvalues_) / self.scale_[:, None]
         self._basis = basis[:, used]
-        self._tests = np.array(tests, dtype=float)[:, used]  # each test's weight on a component
+        self._tests = np.array(tests)[:, used]  # each test's weight on a component
 
     def _deviations(self, X: np.ndarray) -> np.ndarray:
         return numerics.squared_distances(X, self.location_, self._basis, self.n_jobs, self._tests)
