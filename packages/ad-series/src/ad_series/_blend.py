@@ -53,7 +53,7 @@ class Blend(NamedTuple):
             spreads += _OVERFIT * shortness * np.maximum(middles - 1.5, 0)
         widths = np.array([view.width for view in wide], np.int64)
         # Training that is too short for a view says nothing of its usual size, not that it is 0.
-        units[(highs == 0) & (totals.shape[1] < 4 * widths)] = 0
+        units[(highs == 0) & (totals.shape[1] < 2 * widths)] = 0
         fit = cls(units, middles, spreads, weights.astype(np.float32), widths, 1.0)
         cut = auto_threshold(fit.evidence(views).mean(axis=0))
         # A short training series shows little of the variety to come.
