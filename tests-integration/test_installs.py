@@ -111,3 +111,5 @@ def test_the_metapackage_names_every_package():
     extras = [line for lines in project["optional-dependencies"].values() for line in lines]
     named = {Requirement(line.split(" @ ")[0]).name for line in project["dependencies"] + extras}
     assert named == set(PROJECTS)
+    # Without this ending, pip installs a stale wheel from its cache.
+    assert all(line.endswith("/.") for line in project["dependencies"] + extras)
