@@ -5,17 +5,37 @@ from typing import TYPE_CHECKING
 import ad_core
 
 if TYPE_CHECKING:
+    from ._calendar import CalendarPositions, calendar_positions
+    from ._counters import counter_increases, is_counter
     from ._detectors import AutoSeries, Forecast, Window
     from ._stream import Stream
+    from ._wording import EVENT_KINDS, event_message
 else:
     __getattr__ = ad_core.lazy_exports(
         __name__,
         {
             "AutoSeries": "._detectors",
+            "CalendarPositions": "._calendar",
+            "EVENT_KINDS": "._wording",
             "Forecast": "._detectors",
             "Stream": "._stream",
             "Window": "._detectors",
+            "calendar_positions": "._calendar",
+            "counter_increases": "._counters",
+            "event_message": "._wording",
+            "is_counter": "._counters",
         },
     )
 
-__all__ = ["AutoSeries", "Forecast", "Stream", "Window"]
+__all__ = [
+    "EVENT_KINDS",
+    "AutoSeries",
+    "CalendarPositions",
+    "Forecast",
+    "Stream",
+    "Window",
+    "calendar_positions",
+    "counter_increases",
+    "event_message",
+    "is_counter",
+]

@@ -1,0 +1,81 @@
+"""The kinds of event, and how each is put into words."""
+
+from __future__ import annotations
+
+import math
+
+#: A spike or dip is brief. A shift lasts. A stuck series repeats one value. A pattern is a stretch
+#: whose values are ordinary but whose movement is not.
+EVENT_KINDS = ("spike", "dip", "shift", "stuck", "pattern", "no data")
+
+
+def event_message(
+    kind: str,
+    column: str,
+    value: float,
+    expected: float,
+    low: float,
+    high: float,
+    *,
+    level: float | None = None,
+    readings: int | None = None,
+    detail: str | None = None,
+    is_counter: bool = False,
+) -> str:
+    """One sentence that gives the value, and what was expected in its place.
+
+    Parameters
+    ----------
+    kind : one of ``EVENT_KINDS``.
+    value, expected, low, high : the reading, and its expected value and band. NaN is left out.
+    level : the new level of a shift, where that is known better than from ``value`` alone.
+    readings : how many readings have been stuck, or missing.
+    detail : what is odd about a pattern, such as "varies 3 times as much as usual".
+    is_counter : the numbers are a counter's increases, not its totals.
+
+    Examples
+    --------
+    >>> event_message("spike", "cpu", 97.25, 41.31, 35.02, 47.6)
+    'cpu 97.25 is above the expected 41.3 (usual range 35 to 47.6)'
+    >>> event_message("shift", "cpu", 61, 41.31, 35.02, 47.6, level=60.04)
+    'cpu 61 is in a shift from about 41.3 to about 60 (usual range 35 to 47.6)'
+    >>> event_message("no data", "cpu", math.nan, 41.31, 35.02, 47.6, readings=36)
+    'cpu has no data for 36 readings; expected 41.3 (usual range 35 to 47.6)'
+    """
+    if kind not in EVENT_KINDS:
+        raise ValueError(f"kind must be one of {', '.join(EVENT_KINDS)}, not {kind!r}")
+    name = f"{column}'s increase" if is_counter else column
+    reading, usual = _number(value), _number(expected, high - low)
+    band = ""
+    if high > low:
+        band = f" (usual range {_number(low, high - low)} to {_number(high, high - low)})"
+    instead = f"; expected {usual}{band}" if math.isfinite(expected) else ""
+    lasting = f" for {readings:,} reading{'s' * (readings != 1)}" if readings else ""
+    if kind == "no data":
+        return f"{column} has no data{lasting}{instead}"
+    if kind == "stuck":
+        return f"{name} is stuck at {reading}{lasting}{instead}"
+    if kind == "pattern" or not instead:
+        return f"{name} {reading} is in a stretch that {detail or 'has an unusual shape'}{instead}"
+    if kind == "shift":
+        after = _number(value if level is None else level, high - low)
+        return f"{name} {reading} is in a shift from about {usual} to about {after}{band}"
+    return (
+        f"{name} {reading} is {'above' if value > expected else 'below'} the expected {usual}{band}"
+    )
+
+
+def _number(value: float, spread: float = math.nan) -> str:
+    """A reading has up to seven digits. An estimate has only those that its ``spread`` bears out.
+
+    >>> _number(1234567.891), _number(1234567.891, 5000), _number(0.000123456, 0.0001)
+    ('1,234,568', '1,234,570', '0.000123')
+    """
+    if not math.isfinite(value):
+        return str(value)
+    digits = 7
+    if 0 < spread < math.inf:
+        value, digits = round(value, 2 - math.floor(math.log10(spread))), 12
+    if 10**digits <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:,.{digits}g}"
