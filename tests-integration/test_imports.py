@@ -4,6 +4,8 @@ import ast
 import re
 import sys
 import tomllib
+from graphlib import CycleError, TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -97,3 +99,37 @@ def test_the_oracles_owe_nothing_to_the_packages():
     names = {name for tree in trees for node in ast.walk(tree) for name in names_used(node)}
     assert "numpy" in names
     assert [name for name in names if name.startswith("ad_")] == []
+
+
+def modules_used(source, module, modules):
+    """Those of `modules` that it imports anywhere, even late or only for annotations."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            named = [(f"{base}.{alias.name}", base) for alias in node.names]
+        else:
+            named = [(alias.name,) for alias in node.names] if isinstance(node, ast.Import) else []
+        for names in named:
+            found = [name + end for name in names for end in ("", ".__init__")]
+            yield from [name for name in found if name in modules][:1]
+
+
+def check_no_circle(sources):
+    graph = {name: set(modules_used(source, name, sources)) for name, source in sources.items()}
+    TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize("package", sorted(set(PACKAGES) - {"ad-table", "ad-cli", "ad-bench"}))
+def test_no_modules_of_a_library_import_each_other_in_a_circle(package):
+    source = ROOT / "packages" / package / "src"
+    check_no_circle(
+        {
+            ".".join(path.relative_to(source).with_suffix("").parts): path.read_text("utf-8")
+            for path in source.rglob("*.py")
+        }
+    )
+
+
+def test_a_circle_is_caught():
+    with pytest.raises(CycleError):
+        check_no_circle({"p.a": "from . import b", "p.b": "if False:\n    from p.a import A"})

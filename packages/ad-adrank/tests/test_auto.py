@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import ad_core
 from ad_adrank import AutoDetector
-from ad_adrank._auto.correlations import Correlations, ThinCorrelations, fit_correlations
+from ad_adrank._auto.correlations import Correlations, fit_correlations
 from ad_adrank._auto.excess import _related
 from ad_adrank._auto.neighbours import References
 from ad_adrank._auto.ranks import NormalScores
@@ -108,7 +108,8 @@ def test_the_view_of_few_rows_equals_the_inverse_of_their_floored_covariance(n_r
     values = np.maximum(values, values.sum() / (n_rows - 1))
     dense = Correlations(X.mean(axis=0), vectors / np.sqrt(values) / X.std(axis=0)[:, None])
     thin = fit_correlations(X, robust=False)
-    assert isinstance(thin, ThinCorrelations)
+    assert list(thin.state()) == ["location", "scale", "directions", "gains"]
+    assert list(dense.state()) == ["location", "whitening"]
     for ours, expected in zip(thin.squares_and_errors(new), dense.squares_and_errors(new)):
         np.testing.assert_allclose(ours, expected, atol=1e-9)
     np.testing.assert_allclose(thin.distances(new), dense.distances(new))

@@ -88,6 +88,10 @@ def test_thin_whitening_inverts_the_floored_covariance(n_rows, spread, ridge):
     expected = vectors / np.sqrt(values) @ vectors.T
     assert_allclose(thin.dense(), expected, atol=1e-12 * expected.max())
     assert_allclose(thin.apply(X), X @ expected, atol=1e-10)
+    held = numerics.matrix_from_state(numerics.matrix_to_state(thin))
+    assert_allclose(numerics.times(X, held), X @ expected, atol=1e-10)
+    assert_allclose(held.apply_and_transpose(X), X @ expected @ expected.T, atol=1e-10)
+    assert_allclose(held.row_lengths(), np.linalg.norm(expected, axis=1))
 
 
 @pytest.mark.parametrize("n_rows", [1, 50])

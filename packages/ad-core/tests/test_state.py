@@ -7,6 +7,7 @@ from example_detectors import Plain
 from numpy.testing import assert_array_equal
 
 import ad_core
+from ad_core.testing import ConformanceError, run_check
 
 
 @pytest.fixture
@@ -67,8 +68,10 @@ def test_detectors_nest_as_parameters_and_as_parts_of_the_fit(register, X):
     ],
 )
 def test_bad_states(state, change, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(ValueError, match=complaint) as caught:
         ad_core.restore({**state, **change})
+    special = {"upgrade": ad_core.NewerStateError, "no detector is called": ad_core.RegistryError}
+    assert caught.type is special.get(complaint, ad_core.StateError)
 
 
 def test_a_state_cannot_set_private_attributes(state):
@@ -90,3 +93,51 @@ def test_an_older_version_is_migrated(state, X):
 
     later = Later.from_state({**state, "detector": None})
     assert_array_equal(later.anomaly_score(X), ad_core.restore(state).anomaly_score(X))
+
+
+@pytest.fixture
+def promised(install):
+    """Registers Plain with the promise that it does not read its training scores."""
+    install(
+        "lean-plugin",
+        "@hookimpl\ndef ad_detectors():\n"
+        "    yield DetectorSpec('lean', 'unsupervised', '', 'example_detectors:Plain',\n"
+        "                       needs_train_scores=False)\n",
+    )
+
+
+def test_a_state_without_training_scores_scores_and_explains_the_same(promised, X):
+    fitted = Plain().fit(X)
+    fitted.parts_ = [Plain().fit(X)]
+    state = fitted.export_state(train_scores=False)
+    assert "train_scores" not in {*state["fit"], *state["fit"]["parts"][0]["fit"]}
+    assert len(fitted.train_scores_) == len(fitted.export_state()["fit"]["train_scores"]) == len(X)
+    restored = ad_core.restore(ad_core.restore(state).export_state())
+    assert_array_equal(restored.decision_function(X), fitted.decision_function(X))
+    assert_array_equal(restored.explain(X), fitted.explain(X))
+
+
+def test_the_promise_covers_neither_a_subclass_nor_its_parts(promised, X):
+    class ByRank(Plain):
+        def _fit(self, X):
+            self.part_ = Plain().fit(X)
+
+        def _score(self, X):
+            return np.sort(self.part_.train_scores_).searchsorted(self.part_.anomaly_score(X))
+
+    fitted = ByRank().fit(X)
+    restored = ByRank.from_state(fitted.export_state(train_scores=False))
+    assert_array_equal(restored.anomaly_score(X), restored.train_scores_)
+
+
+def test_a_detector_that_promises_nothing_keeps_and_requires_its_training_scores(state):
+    kept = ad_core.restore(state).export_state(train_scores=False)
+    assert_array_equal(kept["fit"].pop("train_scores"), state["fit"]["train_scores"])
+    with pytest.raises(ad_core.StateError, match="lacks train_scores"):
+        ad_core.restore(kept)
+
+
+def test_the_conformance_check_catches_a_false_promise(promised, monkeypatch):
+    monkeypatch.setattr(Plain, "_explain", lambda self, X: X * self.train_scores_.max())
+    with pytest.raises(ConformanceError, match="leaving out the training scores loses"):
+        run_check(Plain(), "saved_state")

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import ad_core
+from ad_core import SeriesTooShortError
 from ad_core.testing import check_names, run_check
 from ad_rwml import RW, RW1, AutoCEGAR, DeepAnT
 
@@ -149,10 +150,10 @@ def test_progress_counts_epochs(cycles):
 )
 def test_a_series_that_is_too_short_is_told_how_long_it_must_be(cycles, detector, to_fit, to_score):
     detector = detector(horizon=2, epochs=2, random_state=0)
-    with pytest.raises(ValueError, match=f"too short.* needs {to_fit} for window=50"):
+    with pytest.raises(SeriesTooShortError, match=f"too short.* needs {to_fit} for window=50"):
         detector.fit(cycles(to_fit - 1))
     detector.fit(cycles(to_fit))
-    with pytest.raises(ValueError, match=f"too short.* needs {to_score} for window=50"):
+    with pytest.raises(SeriesTooShortError, match=f"too short.* needs {to_score} for window=50"):
         detector.anomaly_score(cycles(to_score - 1))
     assert detector.anomaly_score(cycles(to_score, seed=1)).shape == (to_score,)
 

@@ -138,3 +138,8 @@ def test_a_short_training_series_does_not_condemn_a_later_one(training, steps):
     assert detector.is_anomaly(later).mean() <= 0.03
     later[300:340, :10] += 10
     assert detector.is_anomaly(later)[300:340].all()
+
+
+def test_a_short_series_has_an_error_of_its_own():
+    with pytest.raises(ad_core.SeriesTooShortError, match="needs 128"):
+        ad_core.create("window", widths=[64]).fit(np.arange(100.0))

@@ -11,4 +11,6 @@ def ad_detectors() -> Iterator[DetectorSpec]:
         ("adoa", "A classifier on rows that are isolated or near known anomalies", "ADOA"),
         ("kadoa", "ADOA with kernel PCA: experimental, not peer reviewed", "KADOA"),
     ):
-        yield DetectorSpec(name, "labelled", summary, f"ad_adoa:{class_name}")
+        yield DetectorSpec(
+            name, "labelled", summary, f"ad_adoa:{class_name}", needs_train_scores=False
+        )

@@ -8,4 +8,6 @@ from ad_core import DetectorSpec, hookimpl
 @hookimpl
 def ad_detectors() -> Iterator[DetectorSpec]:
     summary = "The default: robust distances combined, with nothing to tune"
-    yield DetectorSpec("auto", "unsupervised", summary, "ad_adrank:AutoDetector")
+    yield DetectorSpec(
+        "auto", "unsupervised", summary, "ad_adrank:AutoDetector", needs_train_scores=False
+    )

@@ -22,4 +22,6 @@ _DETECTORS = {
 @hookimpl
 def ad_detectors() -> Iterator[DetectorSpec]:
     for name, (class_name, summary) in _DETECTORS.items():
-        yield DetectorSpec(name, "unsupervised", summary, f"ad_classic:{class_name}")
+        yield DetectorSpec(
+            name, "unsupervised", summary, f"ad_classic:{class_name}", needs_train_scores=False
+        )

@@ -2,15 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from ._errors import NewerStateError, RegistryError, SeriesTooShortError, StateError
 from ._lazy import lazy_exports
 from ._progress import progress_to, report_progress
 from ._registry import (
     BrokenPlugin,
     BrokenPluginWarning,
     DetectorSpec,
-    RegistryError,
     broken_plugins,
-    create,
     get_spec,
     hookimpl,
     list_detectors,
@@ -18,9 +17,9 @@ from ._registry import (
 )
 
 if TYPE_CHECKING:
+    from ._by_name import create, restore
     from ._detector import Detector
     from ._kinds import LabelledDetector, SeriesDetector, UnsupervisedDetector
-    from ._state import restore
     from ._validation import as_table
 else:
     __getattr__ = lazy_exports(
@@ -31,7 +30,8 @@ else:
             "SeriesDetector": "._kinds",
             "UnsupervisedDetector": "._kinds",
             "as_table": "._validation",
-            "restore": "._state",
+            "create": "._by_name",
+            "restore": "._by_name",
         },
     )
 
@@ -41,8 +41,11 @@ __all__ = [
     "Detector",
     "DetectorSpec",
     "LabelledDetector",
+    "NewerStateError",
     "RegistryError",
     "SeriesDetector",
+    "SeriesTooShortError",
+    "StateError",
     "UnsupervisedDetector",
     "as_table",
     "broken_plugins",

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 
 from . import _state, numerics, params, thresholds
+from ._errors import StateError
 from ._explain import explain_by_substitution
 from ._validation import check_same_columns, check_table, column_names
 from .parallel import map_threads, row_blocks
@@ -87,7 +88,51 @@ class Detector(OutlierMixin, BaseEstimator):
     @classmethod
     def _migrate_state(cls, state: dict[str, Any]) -> dict[str, Any]:
         """Convert a state exported at an older ``state_version``."""
-        raise ValueError(f"{cls.__name__} cannot read its state version {state['version']}.")
+        raise StateError(f"{cls.__name__} cannot read its state version {state['version']}.")
+
+    # What an author may call, in methods of their own.
+
+    def _check_new_rows(self, X: Any) -> np.ndarray:
+        """A user's ``X`` as a finite array with the fitted columns, or the error that says why not.
+
+        The array keeps its real type and its layout, and may be the user's own: do not change it.
+        """
+        self._check_fitted()
+        names = column_names(X)
+        if names is not None and hasattr(self, "feature_names_in_"):
+            check_same_columns(list(self.feature_names_in_), names)
+        table = check_table(self._as_table(X), names)
+        if table.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: the columns that it was fitted on."
+            )
+        return table
+
+    def _in_blocks(
+        self,
+        compute: Callable[[np.ndarray], np.ndarray],
+        X: np.ndarray,
+        out: np.ndarray,
+        stage: str,
+    ) -> np.ndarray:
+        """Fill ``out`` with ``compute`` of the rows of ``X``, block by block, and return it.
+
+        ``compute`` is called as ``_score`` is, and gives a result for each row of its block. In a
+        series, each block comes with its ``context``. ``stage`` names the work in progress reports.
+        """
+        if len(X) == 1:  # the rest costs more than scoring one row does
+            out[:] = self._apply(compute, X)
+            return out
+
+        def fill(rows: slice) -> None:
+            out[rows] = self._apply(compute, X[rows])
+
+        most = self.max_block_rows
+        blocks = row_blocks(len(X), min(most, numerics.block_rows(*X.shape)) if most else len(X))
+        n_jobs = getattr(self, "n_jobs", -1) if X.size >= self.min_parallel_cells else 1
+        map_threads(fill, blocks, n_jobs, stage)
+        return out
 
     # What users call.
 
@@ -149,15 +194,20 @@ class Detector(OutlierMixin, BaseEstimator):
         """scikit-learn's name for the threshold, on the scale of ``score_samples``."""
         return -self.threshold_
 
-    def export_state(self) -> dict[str, Any]:
-        """The parameters and the fit as plain, named values; ``ad_core.restore`` reverses it."""
+    def export_state(self, *, train_scores: bool = True) -> dict[str, Any]:
+        """The parameters and the fit as plain, named values; ``ad_core.restore`` reverses it.
+
+        ``train_scores=False`` leaves out ``train_scores_``, unless the detector's spec says that it
+        ``needs_train_scores``. Either way, the restored detector scores and explains the same.
+        """
         self._check_fitted()
-        return _state.export(self)
+        return _state.export(self, train_scores)
 
     @classmethod
     def from_state(cls: type[Self], state: Mapping[str, Any]) -> Self:
         """Rebuild a detector of this class, registered or not, from ``export_state``'s result."""
-        return _state.rebuild(cls, state)
+        detector: Self = _state.rebuild(cls, state)
+        return detector
 
     def __sklearn_is_fitted__(self) -> bool:
         return "threshold_" in vars(self)
@@ -202,19 +252,6 @@ class Detector(OutlierMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
-    def _check_new_rows(self, X: Any) -> np.ndarray:
-        self._check_fitted()
-        names = column_names(X)
-        if names is not None and hasattr(self, "feature_names_in_"):
-            check_same_columns(list(self.feature_names_in_), names)
-        table = check_table(self._as_table(X), names)
-        if table.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input: the columns that it was fitted on."
-            )
-        return table
-
     def _scores_of(self, X: np.ndarray) -> np.ndarray:
         return self._checked_scores(self._in_blocks(self._score, X, np.empty(len(X)), "scoring"), X)
 
@@ -239,23 +276,3 @@ class Detector(OutlierMixin, BaseEstimator):
                 f"{type(self).__name__} gave shape {result.shape} for {len(block)} rows."
             )
         return result
-
-    def _in_blocks(
-        self,
-        compute: Callable[[np.ndarray], np.ndarray],
-        X: np.ndarray,
-        out: np.ndarray,
-        stage: str,
-    ) -> np.ndarray:
-        if len(X) == 1:  # the rest costs more than scoring one row does
-            out[:] = self._apply(compute, X)
-            return out
-
-        def fill(rows: slice) -> None:
-            out[rows] = self._apply(compute, X[rows])
-
-        most = self.max_block_rows
-        blocks = row_blocks(len(X), min(most, numerics.block_rows(*X.shape)) if most else len(X))
-        n_jobs = getattr(self, "n_jobs", -1) if X.size >= self.min_parallel_cells else 1
-        map_threads(fill, blocks, n_jobs, stage)
-        return out

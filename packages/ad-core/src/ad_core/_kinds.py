@@ -111,7 +111,11 @@ class SeriesDetector(Detector):
         size: int,
         n_jobs: int | None,
     ) -> np.ndarray:
-        """Fill ``out`` from stretches of ``size`` steps, each computed with its ``context``."""
+        """Fill ``out`` from stretches of ``size`` steps, each computed with its ``context``.
+
+        It is ``_in_blocks`` with the length of a stretch and the number of threads in your hands.
+        The last stretch may be a single step, and ``compute`` gives a result for the context too.
+        """
         back, ahead = self.context or (0, 0)
 
         def fill(steps: slice) -> None:

@@ -7,24 +7,18 @@ import functools
 import importlib
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Iterable, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
 import pluggy
 
 from . import compat
-
-if TYPE_CHECKING:
-    from ._detector import Detector
+from ._errors import RegistryError
 
 ENTRY_POINT_GROUP = "ad"
 KINDS = ("unsupervised", "labelled", "series")
 
 hookimpl = pluggy.HookimplMarker(ENTRY_POINT_GROUP)
 _hookspec = pluggy.HookspecMarker(ENTRY_POINT_GROUP)
-
-
-class RegistryError(ValueError):
-    """A detector name is unknown, claimed twice, or names a class that does not load."""
 
 
 class BrokenPluginWarning(UserWarning):
@@ -36,6 +30,9 @@ class DetectorSpec:
     """What the registry knows about a detector before importing it.
 
     ``import_path`` is ``"module:Class"``. The registry fills in ``distribution``.
+
+    ``needs_train_scores=False`` promises that the class scores and explains without reading its
+    ``train_scores_``, so that a saved model can leave them out.
     """
 
     name: str
@@ -43,6 +40,7 @@ class DetectorSpec:
     summary: str
     import_path: str
     distribution: str = ""
+    needs_train_scores: bool = True
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -52,11 +50,11 @@ class DetectorSpec:
                 f"{self.name}: import_path must look like 'module:Class', not {self.import_path!r}"
             )
 
-    def load(self) -> type[Detector]:
+    def load(self) -> type[Any]:
         """Import the detector's class."""
         module, class_name = self.import_path.split(":")
         try:
-            detector_class: type[Detector] = getattr(importlib.import_module(module), class_name)
+            detector_class: type[Any] = getattr(importlib.import_module(module), class_name)
         except Exception as error:
             raise RegistryError(
                 f"detector {self.name!r} from {self.distribution} does not load: "
@@ -145,28 +143,20 @@ def get_spec(name: str) -> DetectorSpec:
     return claims[name][0]
 
 
-def create(__name: str, **params: Any) -> Detector:
-    """Build the detector of that name, with ``params`` in place of its defaults."""
-    # The underscores leave `name` free as a detector's parameter: Python 3.7 has no `/`.
-    detector_class = get_spec(__name).load()
-    accepted = detector_class().get_params(deep=False)
-    unknown = sorted(set(params) - set(accepted))
-    if unknown:
-        raise ValueError(
-            f"{__name} has no parameter {unknown[0]!r}; it takes {', '.join(sorted(accepted))}"
-        )
-    return detector_class(**params)
-
-
 def registered_name(detector_class: type) -> str | None:
     """The name under which exactly this class is registered, if it is."""
-    for name, specs in _discover()[0].items():
-        module, class_name = specs[0].import_path.split(":")
+    spec = registered_spec(detector_class)
+    return spec.name if spec else None
+
+
+def registered_spec(detector_class: type) -> DetectorSpec | None:
+    for spec, *_ in _discover()[0].values():
+        module, class_name = spec.import_path.split(":")
         # Compare the names first, so that no other plugin gets imported.
         if (
             class_name == detector_class.__name__
             and module.split(".")[0] == detector_class.__module__.split(".")[0]
-            and specs[0].load() is detector_class
+            and spec.load() is detector_class
         ):
-            return name
+            return spec
     return None

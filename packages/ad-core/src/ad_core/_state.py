@@ -10,36 +10,37 @@ Restoring finds classes through the registry only, so a state cannot name code t
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, TypeVar
+from typing import Any, Mapping
 
 import numpy as np
 
-from ._registry import get_spec, registered_name
-
-if TYPE_CHECKING:
-    from ._detector import Detector
-
-DetectorType = TypeVar("DetectorType", bound="Detector")
+from ._errors import NewerStateError, StateError
+from ._registry import get_spec, registered_name, registered_spec
 
 _KEYS = {"detector", "version", "params", "fit"}
-_ALWAYS_FITTED = ("n_features_in", "threshold", "train_scores", "typical_row", "lowest_score")
+_ALWAYS_FITTED = ("n_features_in", "threshold", "typical_row", "lowest_score")
 
 
-def fitted_attributes(detector: Detector) -> list[str]:
+def fitted_attributes(detector: Any) -> list[str]:
     return [name for name in vars(detector) if name.endswith("_") and not name.startswith("_")]
 
 
-def _encode(value: Any) -> Any:
+def _needs_train_scores(detector_class: type) -> bool:
+    spec = registered_spec(detector_class)
+    return spec is None or spec.needs_train_scores
+
+
+def _encode(value: Any, train_scores: bool) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ndarray):
         return value.copy()
     if type(value) in (list, tuple):
-        return type(value)(_encode(item) for item in value)
+        return type(value)(_encode(item, train_scores) for item in value)
     if type(value) is dict:
-        return {key: _encode(item) for key, item in value.items()}
+        return {key: _encode(item, train_scores) for key, item in value.items()}
     if hasattr(value, "export_state") and registered_name(type(value)):
-        return export(value)
+        return export(value, train_scores)
     return value
 
 
@@ -50,13 +51,17 @@ def _decode(value: Any) -> Any:
         return type(value)(_decode(item) for item in value)
     if type(value) is dict:
         if set(value) == _KEYS:
-            return restore(value)
+            return rebuild(class_of(value), value)
         return {key: _decode(item) for key, item in value.items()}
     return value
 
 
-def export(detector: Detector) -> dict[str, Any]:
+def export(detector: Any, train_scores: bool) -> dict[str, Any]:
     fit = {name[:-1]: getattr(detector, name) for name in fitted_attributes(detector)}
+    # A detector that may read its own training scores may read those of its parts too.
+    train_scores = train_scores or _needs_train_scores(type(detector))
+    if not train_scores:
+        fit.pop("train_scores", None)
     if "feature_names_in" in fit:
         fit["feature_names_in"] = list(fit["feature_names_in"])
     parameters = detector.get_params(deep=False)
@@ -65,8 +70,8 @@ def export(detector: Detector) -> dict[str, Any]:
     return {
         "detector": registered_name(type(detector)),
         "version": detector.state_version,
-        "params": _encode(parameters),
-        "fit": _encode(fit),
+        "params": _encode(parameters, train_scores),
+        "fit": _encode(fit, train_scores),
     }
 
 
@@ -78,16 +83,16 @@ def _check_layout(state: Any) -> None:
         and isinstance(state["params"], dict)
         and isinstance(state["fit"], dict)
     ):
-        raise ValueError(f"This is not a detector's state, which has the keys {sorted(_KEYS)}.")
+        raise StateError(f"This is not a detector's state, which has the keys {sorted(_KEYS)}.")
 
 
-def rebuild(detector_class: type[DetectorType], state: Mapping[str, Any]) -> DetectorType:
+def rebuild(detector_class: type[Any], state: Mapping[str, Any]) -> Any:
     _check_layout(state)
     name = detector_class.__name__
     if state["detector"] not in (None, registered_name(detector_class)):
-        raise ValueError(f"This is the state of {state['detector']!r}, not of a {name}.")
+        raise StateError(f"This is the state of {state['detector']!r}, not of a {name}.")
     if state["version"] > detector_class.state_version:
-        raise ValueError(
+        raise NewerStateError(
             f"This state has version {state['version']}, but the installed {name} reads up to "
             f"version {detector_class.state_version}: upgrade its package."
         )
@@ -96,16 +101,18 @@ def rebuild(detector_class: type[DetectorType], state: Mapping[str, Any]) -> Det
     try:
         detector = detector_class(**_decode(state["params"]))
     except TypeError as error:
-        raise ValueError(f"This state's parameters do not suit {name}: {error}") from error
+        raise StateError(f"This state's parameters do not suit {name}: {error}") from error
     if not state["fit"]:  # a detector held as another's parameter
         return detector
     missing = [field for field in _ALWAYS_FITTED if field not in state["fit"]]
+    if "train_scores" not in state["fit"] and _needs_train_scores(detector_class):
+        missing.append("train_scores")
     if missing:
-        raise ValueError(f"This state of {name} is damaged: it lacks {', '.join(missing)}.")
+        raise StateError(f"This state of {name} is damaged: it lacks {', '.join(missing)}.")
     detector._check_all_parameters()
     for field, value in _decode(state["fit"]).items():
         if not str(field).isidentifier() or field.startswith("_"):
-            raise ValueError(f"This state of {name} is damaged: it has a field {field!r}.")
+            raise StateError(f"This state of {name} is damaged: it has a field {field!r}.")
         if field == "feature_names_in":
             value = np.array(value, dtype=object)
         setattr(detector, field + "_", value)
@@ -113,9 +120,9 @@ def rebuild(detector_class: type[DetectorType], state: Mapping[str, Any]) -> Det
     return detector
 
 
-def restore(state: Mapping[str, Any]) -> Detector:
-    """Rebuild a registered detector from the result of its ``export_state``."""
+def class_of(state: Mapping[str, Any]) -> type[Any]:
+    """The registered class whose state this is."""
     _check_layout(state)
     if state["detector"] is None:
-        raise ValueError("This state's detector is not registered: use its class's from_state.")
-    return rebuild(get_spec(state["detector"]).load(), state)
+        raise StateError("This state's detector is not registered: use its class's from_state.")
+    return get_spec(state["detector"]).load()

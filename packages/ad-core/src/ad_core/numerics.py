@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 from sklearn.utils import check_random_state
 
-from .parallel import map_threads, row_blocks, single_threaded_blas
+from .parallel import map_threads, row_blocks
 
 #: Eigenvalues are raised to this share of the largest: well above rounding, far below real data.
 EIGENVALUE_FLOOR = 1e-10
@@ -19,8 +18,6 @@ MAX_COVARIANCE_COLUMNS = 10_000
 
 _BLOCK_CELLS = 2**17
 _CONSTANT_COLUMN_SCALE = 1e-3
-# With at most this many rows for each column, decomposing the rows' own span is faster.
-_FEW_ROWS_SHARE = 0.7
 
 
 def block_rows(n_rows: int, n_columns: int) -> int:
@@ -184,11 +181,10 @@ def floored_eigh(
 
 
 def whitening(covariance: np.ndarray, n_rows: int) -> np.ndarray:
-    """The matrix that turns centred rows into ones whose length is the Mahalanobis distance."""
-    few_rows = 1 < n_rows <= _FEW_ROWS_SHARE * len(covariance)
-    factor = _thin_factor(covariance) if few_rows else None
-    if factor is not None:
-        return _whitening_of_factor(factor, n_rows, 0).dense()
+    """The matrix that turns centred rows into ones whose length is the Mahalanobis distance.
+
+    With no more rows than columns, ``thin_whitening`` gives the same distances far sooner.
+    """
     eigenvalues, eigenvectors = floored_eigh(covariance, n_rows)
     matrix: np.ndarray = eigenvectors / np.sqrt(eigenvalues)
     return matrix
@@ -210,6 +206,17 @@ class ThinMatrix(NamedTuple):
         scaled += (scaled @ self.directions.T * self.gains) @ self.directions
         return scaled
 
+    def apply_and_transpose(self, rows: np.ndarray) -> np.ndarray:
+        """``rows @ self.dense() @ self.dense().T``, at the cost of one ``apply``."""
+        stretched_twice = self._replace(gains=(1 + self.gains) ** 2 - 1).apply(rows)
+        stretched_twice /= self.scale
+        return stretched_twice
+
+    def row_lengths(self) -> np.ndarray:
+        """The length of each row of ``self.dense()``."""
+        squares = 1 + ((1 + self.gains) ** 2 - 1) @ self.directions**2
+        return np.asarray(np.sqrt(squares) / self.scale)
+
     def dense(self) -> np.ndarray:
         matrix: np.ndarray = self.directions.T * self.gains @ self.directions
         matrix[np.diag_indices(len(matrix))] += 1
@@ -217,15 +224,28 @@ class ThinMatrix(NamedTuple):
         return matrix
 
 
+def times(rows: np.ndarray, matrix: np.ndarray | ThinMatrix) -> np.ndarray:
+    """``rows @ matrix``, whether the matrix is an array or thin."""
+    return matrix.apply(rows) if isinstance(matrix, ThinMatrix) else rows @ matrix
+
+
+def matrix_to_state(matrix: np.ndarray | ThinMatrix) -> np.ndarray | dict[str, np.ndarray]:
+    """A matrix as plain values, for a fitted attribute; ``matrix_from_state`` reverses it."""
+    return dict(matrix._asdict()) if isinstance(matrix, ThinMatrix) else matrix
+
+
+def matrix_from_state(state: np.ndarray | dict[str, np.ndarray]) -> np.ndarray | ThinMatrix:
+    """The matrix that ``matrix_to_state`` was given. Nothing is copied."""
+    return ThinMatrix(**state) if isinstance(state, dict) else state
+
+
 def thin_whitening(centred: np.ndarray, ridge: float = 0) -> ThinMatrix:
     """``whitening`` of the covariance of 2 to d ``centred`` rows of d columns, in their own span.
 
     ``ridge`` is added to each variance.
     """
-    return _whitening_of_factor(centred / np.sqrt(len(centred) - 1), len(centred), ridge)
-
-
-def _whitening_of_factor(factor: np.ndarray, n_rows: int, ridge: float) -> ThinMatrix:
+    n_rows = len(centred)
+    factor = centred / np.sqrt(n_rows - 1)
     # All other directions are at the floor, so they need not be found: only those above it shrink.
     width, gram = factor.shape[1], factor @ factor.T
     floor = (np.trace(gram) + ridge * width) / (n_rows - 1) or EIGENVALUE_FLOOR
@@ -234,17 +254,6 @@ def _whitening_of_factor(factor: np.ndarray, n_rows: int, ridge: float) -> ThinM
     directions = (mixtures[:, above] / np.sqrt(eigenvalues[above])).T @ factor
     gains = np.sqrt(floor / (eigenvalues[above] + ridge)) - 1
     return ThinMatrix(np.full(width, np.sqrt(floor)), directions, gains)
-
-
-def _thin_factor(covariance: np.ndarray) -> np.ndarray | None:
-    """F with ``F.T @ F`` equal to ``covariance``, if it has far fewer rows than columns."""
-    tolerance = 1e-12 * covariance.diagonal().max()
-    with single_threaded_blas():  # SciPy has a BLAS of its own, whose threads would fight NumPy's
-        triangle, pivots, rank, _ = lapack.dpstrf(covariance.T, tol=tolerance)
-    if not 0 < rank <= _FEW_ROWS_SHARE * len(covariance):
-        return None
-    factor: np.ndarray = np.triu(triangle[:rank]).take(pivots.argsort(), axis=1)
-    return factor
 
 
 def squared_projections(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -294,11 +303,14 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
     return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
 
 
-def quadratic_parts(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def quadratic_parts(
+    X: np.ndarray, origin: np.ndarray, basis: np.ndarray | ThinMatrix
+) -> np.ndarray:
     """Each column's term in ``squared_distances``; a row's terms add up to its distance."""
     centred = centre(X, origin)
-    parts: np.ndarray = centred * ((centred @ basis) @ basis.T)
-    return parts
+    if isinstance(basis, ThinMatrix):
+        return np.asarray(centred * basis.apply_and_transpose(centred))
+    return np.asarray(centred * ((centred @ basis) @ basis.T))
 
 
 def rank_reference(X: np.ndarray, size: int = 1024) -> np.ndarray:

@@ -12,4 +12,6 @@ def ad_detectors() -> Iterator[DetectorSpec]:
         ("kernel-pca", "Reconstruction error for curved structure", "KernelPCAReconstruction"),
         ("mahalanobis", "Distance from the centre, allowing for correlations", "Mahalanobis"),
     ):
-        yield DetectorSpec(name, "unsupervised", summary, f"ad_pca:{class_name}")
+        yield DetectorSpec(
+            name, "unsupervised", summary, f"ad_pca:{class_name}", needs_train_scores=False
+        )

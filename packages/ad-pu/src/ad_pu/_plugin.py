@@ -15,4 +15,6 @@ def ad_detectors() -> Iterator[DetectorSpec]:
         ("pu-spy", "Known anomalies against the normal rows that spies reveal", "Spy"),
         ("pu-weighted-logistic", "Logistic regression with balanced classes", "WeightedLogistic"),
     ):
-        yield DetectorSpec(name, "labelled", summary, f"ad_pu:{class_name}")
+        yield DetectorSpec(
+            name, "labelled", summary, f"ad_pu:{class_name}", needs_train_scores=False
+        )

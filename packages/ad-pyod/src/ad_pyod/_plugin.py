@@ -12,5 +12,9 @@ from ad_pyod._models import MODELS, installed_models
 def ad_detectors() -> Iterator[DetectorSpec]:
     for name in installed_models():
         yield DetectorSpec(
-            f"pyod.{name}", "unsupervised", f"PyOD: {MODELS[name]}", f"ad_pyod:{name}"
+            f"pyod.{name}",
+            "unsupervised",
+            f"PyOD: {MODELS[name]}",
+            f"ad_pyod:{name}",
+            needs_train_scores=False,
         )

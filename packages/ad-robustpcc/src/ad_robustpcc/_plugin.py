@@ -8,4 +8,6 @@ from ad_core import DetectorSpec, hookimpl
 @hookimpl
 def ad_detectors() -> Iterator[DetectorSpec]:
     summary = "Two tests: extreme values, and broken correlations"
-    yield DetectorSpec("robust-pcc", "unsupervised", summary, "ad_robustpcc:RobustPCC")
+    yield DetectorSpec(
+        "robust-pcc", "unsupervised", summary, "ad_robustpcc:RobustPCC", needs_train_scores=False
+    )

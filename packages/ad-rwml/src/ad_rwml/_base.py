@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from sklearn.utils import check_random_state
 
-from ad_core import SeriesDetector, numerics, params
+from ad_core import SeriesDetector, SeriesTooShortError, numerics, params
 from ad_core.parallel import thread_count
 
 from ._engine import devices
@@ -95,7 +95,7 @@ class NetworkDetector(SeriesDetector):
 
     def _check_length(self, X: np.ndarray, needed: int) -> None:
         if len(X) < needed:
-            raise ValueError(
+            raise SeriesTooShortError(
                 f"The series is too short: it has {len(X)} sample(s), and {type(self).__name__} "
                 f"needs {needed} for window={self.window} and horizon={self.horizon}. "
                 "Give it more steps, or fit with a smaller window."

@@ -15,4 +15,6 @@ def ad_detectors() -> Iterator[DetectorSpec]:
         ("rw1", "RW1", "RW with a sparse correction"),
         ("autocegar", "AutoCEGAR", "RW-1 with more gradient where it is confidently wrong"),
     ):
-        yield DetectorSpec(name, "series", summary, f"ad_rwml:{class_name}")
+        yield DetectorSpec(
+            name, "series", summary, f"ad_rwml:{class_name}", needs_train_scores=False
+        )

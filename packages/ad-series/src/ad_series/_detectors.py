@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from ad_core import params
+from ad_core import SeriesTooShortError, params
 
 from ._base import BlendedDetector
 from ._windows import check_widths, usual_widths
@@ -140,7 +140,7 @@ def _checked_widths(widths: str | Sequence[int], n_steps: int) -> list[int]:
     check_widths(widths)
     chosen = sorted({int(width) for width in widths})
     if 2 * chosen[-1] > n_steps:
-        raise ValueError(
+        raise SeriesTooShortError(
             f"The series is too short: it has {n_steps} sample(s), and a window of {chosen[-1]} "
             f"needs {2 * chosen[-1]}. Choose smaller widths."
         )

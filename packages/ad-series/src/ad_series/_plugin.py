@@ -12,4 +12,6 @@ def ad_detectors() -> Iterator[DetectorSpec]:
         ("forecast", "Error of a linear forecast from the past", "Forecast"),
         ("window", "Distance from each window to the nearest usual one", "Window"),
     ):
-        yield DetectorSpec(name, "series", summary, f"ad_series:{class_name}")
+        yield DetectorSpec(
+            name, "series", summary, f"ad_series:{class_name}", needs_train_scores=False
+        )

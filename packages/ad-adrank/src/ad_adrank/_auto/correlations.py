@@ -1,29 +1,41 @@
-"""The view by Mahalanobis distance. It sees broken relations between columns, without bound.
-
-Each form's fields are plain arrays, and are its saved state.
-"""
+"""The view by Mahalanobis distance. It sees broken relations between columns, without bound."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ad_core import numerics
+from ad_core.numerics import ThinMatrix
 from ad_pca import ellipsoid
 
 
-@dataclass
 class Correlations:
-    """The form for a table with more rows than columns."""
+    """Distances from ``location`` after a whitening, which is thin if the table had few rows."""
 
-    location: np.ndarray
-    whitening: np.ndarray
+    def __init__(self, location: np.ndarray, whitening: np.ndarray | ThinMatrix) -> None:
+        self.location, self.whitening = location, whitening
+        if isinstance(whitening, ThinMatrix):
+            self._error_scale = whitening.row_lengths()
+        else:
+            self._to_errors = whitening / np.linalg.norm(whitening, axis=1, keepdims=True)
 
-    def __post_init__(self) -> None:
-        self._to_errors = self.whitening / np.linalg.norm(self.whitening, axis=1, keepdims=True)
+    def state(self) -> dict[str, Any]:
+        """Plain arrays: the location, beside the whitening or the fields of a thin one."""
+        held = numerics.matrix_to_state(self.whitening)
+        return {
+            "location": self.location,
+            **(held if isinstance(held, dict) else {"whitening": held}),
+        }
+
+    @classmethod
+    def from_state(cls, location: np.ndarray, **held: np.ndarray) -> Correlations:
+        return cls(location, numerics.matrix_from_state(held.get("whitening", held)))
 
     def distances(self, X: np.ndarray) -> np.ndarray:
+        if isinstance(self.whitening, ThinMatrix):
+            return np.sqrt(self.squares_and_errors(X)[0])
         return np.sqrt(numerics.squared_distances(X, self.location, self.whitening))
 
     def squares_and_errors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +43,14 @@ class Correlations:
 
         The errors are sizes in standard deviations, with a row for each column.
         """
-        whitened = self.whitening.T @ numerics.centre(X, self.location).T
+        centred = numerics.centre(X, self.location)
+        if isinstance(self.whitening, ThinMatrix):
+            errors = self.whitening.apply_and_transpose(centred)
+            squares = np.einsum("ij,ij->i", centred, errors)
+            errors /= self._error_scale
+            return squares, np.abs(errors, out=errors).T
+        whitened = self.whitening.T @ centred.T
+        del centred
         errors = self._to_errors @ whitened
         return np.einsum("ij,ij->j", whitened, whitened), np.abs(errors, out=errors)
 
@@ -39,46 +58,5 @@ class Correlations:
         return np.maximum(numerics.quadratic_parts(X, self.location, self.whitening), 0)
 
 
-@dataclass
-class ThinCorrelations:
-    """The same for a table with few rows, whose whitening is a `numerics.ThinMatrix`."""
-
-    location: np.ndarray
-    scale: np.ndarray
-    directions: np.ndarray
-    gains: np.ndarray
-
-    def __post_init__(self) -> None:
-        # The inverse covariance stretches each direction twice.
-        self._gains_twice = (1 + self.gains) ** 2 - 1
-        self._error_scale = np.sqrt(1 + self._gains_twice @ self.directions**2)
-
-    def distances(self, X: np.ndarray) -> np.ndarray:
-        return np.sqrt(self.squares_and_errors(X)[0])
-
-    def squares_and_errors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scaled, errors = self._scaled_and_residuals(X)
-        squares = np.einsum("ij,ij->i", scaled, errors)
-        errors /= self._error_scale
-        return squares, np.abs(errors, out=errors).T
-
-    def blame(self, X: np.ndarray) -> np.ndarray:
-        return np.maximum(np.multiply(*self._scaled_and_residuals(X)), 0)
-
-    def _scaled_and_residuals(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scaled rows, and their product with the inverse covariance in those units."""
-        scaled = numerics.standardise(X, self.location, self.scale)
-        residuals = (scaled @ self.directions.T * self._gains_twice) @ self.directions
-        residuals += scaled
-        return scaled, residuals
-
-
-def fit_correlations(X: np.ndarray, robust: bool) -> Correlations | ThinCorrelations:
-    location, whitening = ellipsoid(X, robust)
-    if isinstance(whitening, numerics.ThinMatrix):
-        return ThinCorrelations(location, *whitening)
-    return Correlations(location, whitening)
-
-
-def restore_correlations(fields: dict[str, np.ndarray]) -> Correlations | ThinCorrelations:
-    return Correlations(**fields) if "whitening" in fields else ThinCorrelations(**fields)
+def fit_correlations(X: np.ndarray, robust: bool) -> Correlations:
+    return Correlations(*ellipsoid(X, robust))

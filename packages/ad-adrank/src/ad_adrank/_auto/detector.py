@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from ad_adrank._auto.columns import telling_cells
-from ad_adrank._auto.correlations import fit_correlations, restore_correlations
+from ad_adrank._auto.correlations import Correlations, fit_correlations
 from ad_adrank._auto.excess import beyond_gaussian, unexplained_share
 from ad_adrank._auto.new_rows import ROWS_PER_COLUMN, as_if_seen
 from ad_adrank._auto.overwhelming import Overwhelming
@@ -233,13 +232,15 @@ class AutoDetector(UnsupervisedDetector):
     def _keep(self, name: str, view: Any, distances: np.ndarray) -> np.ndarray:
         """Make a view part of the fit, and turn the sample's distances by it into scores."""
         self._views[name], self.norms_[name] = view, _median_and_spread(distances)
-        self.views_[name] = {field.name: getattr(view, field.name) for field in fields(view)}
+        self.views_[name] = view.state()
         return self._standing(name, distances)
 
     def _prepare(self) -> None:
         self._normal_scores = NormalScores(self.ordered_, self.n_features_in_)
         self._views = {
-            name: restore_correlations(arrays) if name == "correlations" else Neighbours(**arrays)
+            name: Correlations.from_state(**arrays)
+            if name == "correlations"
+            else Neighbours(**arrays)
             for name, arrays in self.views_.items()
         }
         self._overwhelming = Overwhelming(self.overwhelming_)

@@ -5,8 +5,8 @@ Each view's fields are plain arrays and numbers, and are its saved state.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,9 @@ class Neighbours:
     scale: np.ndarray
     references: np.ndarray
     k: int
+
+    def state(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def fit(cls, sample: Sample, trusted: np.ndarray, n_references: int, k: int) -> Neighbours:

@@ -143,21 +143,26 @@ def _check_plain(value: Any, path: str) -> None:
 
 
 def saved_state(subject: Subject) -> None:
-    """The exported state is plain, and restoring it or a pickle gives the same scores."""
+    """The exported state is plain, and restoring it or a pickle scores and explains alike."""
     fitted, new = subject.fit(subject.table()), subject.table()
     state = fitted.export_state()
     _check_plain(state["fit"], "fit")
-    expected = fitted.anomaly_score(new)
+    rows = new if subject.kind == "series" else new[:20]
+    expected, parts = fitted.anomaly_score(new), fitted.explain(rows)
     copies = {
         "restoring the state": type(fitted).from_state(state),
+        "leaving out the training scores": type(fitted).from_state(
+            fitted.export_state(train_scores=False)
+        ),
         "pickling": pickle.loads(pickle.dumps(fitted)),
     }
     for how, copy in copies.items():
         try:
-            scores = copy.anomaly_score(new)
+            scores, copied_parts = copy.anomaly_score(new), copy.explain(rows)
         except AttributeError as error:
             raise AssertionError(f"{how} loses part of the fit: {error}") from error
         expect_same(scores, expected, how)
+        expect_same(copied_parts.ravel(), parts.ravel(), f"{how}, in explain,")
         expect(copy.threshold_ == fitted.threshold_, f"{how} changes the threshold")
 
 

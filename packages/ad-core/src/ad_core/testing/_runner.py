@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple
 
+from .._by_name import create
 from .._detector import Detector
-from .._registry import KINDS, create
+from .._registry import KINDS
 from . import _by_kind, _every_kind
 from ._scikit_learn import scikit_learn
 from ._subject import Subject

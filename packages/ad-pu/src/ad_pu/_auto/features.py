@@ -10,8 +10,6 @@ from ad_classic.compiling import read_only
 from ad_classic.neighbors import NeighborIndex
 from ad_core import numerics
 
-from .matrices import Matrix, times
-
 _SAMPLE_ROWS = 8192
 _LANDMARKS = 1024
 _NEIGHBOR_RANKS = (1, 4, 16)
@@ -55,24 +53,23 @@ def learn_features(
         "mean": mean,
         "scale": scale,
         "components": directions[:, :n_components].copy(),
-        "whitening": _whitening(variances, directions),
+        "whitening": numerics.matrix_to_state(_whitening(variances, directions)),
         # The index takes a read-only array as it is, so that a pickle holds it once.
         "landmarks": read_only(_squash(_standardise(landmarks, mean, scale))),
         "repeats": _repeats(np.ascontiguousarray(ordered)),
     }
 
 
-def _whitening(variances: np.ndarray, directions: np.ndarray) -> Matrix:
+def _whitening(variances: np.ndarray, directions: np.ndarray) -> np.ndarray | numerics.ThinMatrix:
     """Turned back to the columns' axes: each feature is a column less what the others predict."""
     spreads, width = np.sqrt(variances + RIDGE), len(variances)
     # With few rows most variances are at the floor, and their directions need not be kept.
     seen = np.count_nonzero(variances > variances[-1])
     if width < _THIN_FROM or 2 * seen > width:
         return np.asarray((directions / spreads) @ directions.T)
-    thin = numerics.ThinMatrix(
+    return numerics.ThinMatrix(
         np.full(width, spreads[-1]), directions.T[:seen].copy(), spreads[-1] / spreads[:seen] - 1
     )
-    return dict(thin._asdict())
 
 
 def _tame_scale(ordered: np.ndarray, plain_scale: np.ndarray) -> np.ndarray:
@@ -147,5 +144,6 @@ class Features:
             frequencies[:, place] = np.where(values[found] == column, log_counts[found], 0)
         nearest, _ = self._index.query(_squash(Z), int(self._ranks[-1]), skip_match=True)
         distances = np.log(nearest[:, self._ranks - 1] + 0.01)
-        rotated = Z @ learned["components"], times(Z, learned["whitening"])
+        whitening = numerics.matrix_from_state(learned["whitening"])
+        rotated = Z @ learned["components"], numerics.times(Z, whitening)
         return np.hstack([Z, frequencies, distances, *rotated])

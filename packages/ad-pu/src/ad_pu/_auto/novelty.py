@@ -10,22 +10,23 @@ from ad_core import numerics
 from ad_core.thresholds import auto_threshold
 
 from .features import RIDGE
-from .matrices import Matrix, times
 
 # The farthest rows are left out of the covariance, or a group of them would hide itself.
 _BULK = 0.95
 
 
-def _distances(Z: np.ndarray, centre: np.ndarray, basis: Matrix) -> np.ndarray:
-    whitened = times(Z - centre, basis)
+def _distances(
+    Z: np.ndarray, centre: np.ndarray, basis: np.ndarray | numerics.ThinMatrix
+) -> np.ndarray:
+    whitened = numerics.times(Z - centre, basis)
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", whitened, whitened)))
 
 
-def _ellipsoid(rows: np.ndarray) -> tuple[np.ndarray, Matrix]:
+def _ellipsoid(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | numerics.ThinMatrix]:
     n, d = rows.shape
     if 1 < n <= d:
         centre = numerics.mean_and_scale(rows)[0]
-        return centre, dict(numerics.thin_whitening(rows - centre, RIDGE)._asdict())
+        return centre, numerics.thin_whitening(rows - centre, RIDGE)
     centre, covariance = numerics.moments_in_units(rows, np.ones(d))
     return centre, numerics.whitening(covariance + RIDGE * np.eye(d), n)
 
@@ -52,7 +53,12 @@ def learn_novelty(
     typical = float(np.median(distances))
     # The floor of one standard deviation matters where most rows are equal.
     fence = max(float(fence), typical + 1)
-    return {"centre": centre, "basis": basis, "typical": typical, "fence": fence}
+    return {
+        "centre": centre,
+        "basis": numerics.matrix_to_state(basis),
+        "typical": typical,
+        "fence": fence,
+    }
 
 
 def novelty(learned: dict[str, Any], Z: np.ndarray) -> np.ndarray:
@@ -65,7 +71,7 @@ def novelty(learned: dict[str, Any], Z: np.ndarray) -> np.ndarray:
     >>> novelty(learned, np.array([[1.0], [3.0], [-4.0], [400.0]])).round(2).tolist()
     [0.0, 0.25, 1.0, 1.26]
     """
-    distances = _distances(Z, learned["centre"], learned["basis"])
+    distances = _distances(Z, learned["centre"], numerics.matrix_from_state(learned["basis"]))
     excess = np.maximum(distances - learned["typical"], 0) / (learned["fence"] - learned["typical"])
     scores: np.ndarray = np.minimum(excess, 1) ** 2 + np.log(np.maximum(excess, 1)) / 20
     return scores

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import expit
 
-from . import numerics
-from .parallel import row_blocks
+from .. import numerics
+from ..parallel import row_blocks
 
 # Above this width, conjugate gradients cost less than forming the Hessian.
 _MOST_DIRECT_COLUMNS = 200
