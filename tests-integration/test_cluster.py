@@ -208,14 +208,14 @@ def test_rank_fits_its_detectors_on_the_workers(cluster, orders):
 
 
 def test_a_damaged_partition_is_named_by_the_worker_that_meets_it(cluster, parts, model, capsys):
-    Path("out.csv").write_text("earlier")
+    Path("out.csv").write_text("anomaly_score,anomaly_rank,is_anomaly")
     shutil.rmtree(parts)
     parts.mkdir()
     Path("in/1.csv").write_text("id,shop,items,amount\n1,2,3,4\n")
     Path("in/2.csv").write_text("id,shop,items,amount\n1,2,3,4\n1,2,3,4,5\n")
     assert main(["score", str(model), "in", "-o", "out.csv", "--scheduler", cluster.address]) == 2
     assert capsys.readouterr().err.startswith("ad: error: in/2.csv: line 3 has 5 cells")
-    assert Path("out.csv").read_text() == "earlier"
+    assert Path("out.csv").read_text() == "anomaly_score,anomaly_rank,is_anomaly"
 
 
 def test_a_cluster_without_workers_or_scheduler_is_reported(parts, monkeypatch, capsys):

@@ -170,7 +170,7 @@ def test_stopping_in_mid_write_leaves_no_partial_file(tmp_path, stop):
     values = np.random.default_rng(0).normal(size=(500_000, 10))
     pl.DataFrame(values).write_parquet(source, compression="uncompressed")
     folder.mkdir()
-    (folder / "out.csv").write_text("old")
+    (folder / "out.csv").write_text("anomaly_score,anomaly_rank,is_anomaly")
     with subprocess.Popen(
         [AD, "detect", source, "--detector", "pca", "-o", folder / "out.csv"],
         stderr=subprocess.PIPE,
@@ -183,4 +183,6 @@ def test_stopping_in_mid_write_leaves_no_partial_file(tmp_path, stop):
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 128 + stop
-    assert {path.name: path.read_text()[:10] for path in folder.iterdir()} == {"out.csv": "old"}
+    assert {path.name: path.read_text()[:50] for path in folder.iterdir()} == {
+        "out.csv": "anomaly_score,anomaly_rank,is_anomaly"
+    }

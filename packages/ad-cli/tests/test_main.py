@@ -1,9 +1,14 @@
 import csv
 import io
+import os
 import random
-from importlib.metadata import version
+import subprocess
+import sys
+from datetime import date
+from importlib.metadata import requires, version
 
 import numba
+import polars as pl
 import pytest
 
 import ad_core
@@ -200,3 +205,28 @@ def test_progress_is_drawn_on_a_terminal(monkeypatch):
     with terminal.progress_bar():
         ad_core.report_progress("scoring", 1, 4)
     assert "scoring" in screen.getvalue()
+
+
+def test_a_report_replaces_a_report_and_needs_no_system_zones(tmp_path):
+    """As on Windows, where only the tzdata package knows the zones."""
+    assert any(line.startswith("tzdata") for line in requires("ad-table"))
+    at = pl.datetime_range(
+        date(2024, 1, 1), date(2024, 1, 9), "1h", time_zone="Asia/Tokyo", eager=True
+    )
+    pl.DataFrame({"at": at, "load": [n * 7 % 11 for n in range(len(at))]}).write_parquet(
+        tmp_path / "in.pq"
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "ad_cli",
+        "detect",
+        "in.pq",
+        "--time",
+        "at",
+        "--report",
+        "a.html",
+    ]
+    for _ in range(2):
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONTZPATH": ""}, check=True)
+    assert "2024-01" in (tmp_path / "a.html").read_text("utf-8")

@@ -148,6 +148,20 @@ def test_with_fewer_rows_than_columns_the_anomalies_do_not_shape_the_fills():
     assert filler.fill(row)[0, 7] == pytest.approx(1.5, abs=0.2)
 
 
+def test_a_wide_table_s_gaps_take_their_conditional_means():
+    rng = np.random.default_rng(8)
+    values = rng.normal(size=(900, 4)) @ rng.normal(size=(4, 300)) + rng.normal(size=(900, 300))
+    values[rng.uniform(size=values.shape) < np.linspace(0, 0.12, 900)[:, None]] = np.nan
+    filler = GapFiller.learn(values)
+    covariance = np.linalg.inv(filler.precision) * np.outer(filler.scale, filler.scale)
+    for row, filled in zip(values[::30], filler.fill(values)[::30], strict=True):
+        gap = np.isnan(row)
+        weights = np.linalg.solve(covariance[~gap][:, ~gap], (row - filler.centre)[~gap])
+        assert_allclose(
+            filled[gap], filler.centre[gap] + covariance[gap][:, ~gap] @ weights, 0, 1e-6
+        )
+
+
 def test_a_column_with_one_value_in_many_rows_is_filled_with_that_value():
     values = np.random.default_rng(7).normal(size=(200_000, 6))
     values[:, 1:] = np.nan

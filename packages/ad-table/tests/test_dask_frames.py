@@ -93,10 +93,3 @@ def test_a_lazy_frames_own_files_are_never_replaced(payments, tmp_path, scan):
         with pytest.raises(InputError, match="might be read from it"):
             write(file)
     assert file.read_bytes() == before
-
-
-def test_a_parquet_zone_that_polars_refuses_is_named(payments, tmp_path):
-    rows = payments.to_pandas()
-    rows.assign(day=rows["day"].dt.tz_localize("+05:30")).to_parquet(tmp_path / "in.parquet")
-    with pytest.raises(InputError, match=r"time zone \+05:30 cannot be read"):
-        detect(tmp_path / "in.parquet")

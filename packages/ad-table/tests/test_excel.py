@@ -105,7 +105,7 @@ def test_a_merged_value_belongs_to_each_of_its_rows(read_table, typed, workbook)
 
 def test_a_far_stray_cell_is_refused_before_it_takes_the_memory(typed, workbook):
     path = workbook(lambda book: book["Orders"].cell(1_000_000, 200, "x"), Orders=typed)
-    with pytest.raises(InputError, match="GR1000000"):
+    with pytest.raises(InputError, match=r"far from the others.*200000000 cells"):
         detect(path)
 
 

@@ -263,8 +263,8 @@ def test_a_users_classifier_is_saved(tmp_path):
 def test_no_output_lands_on_the_model_or_on_another(saved, tmp_path):
     model = tmp_path / "model.csv"
     model.write_bytes(saved[0].read_bytes())
-    with pytest.raises(InputError, match="two purposes"):
+    with pytest.raises(InputError, match="is not replaced"):
         score(model, orders(), output=model)
     with pytest.raises(InputError, match="two purposes"):
-        detect(orders(), output=model, save=model)
+        detect(orders(), output=tmp_path / "new.csv", save=tmp_path / "new.csv")
     assert model.read_bytes() == saved[0].read_bytes()

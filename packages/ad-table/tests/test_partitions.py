@@ -9,13 +9,14 @@ import sys
 import tempfile
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from ad_table import InputError, detect
-from ad_table.batched import cutting, row_groups
+from ad_table.batched import cutting
 from ad_table.batched.opening import Batching, opened_input
 from ad_table.files import sources
 from ad_table.files.listing import Listing
@@ -153,11 +154,11 @@ FAULTS = {
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_bad_partition_is_named(payments, in_parts, tmp_path, cause, batch_rows):
     folder, out = in_parts(payments), tmp_path / "out.csv"
-    out.write_text("earlier")
+    out.write_text("anomaly_score,anomaly_rank,is_anomaly")
     FAULTS[cause](folder / "part-2.parquet")
     with pytest.raises(InputError, match=rf"part-2\.parquet.*{cause}"):
         detect(folder, output=out, batch_rows=batch_rows)
-    assert out.read_text() == "earlier"
+    assert out.read_text() == "anomaly_score,anomaly_rank,is_anomaly"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "parts"]
 
 
@@ -237,17 +238,10 @@ def test_the_notes_on_pieces_are_added_up(read_table, tmp_path):
     assert sorted(read_in_batches(tmp_path / "in.csv", 5).notes) == sorted(whole)
 
 
-@pytest.mark.parametrize("groups", [1, 3, 15, 200])
-def test_row_groups_are_counted(payments, tmp_path, groups):
-    payments.to_pandas().to_parquet(path := tmp_path / "in.parquet", row_group_size=3000 // groups)
-    assert row_groups.count_row_groups(path, 3000) == groups
-
-
 def test_huge_row_groups_are_divided(payments, tmp_path, monkeypatch):
     payments.write_parquet(path := tmp_path / "in.parquet", row_group_size=1500)
     monkeypatch.setattr(cutting, "_MOST_ROWS", 100)
     monkeypatch.setattr(cutting, "_MOST_BYTES", 10_000)
-    monkeypatch.setattr(row_groups, "_BYTES_AT_ONCE", 6000)
     with opened_input(path, Listing.of(path), TextOptions(), Batching()) as dataset:
-        assert row_groups.count_row_groups(dataset.batches[0].pieces[0][0].file.stored, 3000) >= 30
+        assert pq.read_metadata(dataset.batches[0].pieces[0][0].file.stored).num_row_groups >= 30
         assert_frame_equal(dataset.whole().frame, payments)

@@ -113,11 +113,13 @@ def test_a_failed_write_leaves_the_old_file_alone(clean, tmp_path, monkeypatch, 
 
     folder = tmp_path / "results"
     folder.mkdir()
-    (folder / "out.csv").write_text("old")
+    (folder / "out.csv").write_text("anomaly_score,anomaly_rank,is_anomaly")
     monkeypatch.setattr(pl.DataFrame, "write_csv", fail_midway)
     with pytest.raises(seen):
         clean.write(folder / "out.csv")
-    assert {path.name: path.read_text() for path in folder.iterdir()} == {"out.csv": "old"}
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {
+        "out.csv": "anomaly_score,anomaly_rank,is_anomaly"
+    }
 
 
 def test_a_private_output_stays_private(clean, tmp_path):
@@ -134,6 +136,6 @@ def test_typed_columns_in_a_text_file(load, tmp_path):
         kind=pl.lit("=1").cast(pl.Categorical),
     )
     detect(frame, output=tmp_path / "out.csv")
-    assert load(tmp_path / "out.csv")[1][:4] == ["1.5", "2024-01-31", "P1D", "'=1"]
+    assert load(tmp_path / "out.csv")[1][:4] == ["1.5", "2024-01-31", "24:00:00", "'=1"]
     with pytest.raises(InputError, match=r'"tags" holds List.*\.parquet'):
         detect(frame.with_columns(tags=[1, 2]), output=tmp_path / "out.csv")

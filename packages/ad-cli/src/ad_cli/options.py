@@ -27,8 +27,8 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         "file",
         metavar="FILE",
         nargs="+",
-        help="a CSV, TSV, Excel, Parquet or JSON Lines file (text may be gzipped); several, a "
-        "folder or a pattern, read as one table; or - for standard input",
+        help="a CSV, TSV, Excel, Parquet, Arrow or JSON Lines file, which may be compressed; "
+        "several, a folder or a pattern, read as one table; or - for standard input",
     )
 
 

@@ -16,7 +16,7 @@ from ad_table.errors import InputError
 from ad_table.grading import check_gradable
 from ad_table.model import Model, TableFit
 from ad_table.oddities import Oddities
-from ad_table.rows import EMPTY, TOTALS, add_up, empty_rows, ends_with_totals, given_numbers
+from ad_table.rows import CLOSING_ROWS, EMPTY, add_up, closing_rows, empty_rows, given_numbers
 from ad_table.series import SeriesModel
 from ad_table.table import Table
 from ad_table.verdicts import names_to_free
@@ -177,8 +177,8 @@ def _complete(
 ) -> Intake:
     skipped, notes = {EMPTY: empty_rows(columns.cells)}, list(table.notes)
     values, is_whole = given_numbers(columns.cells), table.positions is None
-    if is_whole and ends_with_totals(table.frame, values, lambda: [add_up(values[:-1])]):
-        skipped[TOTALS] = np.array([len(values) - 1])
+    if is_whole:
+        skipped |= closing_rows(table.frame, values, lambda: [add_up(values[:-CLOSING_ROWS])])
     skipped, judged = sort_out(skipped, len(values))
     is_known = np.zeros_like(judged) if known is None else known.read(table).anomalous
     labels = None

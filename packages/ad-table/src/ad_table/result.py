@@ -210,7 +210,7 @@ class Result(ABC):
     @property
     def frame(self) -> Any:
         """The input's rows, then the verdicts: pandas or Dask for such an input, else polars."""
-        joined, theirs = self._all_rows(), self._like.pandas_frame
+        joined, theirs = self._all_rows().as_given(), self._like.pandas_frame
         if theirs is None:
             return joined.frame.rename(exact_names(joined))
         return extend_pandas(theirs, joined, len(VERDICT_COLUMNS))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -15,10 +16,18 @@ FEWEST_ROWS = 5
 
 EMPTY = "not judged: no value in any column used"
 TOTALS = "not judged: the total of the rows above"
+FOOTER = "not judged: a summary or a note below the table"
 NO_TIME = "not judged: it has no usable time"
 TOO_SHORT = "not judged: its series is too short"
 
 _TOTAL_LABEL = re.compile(r"\b(total[es]?|totaal|sum|summ[ae]|gesamt)\b", re.IGNORECASE)
+_SUMMARY_LABEL = re.compile(
+    r"^\W*(average|avg|mean|median|min(imum)?|max(imum)?|count|st(d|dev|andard dev\w*)|subtotal"
+    r"|durchschnitt|mittelwert|anzahl|moyenne|promedio|media|gemiddelde)\b",
+    re.IGNORECASE,
+)
+#: Totals, other summaries and notes are looked for in this many last rows.
+CLOSING_ROWS = 12
 # Without such a label, fewer terms than this may add up by chance.
 _FEWEST_TERMS = 5
 
@@ -26,7 +35,11 @@ _FEWEST_TERMS = 5
 def skip_note(reason: str, count: int, first_row: int) -> str:
     if reason == TOTALS:
         return f"did not judge row {first_row:,}, which is the total of the rows above"
-    lack = {EMPTY: "with no value in any column used", NO_TIME: "without a usable time"}[reason]
+    lack = {
+        EMPTY: "with no value in any column used",
+        NO_TIME: "without a usable time",
+        FOOTER: "of summaries or notes below the table",
+    }[reason]
     return f"did not judge {counted(count, 'row')} {lack}, first row {first_row:,}"
 
 
@@ -47,23 +60,57 @@ def add_up(values: np.ndarray) -> np.ndarray:
     return np.array([values.sum(axis=0, where=present), (present & (values != 0)).sum(axis=0)])
 
 
-def ends_with_totals(
-    frame: pl.DataFrame, values: np.ndarray, above: Callable[[], Iterable[np.ndarray]]
-) -> bool:
-    """Whether at least half of the last row's numbers are the sums of their columns.
+def closing_hint(frame: pl.DataFrame, values: np.ndarray, row: int) -> str | None:
+    """What a row near the end looks like, if not like a record: "total", "large" and so on."""
+    cells = [
+        cell for cells in frame[row].select(pl.col(pl.String)).rows() for cell in cells if cell
+    ]
+    if any(map(_TOTAL_LABEL.search, cells)):
+        return "total"
+    if any(map(_SUMMARY_LABEL.search, cells)):
+        return "summary"
+    own = np.abs(np.nan_to_num(values[row]))
+    # The nearest rows settle it for nearly every table.
+    if all(
+        _most_of(own > np.fmax.reduce(np.abs(rows), axis=0, initial=0), own)
+        for rows in (values[max(row - 100, 0) : row], values[:row])
+    ):
+        return "large"
+    filled, has_numbers = frame.width - sum(frame[row].null_count().row(0)), own.any()
+    if filled == len(cells) == 1 and " " in cells[0].strip() and own.size > 1 and not has_numbers:
+        return "note"
+    return "sparse" if 2 * filled <= frame.width or (own.size and not has_numbers) else None
 
-    The rows may be a sample that ends with the input's last row. ``above`` gives ``add_up`` of all
-    the other rows, in parts, and is called only if the sample leaves the question open.
+
+def _most_of(matching: np.ndarray, numbers: np.ndarray) -> bool:
+    return 2 * int(np.sum(matching & (numbers != 0))) >= max(1, int(np.sum(numbers != 0)))
+
+
+def closing_rows(
+    frame: pl.DataFrame, values: np.ndarray, sums: Callable[[], Iterable[np.ndarray]]
+) -> dict[str, np.ndarray]:
+    """The row of totals that ends a table and the summaries and notes around it, by reason.
+
+    A total has the sums of the rows above in at least half of its numbers. ``frame`` has the
+    input's last rows, or all. ``sums`` gives ``add_up`` of the rows above the ``CLOSING_ROWS``, in
+    parts, and is called only if some row looks like a total.
     """
-    words = frame.select(pl.col(pl.String)).tail(1)
-    labelled = any(_TOTAL_LABEL.search(column[0] or "") for column in words)
-    last = np.nan_to_num(values[-1])
-    needed, matching = max(1, int(np.count_nonzero(last))) / 2, last != 0
-    if not labelled:  # the nearest rows settle it for nearly every table
-        for rows in (values[-100:-1], values[:-1]):
-            matching &= np.abs(last) > np.fmax.reduce(np.abs(rows), axis=0, initial=0)
-            if matching.sum() < needed:
-                return False
-    sums, terms = np.sum(list(above()), axis=0)
-    matching &= np.isclose(sums, last, rtol=1e-5, atol=0) & (labelled | (terms >= _FEWEST_TERMS))
-    return bool(matching.sum() >= needed)
+    end, hints = len(values), {}
+    first = max(end - CLOSING_ROWS, 0)
+    for row in reversed(range(first, end)):
+        if not (hint := closing_hint(frame, values, row)):
+            break
+        hints[row] = hint
+    totals = [row for row in sorted(hints) if hints[row] in ("total", "large")]
+    above = np.sum(list(sums()), axis=0) if totals else 0
+    for start in sorted(hints) if totals else ():
+        added, terms = above + add_up(values[first:start])
+        for row in totals if hints[start] not in ("sparse", "note") else ():
+            matching = np.isclose(added, own := np.nan_to_num(values[row]), rtol=1e-5, atol=0)
+            is_labelled = hints[row] == "total"
+            if row >= start and _most_of(matching & (is_labelled | (terms >= _FEWEST_TERMS)), own):
+                # A record that was added below the total is still judged, however large.
+                others = [r for r in range(start, end) if r != row and hints[r] != "large"]
+                return {TOTALS: np.array([row]), FOOTER: np.array(others, dtype=int)}
+    notes = list(takewhile(lambda row: hints[row] == "note", hints))
+    return {FOOTER: np.array(notes[::-1], dtype=int)}

@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,9 @@ class Dialect:
     separator: str = ","
     byte_order_mark: bool = False
     is_text: bool = False  # so its numbers have no type, only a spelling
+    fields: frozenset[str] = frozenset()  # the columns that were added for the fields of structs
+    # The given types of the times that are held as text, for their zone is one such as +05:30.
+    offset_types: tuple[tuple[str, Any], ...] = ()
 
 
 @dataclass
@@ -63,6 +66,27 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         positions = rows if self.positions is None else self.positions[rows]
         return replace(self, frame=self.frame[rows], pandas_frame=None, positions=positions)
+
+    def without(self, names: Collection[str]) -> "Table":
+        header = [
+            h for h, name in zip(self.header, self.frame.columns, strict=True) if name not in names
+        ]
+        return replace(self, frame=self.frame.drop(names), header=header) if names else self
+
+    def as_given(self) -> "Table":
+        """With the input's types, and without the columns that were made of struct fields."""
+        frame = self.frame
+        for name, dtype in (t for t in self.dialect.offset_types if t[0] in frame):
+            import pyarrow  # slow to load. polars does not cast to such a zone
+
+            times = frame[name].str.to_datetime("%+", time_unit=dtype.time_unit).to_arrow()
+            zoned = times.cast(pyarrow.timestamp(dtype.time_unit, dtype.time_zone))
+            frame = frame.with_columns(pl.Series(name, zoned))
+        return replace(self, frame=frame).without(self.dialect.fields)
+
+    def flat(self) -> "Table":
+        """With the fields of its structs, and not the structs."""
+        return self.without([column.name for column in self.frame if column.dtype == pl.Struct])
 
     def row_number(self, row: int) -> int:
         """As people count the input's rows."""

@@ -34,7 +34,8 @@ def common_columns(pieces: Sequence[tuple[str, Table]]) -> Table:
                 raise _differing(name, first_name, column, usual.dtype)
             shown = column if usual.is_null().all() else usual
             columns[column.name] = shown if dtype is None else shown.cast(dtype, strict=False)
-        like = Table(pl.DataFrame(columns), [header[name] for name in columns], like.dialect)
+        dialect = replace(like.dialect, fields=like.dialect.fields | other.dialect.fields)
+        like = Table(pl.DataFrame(columns), [header[name] for name in columns], dialect)
     return Table(like.frame.clear(), like.header, like.dialect)
 
 
@@ -54,6 +55,7 @@ def _check_names(name: str, table: Table, first_name: str, first: Table) -> None
 
 def _needed(table: Table) -> list[str]:
     """pandas saves its index only at times, and an empty last column without a name is dropped."""
+    table = table.without(table.dialect.fields)
     named = len(table.header)
     while any(table.header) and named and not table.header[named - 1].strip():
         named -= 1

@@ -11,14 +11,14 @@ from pathlib import Path
 import polars as pl
 
 from ad_table.batched.agreement import first_values
-from ad_table.batched.pieces import File, FilePiece, ParquetRows, TextRows, WholeFile
-from ad_table.batched.row_groups import by_columns, count_row_groups, in_small_groups
+from ad_table.batched.pieces import File, FilePiece, ScannedRows, TextRows, WholeFile
+from ad_table.batched.row_groups import in_small_groups
 from ad_table.errors import InputError
 from ad_table.files.delimited import LONGEST_LINE, TextShape, find_shape
 from ad_table.files.frames import from_polars
 from ad_table.files.layout import Layout
 from ad_table.files.options import TextOptions
-from ad_table.files.reading import format_of, naming, scanning_parquet
+from ad_table.files.reading import PARQUET, TEXT, Format, format_of, naming, scanning
 from ad_table.files.scratch import Scratch, check_room
 from ad_table.files.sources import BLOCK_BYTES, Content, first_bytes, size_of, spill
 from ad_table.table import Table
@@ -26,7 +26,7 @@ from ad_table.table import Table
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 500_000, 5_000_000, 64_000_000
 _PROBE_ROWS = 200
 _MOST_BATCHES_A_GROUP = 8
-# For text that is not worth a closer look: small, gzipped, or JSON.
+# For text that is not worth a closer look: small, compressed, or JSON.
 _USUAL_PACKING = 8
 
 
@@ -49,7 +49,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class Cutter:
-    """For one file. ``content`` is None if it is small and gzipped, and so is left packed."""
+    """For one file. ``content`` is None if it is small and compressed, and so is left packed."""
 
     path: Path | None
     content: Content | None
@@ -62,10 +62,10 @@ class Cutter:
         with naming(self.path):
             if self.content is None:
                 return _USUAL_PACKING * self._file().size / _MOST_BYTES
-            if self._format == "parquet":
-                rows, head = self._parquet
+            if self._format.scan:
+                rows, head = self._scanned
                 return rows / rows_per_batch_like(head)
-            if self._format == "text" and size_of(self.content) > _MOST_BYTES / 4:
+            if self._format == TEXT and size_of(self.content) > _MOST_BYTES / 4:
                 rows_in_one = rows_per_batch(len(self._shape.layout.header), self._line_bytes)
                 return size_of(self.content) / self._line_bytes / rows_in_one
             return size_of(self.content) / _MOST_BYTES
@@ -73,19 +73,21 @@ class Cutter:
     @property
     def can_be_cut(self) -> bool:
         with naming(self.path):
-            return isinstance(self.content, Path) and self._format in ("parquet", "text")
+            return isinstance(self.content, Path) and bool(
+                self._format.scan or self._format == TEXT
+            )
 
     def cut(self, batch_rows: int | None, scratch: Scratch, is_remote: bool) -> list[Cut]:
         can_be_cut = self.can_be_cut
         with naming(self.path):
-            if can_be_cut and self._format == "parquet":
-                return self._cut_parquet(batch_rows, None if is_remote else scratch)
+            if can_be_cut and self._format.scan:
+                return self._cut_scanned(batch_rows, None if is_remote else scratch)
             if can_be_cut and (batch_rows or self.batches > 1):
                 return self._cut_text(batch_rows, scratch)
             return [Cut(WholeFile(self._file(), self.options))]
 
     @cached_property
-    def _format(self) -> str:
+    def _format(self) -> Format:
         assert self.content is not None
         return format_of(self.content, self.path, self.options)
 
@@ -95,27 +97,30 @@ class Cutter:
         return File(self.path, stored.absolute(), stored.stat().st_size, self.columns)
 
     @cached_property
-    def _parquet(self) -> tuple[int, pl.DataFrame]:
+    def _scanned(self) -> tuple[int, pl.DataFrame]:
         """How many rows it has, and its first ones."""
         assert self.content is not None
-        with scanning_parquet(self.content) as rows:
+        with scanning(self.content, self._format) as rows:
             count, head = rows.select(pl.len()).collect().item(), rows.head(_PROBE_ROWS)
             if size_of(self.content) < _MOST_BYTES * 2:
                 return count, head.collect()
-            parts = by_columns(head, math.ceil(len(rows.collect_schema()) / 20))
+            # A few columns at a time, since each comes with its whole row group.
+            width = len(rows.collect_schema())
+            step = math.ceil(width / 20)
+            parts = (
+                head.select(pl.nth(range(width)[at : at + step])) for at in range(0, width, step)
+            )
             return count, pl.DataFrame([column for part in parts for column in part.collect()])
 
-    def _cut_parquet(self, batch_rows: int | None, scratch: Scratch | None) -> list[Cut]:
+    def _cut_scanned(self, batch_rows: int | None, scratch: Scratch | None) -> list[Cut]:
         """Without ``scratch`` it is never stored again, as workers might not see the copy."""
-        (rows, head), file = self._parquet, self._file()
+        (rows, head), file = self._scanned, self._file()
         usual = rows_per_batch_like(head)
-        if scratch and rows > _MOST_BATCHES_A_GROUP * usual:
-            groups = count_row_groups(file.stored, rows) or rows
-            if rows / groups > _MOST_BATCHES_A_GROUP * usual:
-                file = self._file(in_small_groups(file.stored, rows, groups, usual, scratch))
+        if scratch and self._format == PARQUET and rows > (most := _MOST_BATCHES_A_GROUP * usual):
+            file = self._file(in_small_groups(file.stored, most, usual, scratch))
         count = math.ceil(rows / (batch_rows or usual)) or 1
         starts = [rows * number // count for number in range(count + 1)]
-        pieces = [ParquetRows(file, a, b - a) for a, b in pairwise(starts)]
+        pieces = [ScannedRows(file, self._format, a, b - a) for a, b in pairwise(starts)]
         like = pieces[0].with_folder_columns(first_values(from_polars(head)))
         return [Cut(piece, piece.rows, like) for piece in pieces]
 

@@ -14,17 +14,18 @@ from ad_table.batched.dataset import Counted, Dataset, count_piece
 from ad_table.batched.pieces import FrameRows, Piece
 from ad_table.batched.runner import Runner, Threads
 from ad_table.errors import check_count
+from ad_table.files.forking import check_not_forked
 from ad_table.files.frames import is_dask, read_frame
 from ad_table.files.listing import Listing, folder_columns, is_standard_input
 from ad_table.files.options import TextOptions
 from ad_table.files.reading import name_of, naming, read_content, with_rows
 from ad_table.files.scratch import Scratch
-from ad_table.files.sources import fetch, is_gzipped, spill
+from ad_table.files.sources import compression, fetch, spill
 from ad_table.table import Table
 
 # An input of up to this many batches is read whole, which takes about 1.5 GB.
 _MOST_BATCHES_IN_MEMORY = 5
-# Among several files, a gzipped one of up to this size is unpacked by whoever reads it.
+# Among several files, a compressed one of up to this size is unpacked by whoever reads it.
 _MOST_PACKED_BYTES = 8_000_000
 _FEWEST_SAMPLE_ROWS = 100
 
@@ -53,6 +54,7 @@ def opened_input(
     source: Any, listing: Listing, options: TextOptions, batching: Batching
 ) -> Iterator[Table | Dataset]:
     """A dataset outlives the block, for its result to read, unless the block fails."""
+    check_not_forked()
     report_progress("reading", 0, 1)
     with ExitStack() as resources:
         scratch = Scratch()
@@ -119,7 +121,7 @@ class _Opener:
     def _cutter_among_several(self, path: Path, root: Path) -> Cutter:
         with naming(path):
             is_small = path.is_file() and path.stat().st_size <= _MOST_PACKED_BYTES
-            content = None if is_small and is_gzipped(path) else fetch(path, self.scratch)
+            content = None if is_small and compression(path) else fetch(path, self.scratch)
             if isinstance(content, bytes):
                 content = spill(iter([content]), self.scratch)
         return Cutter(path, content, self.options, folder_columns(path, root))

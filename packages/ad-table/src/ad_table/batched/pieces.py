@@ -12,7 +12,7 @@ from ad_table.errors import InputError
 from ad_table.files.delimited import TextShape, read_rows
 from ad_table.files.frames import from_pandas, from_polars
 from ad_table.files.options import TextOptions
-from ad_table.files.reading import naming, read_content, scanning_parquet
+from ad_table.files.reading import Format, naming, read_content, scanning
 from ad_table.files.scratch import Scratch
 from ad_table.files.sources import fetch
 from ad_table.table import Table
@@ -91,12 +91,13 @@ class WholeFile(FilePiece):
 
 
 @dataclass(frozen=True)
-class ParquetRows(FilePiece):
+class ScannedRows(FilePiece):
+    format: Format
     start: int
     rows: int
 
     def _read(self) -> Table:
-        with scanning_parquet(self.file.stored) as rows:
+        with scanning(self.file.stored, self.format) as rows:
             return from_polars(rows.slice(self.start, self.rows).collect())
 
 

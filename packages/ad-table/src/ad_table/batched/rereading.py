@@ -1,7 +1,7 @@
 """Read any rows of an input just as its sample was read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,13 @@ from ad_table.columns.survey import ColumnUse, Plan, Spelling, survey
 from ad_table.columns.times import times_in_style
 from ad_table.intake import Intake, sort_out
 from ad_table.rows import (
+    CLOSING_ROWS,
     EMPTY,
     NO_TIME,
-    TOTALS,
     add_up,
+    closing_hint,
+    closing_rows,
     empty_rows,
-    ends_with_totals,
     given_numbers,
 )
 from ad_table.table import Table
@@ -34,7 +35,7 @@ class Rereader:
     styles: dict[str, Style]
     time: tuple[str, Style] | None
     labelling: Labelling
-    totals_row: int = -1
+    closing: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def like(cls, intake: Intake, sample: Sample, schema: Schema, dataset: Dataset) -> "Rereader":
@@ -45,11 +46,15 @@ class Rereader:
         reader = cls(replace(schema, dates=dates), intake.survey.styles, time, sample.labelling)
 
         def sums() -> Iterator[np.ndarray]:
-            return dataset.map(_add_up, "reading", reader, dataset.rows - 1)
+            return dataset.map(_add_up, "reading", reader, dataset.rows - CLOSING_ROWS)
 
-        if ends_with_totals(intake.table.frame, given_numbers(intake.cells), sums):
-            return replace(reader, totals_row=dataset.rows - 1)
-        return reader
+        values = given_numbers(intake.cells)
+        if not closing_hint(intake.table.frame, values, len(values) - 1):
+            return reader
+        last = np.arange(max(dataset.rows - 10 * CLOSING_ROWS, 0), dataset.rows)
+        tail = reader.read(dataset.take(last))
+        found = closing_rows(tail.table.frame, given_numbers(tail.cells), sums)
+        return replace(reader, closing={why: last[rows] for why, rows in found.items()})
 
     def read(self, table: Table) -> Intake:
         schema = self.schema
@@ -58,10 +63,9 @@ class Rereader:
         others = {n: ColumnUse(n, "other") for n in table.frame.columns if n not in saved}
         plan = Plan(others, dict.fromkeys(saved, "any"), schema.by, saved, styles=self.styles)
         columns = survey(table, plan, Spelling(), schema)
-        skipped = {
-            EMPTY: empty_rows(columns.cells),
-            TOTALS: np.flatnonzero(table.input_rows == self.totals_row),
-        }
+        skipped = {EMPTY: empty_rows(columns.cells)}
+        for why, rows in self.closing.items():
+            skipped[why] = np.flatnonzero(np.isin(table.input_rows, rows))
         times = self.time and times_in_style(table.frame[self.time[0]], self.time[1])
         if times:
             skipped[NO_TIME] = np.flatnonzero(times.values.is_null().to_numpy())
@@ -73,5 +77,5 @@ class Rereader:
         return Intake(table, columns, judged, skipped, known, truth, times=times)
 
 
-def _add_up(table: Table, reader: Rereader, last_row: int) -> np.ndarray:
-    return add_up(given_numbers(reader.read(table).cells)[table.input_rows != last_row])
+def _add_up(table: Table, reader: Rereader, stop: int) -> np.ndarray:
+    return add_up(given_numbers(reader.read(table).cells)[table.input_rows < stop])

@@ -1,5 +1,6 @@
 """Tell from a sample of its cells what kind of column this is."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,16 @@ from ad_table.columns.categories import NO, YES, keys_of
 from ad_table.columns.dates import look_like_dates
 from ad_table.columns.features import sample_rows
 from ad_table.columns.identifiers import is_named_like_a_date, is_named_like_an_id
-from ad_table.columns.numbers import DecimalEvidence, NumberFormat, find_unit, is_gap, is_real_share
+from ad_table.columns.numbers import (
+    THREE_PARTS,
+    TWO_PARTS,
+    DecimalEvidence,
+    NumberFormat,
+    find_unit,
+    is_gap,
+    is_real_share,
+    parse_durations,
+)
 from ad_table.errors import InputError
 from ad_table.table import is_plain
 from ad_table.wording import quoted
@@ -18,6 +28,11 @@ from ad_table.wording import quoted
 KINDS = ("number", "category", "date")
 _SAMPLE_CELLS = 500
 _WORDS_OF_A_SENTENCE = 5
+_DURATION_NAME = re.compile(
+    r"(?<![a-z])(dur(ation|ée|ata|ación)?|elapsed|wait(ing)?|length|delay|spent|taken|worked|pace"
+    r"|(run|up|down|over|lap|talk|hold)[ _]?time)(?![a-z])|dauer",
+    re.IGNORECASE,
+)
 _NO_EVIDENCE = DecimalEvidence(None, None)
 
 
@@ -93,12 +108,18 @@ def guess_kind(
     """
     wants_numbers = for_series or wanted == "number"
     dtype = column.dtype
+    if dtype == pl.Struct:
+        return Guess(column, "other", "its fields count as columns")
     if not is_plain(dtype):
         return Guess(column, "other", "neither numbers nor text")
     if dtype == pl.Duration:
         return Guess(_as_numbers(column), "number", format=NumberFormat(suffix=" s"))
     if wanted in ("category", "date"):
         return Guess(column, wanted)
+    if dtype == pl.Time and (
+        found := _as_durations(column, _sample(column).cast(pl.String), wanted)
+    ):
+        return found  # a spreadsheet has one type for both
     if dtype.is_temporal() and wanted != "number":
         return Guess(column, "date")
     if dtype == pl.Boolean:
@@ -123,6 +144,8 @@ def guess_kind(
     if wants_numbers and not plain and keys_of(sample).is_in(YES[1:] + NO[1:]).all():
         return Guess(_as_numbers(column, yes_or_no=True), "number", yes_or_no=True)
 
+    if not plain and (found := _as_durations(column, sample, wanted)):
+        return found
     format = NumberFormat() if plain else NumberFormat(".", *find_unit(sample))
     if not plain and wanted != "number":
         numbers = format.parse(sample).fill_null(replace(format, decimal=",").parse(sample))
@@ -130,6 +153,25 @@ def guess_kind(
             return _kind_of_text(column, sample, forced=wanted is not None)
     evidence = _NO_EVIDENCE if decimal else _decimal_evidence(column, sample, format, plain)
     return Guess(column, "date" if dated else "number", "", sample, format, evidence)
+
+
+def _as_durations(column: pl.Series, sample: pl.Series, wanted: str | None) -> Guess | None:
+    """0:50:00 is a time of day, unless the column's name or the sizes of its values say otherwise.
+
+    Few things happen only before seven in the morning, and no clock shows over 24 hours.
+    """
+    sample = sample.drop_nulls()
+    for suffix, hour in (
+        ((THREE_PARTS, 3600), (TWO_PARTS, 60)) if sample.str.contains(":").any() else ()
+    ):
+        hours = parse_durations(sample, suffix).drop_nulls().to_numpy() / hour
+        if 5 * len(hours) < 4 * len(sample):
+            continue
+        is_no_clock = is_real_share(int(np.sum((hours < 0) | (hours > 24))), len(hours))
+        is_likely = _DURATION_NAME.search(column.name) or np.quantile(hours, 0.9) < 7
+        if is_no_clock or wanted == "number" or (is_likely and wanted is None):
+            return Guess(column, "number", format=NumberFormat(suffix=suffix))
+    return None
 
 
 def _decimal_evidence(

@@ -15,6 +15,12 @@ _UNIT = (
     r"^[-+(]?(?P<prefix>[A-Z]{0,2}\p{Sc} ?|[A-Z]{3} )?[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?"
     r"(?P<suffix> ?[\p{Sc}%°\p{L}][\p{L}/]{0,7}\.?)?[-)]?$"
 )
+#: The suffixes that stand for durations written as 1:30:00 and as 1:30. They count the last part.
+THREE_PARTS, TWO_PARTS = ":mm:ss", ":mm"
+_DURATION = (
+    r"^(?P<minus>-)?(?:(?P<days>\d+) days?,? )?(?:(?P<hours>\d+):)??(?P<minutes>\d+):"
+    r"(?P<seconds>[0-5]\d(?:[.,]\d+)?)$"
+)
 _THREE_DECIMALS = re.compile(r"\.[0-9]{3}(?![0-9])")
 
 
@@ -68,6 +74,13 @@ class NumberFormat:
         '-48.200,50 €'
         """
         size = abs(value)
+        if self.suffix in (THREE_PARTS, TWO_PARTS):
+            decimals = min(decimals, 6)
+            minutes, seconds = divmod(round(size, decimals), 60)
+            parts = divmod(minutes, 60) if self.suffix == THREE_PARTS else [minutes]
+            clock = "".join(f"{part:02.0f}:" for part in parts).removeprefix("0")
+            clock += f"{seconds:0{2 + bool(decimals) + decimals}.{decimals}f}"
+            return f"-{clock}" if value < 0 else clock
         if size >= 1e15 or decimals > 10:
             digits = f"{size:.6g}"
         else:
@@ -84,10 +97,30 @@ class NumberFormat:
         return text.cast(pl.Float64, strict=False)
 
     def _parse_spelt(self, text: pl.Series) -> pl.Series:
+        if self.suffix in (THREE_PARTS, TWO_PARTS):
+            return parse_durations(text, self.suffix)
         text = self.bare(text)
         digits = text.str.replace_all("[, ']" if self.decimal == "." else "[. ']", "")
         values = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        return values.set(~text.str.contains(_pattern(self.decimal)), None)
+        values = values.set(~text.str.contains(_pattern(self.decimal)), None)
+        # A model that was fitted on typed durations may meet them as text.
+        return values.fill_null(parse_durations(text)) if self.suffix == " s" else values
+
+
+def parse_durations(text: pl.Series, suffix: str = THREE_PARTS) -> pl.Series:
+    """
+    >>> parse_durations(pl.Series(["0:50:00", "-1 day, 0:00:01.5", "-0:01:00", "1:30"])).to_list()
+    [3000.0, -86398.5, -60.0, None]
+    """
+    parts = tidy(text).str.extract_groups(_DURATION).struct.unnest()
+    days, hours, minutes, seconds = (
+        part.str.replace(",", ".").cast(pl.Float64, strict=False) for part in parts[:, 1:]
+    )
+    sign, size = 1 - 2 * parts["minus"].is_not_null().cast(pl.Float64), 60 * minutes + seconds
+    if suffix == TWO_PARTS:
+        return (sign * size).set(hours.is_not_null(), None)
+    size += 3600 * hours
+    return (sign * 86_400 * days + size).fill_null(sign * size)
 
 
 def tidy(text: pl.Series) -> pl.Series:
@@ -105,7 +138,7 @@ def is_gap(column: pl.Series) -> pl.Series:
 
 def stray_rows(column: pl.Series, values: pl.Series) -> np.ndarray:
     """The rows whose cell is neither a number nor a gap."""
-    if not values.null_count():
+    if values.null_count() == column.null_count():
         return np.empty(0, dtype=np.uint32)
     rows = values.is_null().arg_true()
     return rows.filter(~is_gap(column.gather(rows))).to_numpy()

@@ -4,8 +4,9 @@ A column's median would break the row's relations: a typical price beside a huge
 like an anomaly. So a gap takes the value that the row's other numbers predict.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ad_table.columns.features import sample_rows
 _SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1 << 18
 _MOST_STEPS = 30
+_MANY_COLUMNS = 256
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class GapFiller:
         sample = values[np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS]]
         model = cls._of(sample, median, usual)
         # With no more rows than columns, correlations put every row at the same distance.
-        is_wide = len(sample) <= width
+        # With very many columns, filling the sample twice would cost more than the whole job.
+        is_wide = len(sample) <= width or (width > _MANY_COLUMNS and np.isnan(sample).any())
         for _ in range(1 if is_wide else 2):  # without the farthest tenth, where the anomalies are
             if is_wide:
                 z = np.nan_to_num(model._standardised(sample))
@@ -125,17 +128,40 @@ def _medians(values: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _most_likely(z: np.ndarray, gaps: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Minimise each row's Mahalanobis distance over its gaps.
+    """Minimise each row's Mahalanobis distance over its gaps."""
+    residual, most = -(z @ precision) * gaps, int(gaps.sum(axis=1).max())
+    if z.shape[1] <= _MANY_COLUMNS or not 0 < 5 * most < z.shape[1]:
+        return z + _solve(lambda direction: direction @ precision, residual, gaps)
+    # A wide row needs only its gaps' part of the matrix. A few such parts fit in the cache.
+    z, step = z.copy(), max(1, _BLOCK_CELLS // most**2)
+    for rows in np.split(np.arange(len(z))[:, None], range(step, len(z), step)):
+        own = gaps[rows[:, 0]]
+        columns = np.argsort(~own, axis=1, kind="stable")[:, : own.sum(axis=1).max()]
+        parts = precision.take(columns[:, :, None] * len(precision) + columns[:, None, :])
+        times = partial(_times_each, parts)
+        z[rows, columns] += _solve(times, residual[rows, columns], gaps[rows, columns])
+    return z
 
-    Conjugate gradients solve all rows at once, however many patterns of gaps there are, and a
-    row with k gaps is exact after k steps.
+
+def _times_each(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    products: np.ndarray = matrices @ vectors[:, :, None]
+    return products[:, :, 0]
+
+
+def _solve(
+    times: Callable[[np.ndarray], np.ndarray], residual: np.ndarray, gaps: np.ndarray
+) -> np.ndarray:
+    """Conjugate gradients solve all rows at once, however many patterns of gaps there are.
+
+    A row with k gaps is exact after k steps.
     """
-    residual = -(z @ precision) * gaps
-    direction = residual.copy()
+    z, direction = np.zeros_like(residual), residual.copy()
     size = np.square(residual).sum(axis=1, keepdims=True)
-    gap_counts = gaps.sum(axis=1, keepdims=True)
+    gap_counts, settled = gaps.sum(axis=1, keepdims=True), 1e-26 * size
     for step in range(min(int(gap_counts.max()), _MOST_STEPS)):
-        bent = (direction @ precision) * gaps
+        if (size <= settled).all():
+            break
+        bent = times(direction) * gaps
         curvature = (direction * bent).sum(axis=1, keepdims=True)
         active = (step < gap_counts) & (curvature > 0) & (size > 0)
         length = np.divide(size, curvature, out=np.zeros_like(size), where=active)

@@ -16,13 +16,14 @@ from ad_table.errors import InputError
 from ad_table.files.blanks import is_blank, without_blank_rows
 from ad_table.files.layout import HEAD_LINES, Layout, find_layout, records, title_notes
 from ad_table.files.options import TextOptions
-from ad_table.files.sources import Content
+from ad_table.files.sources import Content, first_bytes, opened
 from ad_table.table import Dialect, Table, check_width
 from ad_table.wording import CountedNote
 
 LONGEST_LINE = 1 << 24
 _HEAD_CHARACTERS, _FEWEST_HEAD_LINES = 1 << 18, 12
 _BATCH_ROWS = 20_000
+_ZLIB_STARTS = (b"x^", b"x\x01", b"x\x9c", b"x\xda")
 _BOM = "\ufeff"
 
 
@@ -135,6 +136,10 @@ def _read_regular(source: Content, layout: Layout) -> pl.DataFrame | None:
 
     polars raises no error for a short row, which it pads, or for an odd quote, which it may drop.
     """
+    if first_bytes(source, 2) in _ZLIB_STARTS:  # polars would try to unpack it
+        with opened(source) as file:
+            source = b"\n" + file.read()
+        layout = replace(layout, lines_before_data=layout.lines_before_data + 1)
     schema, separator = _schema(layout), layout.separator
     lines = _scan(source, layout, separator="\0", quote_char=None, schema={"line": pl.String})
     try:
@@ -171,9 +176,7 @@ def _join_quoted_line_breaks(lines: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _has_quotes(source: Content) -> bool:
-    if isinstance(source, bytes):
-        return b'"' in source
-    with source.open("rb") as file:
+    with opened(source) as file:
         return any(b'"' in block for block in iter(lambda: file.read(1 << 20), b""))
 
 

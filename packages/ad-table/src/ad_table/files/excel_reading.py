@@ -1,6 +1,5 @@
 """Read one sheet of a workbook (.xlsx, .xlsm, .xlsb, .xls or .ods) through calamine."""
 
-import re
 import zipfile
 from contextlib import suppress
 from typing import Any
@@ -19,11 +18,8 @@ from ad_table.wording import counted, listed, quoted
 
 # A sheet with fewer rows, such as a cover or a legend, cannot be the table that is meant.
 _FEWEST_ROWS = 6
-_MOST_CELLS = 100_000_000
 _MOST_UNPACKED_BYTES = 2 * 10**9
-# zipfile raises RuntimeError for a part that it cannot decrypt or unpack.
-_UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, RuntimeError, *sources.DAMAGED)
-_DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
+_UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError)
 
 
 def read_workbook(content: sources.Content, options: TextOptions) -> Table:
@@ -36,7 +32,8 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
         if isinstance(error, calamine.PasswordError):
             raise InputError("it has a password; save a copy without one") from error
         raise InputError(
-            f"it is damaged or is not a workbook ({error}); save it again as .xlsx or CSV"
+            f"it is damaged or is not a workbook, or it has a value far from the others ({error}); "
+            "save the table again as .xlsx or CSV"
         ) from error
     rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
     if not rows:
@@ -63,22 +60,6 @@ def _check_size(content: sources.Content) -> None:
         if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED_BYTES:
             raise InputError(
                 f"it unpacks to over {_MOST_UNPACKED_BYTES / 1e9:g} GB; save it as CSV"
-            )
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                with archive.open(name) as part:
-                    _check_extent(part.read(4096))
-
-
-def _check_extent(start_of_sheet: bytes) -> None:
-    """calamine holds a sheet's whole rectangle, and ends the process if memory runs out."""
-    if corner := _DIMENSION.search(start_of_sheet):
-        letters, height = corner[1].decode(), int(corner[2])
-        width = sum((ord(letter) - 64) * 26**n for n, letter in enumerate(reversed(letters)))
-        if width * height > _MOST_CELLS:
-            raise InputError(
-                f"a sheet reaches cell {letters}{height}, so it spans over {_MOST_CELLS:,} cells; "
-                "delete the unused rows and columns, or save it as CSV"
             )
 
 

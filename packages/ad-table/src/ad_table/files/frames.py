@@ -2,13 +2,15 @@
 
 import math
 import sys
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ad_table.errors import InputError
-from ad_table.table import Table
+from ad_table.table import Dialect, Table
 
 _POLARS_TIME_UNITS = ("ms", "us", "ns")
 
@@ -45,7 +47,33 @@ def read_frame(source: Any) -> Table:
 
 
 def from_polars(frame: pl.DataFrame) -> Table:
-    return Table.from_columns(frame.columns, frame.get_columns())
+    """The fields of a struct follow it as columns of their own, named like those of nested JSON."""
+    columns = [pair for column in frame for pair in _with_fields(column)]
+    table = Table.from_columns([c.name for c, _ in columns], [c for c, _ in columns])
+    names = zip(table.frame.columns, columns, strict=True)
+    odd = [c for c in table.frame if (getattr(c.dtype, "time_zone", None) or "UTC")[0] in "+-"]
+    table.frame = table.frame.with_columns(map(_with_offset_as_text, odd))
+    table.dialect = Dialect(
+        fields=frozenset(name for name, (_, is_field) in names if is_field),
+        offset_types=tuple((column.name, column.dtype) for column in odd),
+    )
+    return table
+
+
+def _with_offset_as_text(times: Any) -> pl.Series:
+    """polars can read and write a zone such as +05:30, but neither spell nor convert it."""
+    zone = times.dtype.time_zone
+    wall = times.to_physical().cast(pl.Datetime(times.dtype.time_unit))
+    wall += datetime.strptime(zone, "%z").utcoffset()
+    text: pl.Series = wall.dt.to_string(f"%FT%T%.f{zone}")
+    return text
+
+
+def _with_fields(column: pl.Series, is_field: bool = False) -> Iterator[tuple[pl.Series, bool]]:
+    if column.dtype != pl.Struct or not is_field:
+        yield column, is_field
+    for field in column.struct.unnest() if column.dtype == pl.Struct else ():
+        yield from _with_fields(field.alias(f"{column.name}.{field.name}"), True)
 
 
 def from_pandas(frame: Any) -> Table:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from ad_table.errors import InputError
 from ad_table.files.frames import is_lazy
+from ad_table.files.lakes import check_outside_lakes, lake_format
 from ad_table.files.reading import READABLE_ENDINGS, ending_of, naming
 from ad_table.wording import counted, listed
 
@@ -19,7 +20,10 @@ _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 
 @dataclass(frozen=True)
 class Listing:
-    """``files`` are in reading order. It is empty for a data frame and for standard input."""
+    """``files`` are in reading order. It is empty for a data frame and for standard input.
+
+    The folder of a table such as Delta Lake's counts as one file.
+    """
 
     files: list[Path] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
@@ -36,7 +40,7 @@ class Listing:
         for path in (path for name in names for path in _matches(Path(name).expanduser())):
             if os.path.isdir(path):
                 inside = _files_in(path)
-                tables = [file for file in inside if ending_of(file) in READABLE_ENDINGS]
+                tables = [file for file in inside if _is_table(file)]
                 if not tables:
                     raise InputError(
                         f"{path}: the folder holds no CSV or Parquet file; for files with other "
@@ -44,7 +48,7 @@ class Listing:
                     )
                 files += tables
                 folders.append(path)
-                others += [file.name for file in inside if ending_of(file) not in READABLE_ENDINGS]
+                others += [file.name for file in inside if not _is_table(file)]
             else:
                 files.append(path)
         notes = [f"passed over {counted(len(others), 'file')} of another kind: {listed(others, 3)}"]
@@ -53,6 +57,8 @@ class Listing:
         for file in files:
             once.setdefault(os.path.realpath(file), file)
         is_plural = [Path(name).expanduser() for name in names] != files[:1]
+        if is_plural:
+            check_outside_lakes(files)
         return cls(list(once.values()), folders, notes if others else [], is_plural)
 
     def absolute(self) -> "Listing":
@@ -113,9 +119,17 @@ def _files_in(folder: Path) -> list[Path]:
 
     files = []
     for place, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if lake_format(Path(place)):
+            folders[:] = []
+            files.append(Path(place))
+            continue
         folders[:] = [name for name in folders if not _is_aside(name)]
         files += [Path(place, name) for name in names if not _is_aside(name)]
     return sorted(files, key=_in_order)
+
+
+def _is_table(path: Path) -> bool:
+    return ending_of(path) in READABLE_ENDINGS or path.is_dir()
 
 
 def _is_aside(name: str) -> bool:

@@ -1,8 +1,10 @@
 """Where output may go: checks made before any work is spent, and failures named after."""
 
+import gzip
 import os
 import re
 import sys
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ import polars as pl
 
 from ad_table.errors import InputError, check_count
 from ad_table.files.atomic import replacing
+from ad_table.files.compression import DAMAGED
 from ad_table.files.listing import Listing
 from ad_table.files.reading import PARQUET_ENDINGS
 from ad_table.wording import quoted
@@ -21,6 +24,9 @@ _PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *PARQUET_ENDINGS)
 TABLE_ENDINGS = (*_PART_ENDINGS[:4], ".xlsx", *PARQUET_ENDINGS)
 # A report or a model, which no frame is read from.
 _NO_TABLE_ENDINGS = (".html", ".htm", ".ad")
+_START_BYTES = 1 << 22
+_TABLE_MARK = re.compile(rb"anomaly_score\W+anomaly_rank\W+is_anomaly")
+_REPORT_MARK = re.compile(rb": anomaly report</title>")
 _PART = re.compile(r"scored-[0-9]+\.[a-z.]+")
 
 
@@ -75,7 +81,33 @@ def check_destination(path: Path, source: Listing, endings: Sequence[str] | None
             raise InputError(f"cannot write {path}: end its name in {choices}")
         if path.exists() and not path.is_file():
             raise InputError(f"cannot write {path}: it is not a plain file")
+        if path.is_file() and path.stat().st_size and not _is_earlier_output(path, endings):
+            kind = "scored table" if endings == TABLE_ENDINGS else "report" if endings else "model"
+            raise InputError(
+                f"{path} exists and is not a {kind} that ad wrote, so it is not replaced; "
+                "choose another name, or delete it first"
+            )
         _check_access(path)
+
+
+def _is_earlier_output(path: Path, endings: Sequence[str] | None) -> bool:
+    """After ``-o *.csv`` or ``--save *.csv``, the shell has put a data file's name here."""
+    name = path.name.lower()
+    try:
+        if endings is None or name.endswith(".xlsx"):
+            member = "xl/workbook.xml" if endings else "model.json"
+            with zipfile.ZipFile(path) as archive, archive.open(member) as part:
+                start = part.read(_START_BYTES)
+            return (b'name="scored"' if endings else b'"ad model"') in start
+        with path.open("rb") as file:
+            if name.endswith(PARQUET_ENDINGS):
+                start = ",".join(pl.read_parquet_schema(file)).encode()
+            else:
+                text = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
+                start = text.read(_START_BYTES)
+        return bool((_TABLE_MARK if endings == TABLE_ENDINGS else _REPORT_MARK).search(start))
+    except (*DAMAGED, KeyError, pl.exceptions.PolarsError):
+        return False
 
 
 def _check_folder(path: Path, source: Listing) -> None:

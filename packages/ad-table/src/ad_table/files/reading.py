@@ -1,28 +1,62 @@
 """Choose the reader for the content of a file or of standard input."""
 
 import re
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
 from ad_table.errors import InputError
+from ad_table.files.columnar import scan_arrow_stream, scan_parquet
+from ad_table.files.compression import PACKED_ENDING
 from ad_table.files.delimited import read_delimited
+from ad_table.files.excel_reading import read_workbook
 from ad_table.files.frames import from_polars
 from ad_table.files.json_lines import read_json_lines
 from ad_table.files.options import TextOptions
 from ad_table.files.sources import Content, first_bytes, opened
 from ad_table.table import Table, check_width
 
+
+@dataclass(frozen=True)
+class Format:
+    """A file is known by one of the ``endings``, or by a match of ``start`` at its first bytes.
+
+    A format has either ``read``, for the whole table, or ``scan``, which can give slices too.
+    """
+
+    name: str
+    endings: tuple[str, ...]
+    start: bytes
+    read: Callable[[Content, TextOptions], Table] | None = None
+    scan: Callable[[BinaryIO], pl.LazyFrame] | None = None
+
+
+def _read_arrow_stream(content: Content, _: TextOptions) -> Table:
+    with scanning(content, Format("Arrow", (), b"", scan=scan_arrow_stream)) as rows:
+        return from_polars(rows.collect())
+
+
 PARQUET_ENDINGS = (".parquet", ".pq")
 _WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
-_JSON_START = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
-_ARCHIVE_ENDINGS = (".zip", ".zst", ".bz2", ".xz", ".7z", ".tar", ".tgz")
-#: By these the tables in a folder are told from its other files. Each may be followed by ".gz".
-READABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET_ENDINGS, *_WORKBOOK_ENDINGS)
+WORKBOOK = Format("a workbook", _WORKBOOK_ENDINGS, rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook)
+PARQUET = Format("Parquet", PARQUET_ENDINGS, rb"PAR1\x15", scan=scan_parquet)
+TEXT = Format("text", (".csv", ".tsv"), b"", read_delimited)
+#: The first that fits is taken.
+_FORMATS = (
+    WORKBOOK,
+    PARQUET,
+    Format("an Arrow stream", (".arrows",), rb"\xff{4}", _read_arrow_stream),
+    Format("Arrow", (".arrow", ".feather", ".ipc"), rb"ARROW1\0", scan=pl.scan_ipc),
+    Format("JSON", (".jsonl", ".ndjson", ".json"), rb'\s*(\[\s*)?\{\s*"', read_json_lines),
+    TEXT,
+)
+#: By these the tables in a folder are told from its other files, such as a summary in JSON.
+READABLE_ENDINGS = {ending for each in _FORMATS for ending in each.endings} - {".json"}
 
 
 def name_of(path: Path | None) -> str:
@@ -30,7 +64,7 @@ def name_of(path: Path | None) -> str:
 
 
 def ending_of(path: Path | None) -> str:
-    return Path(name_of(path).lower().removesuffix(".gz")).suffix
+    return Path(PACKED_ENDING.sub("", name_of(path).lower())).suffix
 
 
 @contextmanager
@@ -51,54 +85,49 @@ def with_rows(table: Table) -> Table:
     return table
 
 
-def format_of(content: Content, path: Path | None, options: TextOptions) -> str:
-    """One of "workbook", "parquet", "json" and "text".
-
-    A pipe has no name to go by, so a format is known by its first bytes too.
-    """
+def format_of(content: Content, path: Path | None, options: TextOptions) -> Format:
+    """A pipe has no name to go by, so a format is known by its first bytes too."""
     ending, start = ending_of(path), first_bytes(content, 1024)
-    if ending in _ARCHIVE_ENDINGS:
+    if ending in (".7z", ".rar", ".tar", ".tgz"):
         raise InputError(f"{ending} files cannot be read; unpack it first")
-    if ending in _WORKBOOK_ENDINGS or start.startswith(_WORKBOOK_STARTS):
-        return "workbook"
-    if options.sheet is not None:
+    if name_of(path).lower().endswith(".zip") and start.startswith(b"PK") and not _is_zip(content):
+        raise InputError("this zip file is damaged or cut short")
+    starts = start, start.decode(options.encoding, "ignore").lstrip("\ufeff").encode()
+    format = next(
+        each
+        for each in _FORMATS
+        if ending in each.endings or any(re.match(each.start, s) for s in starts)
+    )
+    if options.sheet is not None and format != WORKBOOK:
         raise InputError("it is not a workbook, so it has no sheets; leave out --sheet")
-    if ending in PARQUET_ENDINGS or start.startswith(b"PAR1\x15"):
-        return "parquet"
-    if ending in _JSON_ENDINGS or _JSON_START.match(start.decode(options.encoding, "ignore")):
-        return "json"
-    return "text"
+    return format
+
+
+def _is_zip(content: Content) -> bool:
+    with opened(content) as file:
+        return zipfile.is_zipfile(file)
 
 
 def read_content(content: Content, path: Path | None, options: TextOptions) -> Table:
-    match format_of(content, path, options):
-        case "workbook":
-            from ad_table.files.excel_reading import read_workbook  # it loads calamine
-
-            table = read_workbook(content, options)
-        case "parquet":
-            with scanning_parquet(content) as rows:
-                table = from_polars(rows.collect())
-        case "json":
-            table = read_json_lines(content, options)
-        case _:
-            table = read_delimited(content, options)
+    format = format_of(content, path, options)
+    if format.read:
+        table = format.read(content, options)
+    else:
+        with scanning(content, format) as rows:
+            table = from_polars(rows.collect())
     table.name = name_of(path)
     return table
 
 
 @contextmanager
-def scanning_parquet(content: Content) -> Iterator[pl.LazyFrame]:
+def scanning(content: Content, format: Format) -> Iterator[pl.LazyFrame]:
+    assert format.scan is not None
     try:
         # An open file, because polars would take some paths for globs or URLs.
         with opened(content) as file:
-            rows = pl.scan_parquet(file)
+            rows = format.scan(file)
             check_width(len(rows.collect_schema()))
             yield rows
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
-        if zone := re.search("unable to parse time zone: '(.*?)'", cause):
-            raise InputError(
-                f"its time zone {zone[1]} cannot be read; save it with a named one, such as UTC"
-            ) from error
-        raise InputError(f"it is damaged or is not Parquet ({cause})") from error
+        raise InputError(f"it is damaged or is not {format.name} ({cause})") from error

@@ -1,9 +1,7 @@
-"""Where a file's bytes come from: the disk, a pipe or a gzip stream."""
+"""Where a file's bytes come from: the disk, a pipe, a compressed file or a Delta table."""
 
-import gzip
 import io
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
@@ -11,6 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ad_table.errors import InputError
+from ad_table.files.compression import DAMAGED, UNPACKERS, compression_of
+from ad_table.files.lakes import copy_live_rows
 from ad_table.files.scratch import Scratch, check_room, naming_scratch
 
 # A plain file stays on disk, where polars reads it fastest. Anything else is read once: to memory,
@@ -18,9 +18,7 @@ from ad_table.files.scratch import Scratch, check_room, naming_scratch
 Content = Path | bytes
 
 BLOCK_BYTES = 1 << 20
-DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 _MOST_HELD_BYTES = 64 * BLOCK_BYTES
-_GZIP = b"\x1f\x8b"
 
 
 def opened(content: Content) -> BinaryIO:
@@ -36,12 +34,13 @@ def size_of(content: Content) -> int:
     return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
-def is_gzipped(content: Content) -> bool:
-    return first_bytes(content, len(_GZIP)) == _GZIP
+def compression(content: Content) -> str | None:
+    with opened(content) as file:
+        return compression_of(file)
 
 
 def fetch(path: Path | None, scratch: Scratch) -> Content:
-    """What ``path`` holds, or standard input for None, unpacked if it is gzipped."""
+    """What ``path`` holds, or standard input for None, unpacked if it is compressed."""
     content: Content
     if path is None:
         if sys.stdin is None or sys.stdin.isatty():
@@ -52,20 +51,22 @@ def fetch(path: Path | None, scratch: Scratch) -> Content:
             content = hold(_blocks(pipe), scratch)
     elif path.is_file():
         content = path
+    elif path.is_dir():
+        copy_live_rows(path, content := scratch.new_path())
     else:
         problem = "is not a plain file" if path.exists() else "does not exist"
         raise InputError(f"it {problem}; name a CSV, TSV, Excel, Parquet or JSON Lines file")
-    if not is_gzipped(content):
+    if not (kind := compression(content)):
         return content
     size = size_of(content)
     try:
-        with opened(content) as packed, gzip.GzipFile(fileobj=packed) as unpacked:
+        with opened(content) as packed, UNPACKERS[kind][1](packed) as unpacked:
             return hold(_blocks(unpacked), scratch, lambda: packed.tell() / size)
     except DAMAGED as error:
-        raise InputError(f"its gzip data is damaged or cut short ({error})") from error
+        raise InputError(f"its {kind} data is damaged or cut short ({error})") from error
 
 
-def _blocks(stream: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
+def _blocks(stream: BinaryIO) -> Iterator[bytes]:
     return iter(partial(stream.read, BLOCK_BYTES), b"")
 
 

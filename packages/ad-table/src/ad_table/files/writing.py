@@ -32,8 +32,9 @@ def check_fits(output: Output, table: Table, rows: int) -> None:
     """Refuse ``rows`` like those of ``table``, with their verdicts, if the format cannot."""
     if output.ending in PARQUET_ENDINGS:
         return
-    for column in table.frame:
-        if not is_plain(column.dtype):
+    table = table.flat()
+    for column in table.frame.clear():
+        if not is_plain(_printable(column).dtype):
             raise InputError(
                 f"column {quoted(column.name)} holds {column.dtype.base_type()} values, which "
                 f"{output.path.name} cannot; end the output's name in .parquet"
@@ -57,7 +58,7 @@ class Writer:
 
     def write(self, tables: Iterable[Table], file: BinaryIO, with_header: bool = True) -> None:
         """There is at least one table, and all have the same columns."""
-        tables = iter(tables)
+        tables = map(Table.as_given if self.ending in PARQUET_ENDINGS else _for_sheet, tables)
         first = next(tables)
         frames = chain([first.frame], (table.frame for table in tables))
         if self.ending in PARQUET_ENDINGS:
@@ -84,7 +85,7 @@ class Writer:
                 header = _as_inert_text(names).to_frame().transpose()
                 header.write_csv(out, include_bom=like.dialect.byte_order_mark, **options)
             for frame in frames:
-                columns = [c if c.name in self.all_numbers else _for_text_file(c) for c in frame]
+                columns = [_for_text_file(c, c.name in self.all_numbers) for c in frame]
                 pl.DataFrame(columns).write_csv(out, decimal_comma=self.decimal == ",", **options)
 
 
@@ -149,10 +150,35 @@ def exact_names(table: Table) -> dict[str, str]:
     return dict(zip(table.frame.columns, table.header, strict=True))
 
 
-def _for_text_file(column: pl.Series) -> pl.Series:
+def _for_sheet(table: Table) -> Table:
+    table = table.flat()
+    return replace(table, frame=pl.DataFrame([_printable(column) for column in table.frame]))
+
+
+def _printable(column: pl.Series) -> pl.Series:
+    """Bytes become hexadecimal. polars gives a UUID as 16 plain bytes, so those get its dashes."""
+    column = column.ext.storage() if column.dtype.is_extension() else column
+    if column.dtype != pl.Binary:
+        return column
+    return column.bin.encode("hex").str.replace(
+        "^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
+    )
+
+
+def _as_clock(durations: pl.Series) -> pl.Series:
+    """As a spreadsheet shows them: 26:03:04.5."""
+    size = pl.first().abs()
+    hours = size.dt.total_hours()
+    rest = (size - pl.duration(hours=hours, time_unit="ms")).dt.total_nanoseconds().cast(pl.Time)
+    sign = pl.when(pl.first().to_physical() < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    text = pl.concat_str(sign, hours, rest.dt.to_string(":%M:%S%.f"))
+    return durations.to_frame().select(text.alias(durations.name)).to_series()
+
+
+def _for_text_file(column: pl.Series, is_all_numbers: bool) -> pl.Series:
     if column.dtype == pl.Duration:
-        return column.dt.to_string()
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return _as_clock(column)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum) and not is_all_numbers:
         return _as_inert_text(column.cast(pl.String))
     return column
 

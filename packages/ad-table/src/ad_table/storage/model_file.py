@@ -1,9 +1,10 @@
 """A model file is a zip archive: ``model.json``, and the blobs that it names."""
 
+import io
 import json
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ FORMAT_VERSION = 1
 _FORMAT_NAME = "ad model"
 _INDEX = "model.json"
 _PROBE_BYTES = 4096
+# A file may unpack to this many bytes, plus this many times its own size.
+_MOST_BYTES, _MOST_GROWTH = 10**9, 10
 _ZIP_START = b"PK\x03\x04"
 
 
@@ -57,10 +60,11 @@ def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
             raise foreign
         try:
             with zipfile.ZipFile(file) as archive:
-                index = json.loads(archive.read(_INDEX)) if _INDEX in archive.namelist() else None
+                read = _bounded_reader(archive, path)
+                index = json.loads(read(_INDEX)) if _INDEX in archive.namelist() else None
                 if not isinstance(index, dict) or index.get("format") != _FORMAT_NAME:
                     raise foreign
-                return _read(archive, index, path, allowed)
+                return _read(archive.namelist(), read, index, path, allowed)
         except InputError:
             raise
         except RegistryError as error:
@@ -75,22 +79,55 @@ def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
             ) from error
 
 
+def _bounded_reader(archive: zipfile.ZipFile, path: Path) -> Callable[[str], bytes]:
+    """Every read counts, since a member can be named twice, and a skops member is an archive."""
+    limit, spent = _MOST_BYTES + _MOST_GROWTH * path.stat().st_size, 0
+
+    def check(size: int) -> None:
+        if size > limit:
+            raise InputError(
+                f"{path} unpacks to over {limit / 1e6:,.0f} MB, which is the limit for a model "
+                "file of its size; it is damaged, or ad did not write it"
+            )
+
+    def read(name: str) -> bytes:
+        nonlocal spent
+        size = archive.getinfo(name).file_size
+        check(spent := spent + size)
+        with archive.open(name) as member:
+            content = member.read(size)
+        if content.startswith(_ZIP_START):
+            check(spent := spent + _unpacked_size(zipfile.ZipFile(io.BytesIO(content))))
+        return content
+
+    check(_unpacked_size(archive))
+    return read
+
+
+def _unpacked_size(archive: zipfile.ZipFile) -> int:
+    return sum(member.file_size for member in archive.infolist())
+
+
 def _read(
-    archive: zipfile.ZipFile, index: dict[str, Any], path: Path, allowed: Sequence[str]
+    names: list[str],
+    read: Callable[[str], bytes],
+    index: dict[str, Any],
+    path: Path,
+    allowed: Sequence[str],
 ) -> Model:
     if index["version"] > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {index['version']}, and this ad-table reads up to "
             f"{FORMAT_VERSION}; upgrade ad-table"
         )
-    blobs = (archive.read(name) for name in archive.namelist() if name.endswith(".skops"))
+    blobs = (read(name) for name in names if name.endswith(".skops"))
     types = sorted({name for blob in blobs for name in untrusted_types(blob)})
     if set(types) - set(allowed):
         raise InputError(
             f"{path} holds another library's objects, whose code would run on loading; if you "
             f"trust the file and these types, add --allow {','.join(types)}"
         )
-    model = unpack(index["content"], archive.read, types)
+    model = unpack(index["content"], read, types)
     if not isinstance(model, Model):
         raise ValueError("it holds no model")
     return model
