@@ -16,6 +16,8 @@ _SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1 << 18
 _MOST_STEPS = 30
 _MANY_COLUMNS = 256
+# A row is solved once its squared residual has shrunk to this share.
+_SETTLED = {"float64": 1e-22, "float32": 1e-4}
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,19 @@ class GapFiller:
         if len(rows) < 10 + 5 * width:
             rows = np.arange(len(values))
         sample = values[np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS]]
+        # With no more rows than columns, correlations put every row at the same distance. With
+        # very many columns, filling the sample twice would cost more than the whole job.
+        if len(sample) <= width or (width > _MANY_COLUMNS and np.isnan(sample).any()):
+            z, count = np.nan_to_num(sample - median), np.maximum(np.isfinite(sample).sum(0), 1)
+            z -= z.sum(axis=0) / count * np.isfinite(sample)
+            scale = np.sqrt(np.einsum("ij,ij->j", z, z) / count)
+            z /= np.where(scale > 0, scale, np.inf)
+            return cls._of(_nearest(sample, z), median, usual)
         model = cls._of(sample, median, usual)
-        # With no more rows than columns, correlations put every row at the same distance.
-        # With very many columns, filling the sample twice would cost more than the whole job.
-        is_wide = len(sample) <= width or (width > _MANY_COLUMNS and np.isnan(sample).any())
-        for _ in range(1 if is_wide else 2):  # without the farthest tenth, where the anomalies are
-            if is_wide:
-                z = np.nan_to_num(model._standardised(sample))
-            else:
-                variances, axes = model._spectrum
-                z = model._standardised(model.fill(sample)) @ (axes / np.sqrt(variances))
-            distance = np.einsum("ij,ij->i", z, z)
-            model = cls._of(sample[distance <= np.quantile(distance, 0.9)], median, usual)
+        for _ in range(2):
+            variances, axes = model._spectrum
+            z = model._standardised(model.fill(sample)) @ (axes / np.sqrt(variances))
+            model = cls._of(_nearest(sample, z), median, usual)
         return model
 
     @classmethod
@@ -55,8 +58,8 @@ class GapFiller:
         deviations, gaps = sample - median, np.isnan(sample)
         pairs = np.full((sample.shape[1],) * 2, float(len(sample)))
         if has_gaps := gaps.any():
-            present = 1.0 - gaps
-            pairs, deviations[gaps] = np.maximum(present.T @ present, 1), 0
+            present = (~gaps).astype(np.float32)  # it counts exactly, and twice as fast
+            pairs, deviations[gaps] = np.maximum(present.T @ present, 1, dtype=float), 0
         shift = deviations.sum(axis=0) / pairs.diagonal()
         deviations -= shift * present if has_gaps else shift
         products = deviations.T @ deviations / pairs
@@ -93,15 +96,20 @@ class GapFiller:
         if not np.isnan(filled).any():
             return filled
         variances, axes = self._spectrum
+        precision = self.precision
+        # Scattered fills need few digits, unless a column is all but fixed by the others.
+        if scatter is not None and len(axes) > _MANY_COLUMNS and variances[0] > 1e-3:
+            axes, precision = axes.astype(np.float32), precision.astype(np.float32)
         step = max(1, _BLOCK_CELLS // values.shape[1])
         for start in range(0, len(filled), step):
             block = filled[start : start + step]
             gaps = np.isnan(block)
             draw = np.zeros_like(block)
             if scatter is not None:
-                draw = scatter.standard_normal(block.shape) * np.sqrt(variances) @ axes.T
+                noise = scatter.standard_normal(block.shape) * np.sqrt(variances)
+                draw += noise.astype(axes.dtype, copy=False) @ axes.T
             z = np.where(gaps, 0, self._standardised(block) - draw)
-            z = draw + _most_likely(z, gaps, self.precision)
+            z = draw + _most_likely(z.astype(precision.dtype, copy=False), gaps, precision)
             block[gaps] = (self.centre + self.scale * z)[gaps]
         return filled
 
@@ -109,6 +117,13 @@ class GapFiller:
         z: np.ndarray = values - self.centre
         z /= np.where(self.scale > 0, self.scale, np.inf)
         return z
+
+
+def _nearest(sample: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Without the farthest tenth, where the anomalies are."""
+    distance = np.einsum("ij,ij->i", z, z)
+    rows: np.ndarray = sample[distance <= np.quantile(distance, 0.9)]
+    return rows
 
 
 def _medians(values: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +152,8 @@ def _most_likely(z: np.ndarray, gaps: np.ndarray, precision: np.ndarray) -> np.n
     for rows in np.split(np.arange(len(z))[:, None], range(step, len(z), step)):
         own = gaps[rows[:, 0]]
         columns = np.argsort(~own, axis=1, kind="stable")[:, : own.sum(axis=1).max()]
-        parts = precision.take(columns[:, :, None] * len(precision) + columns[:, None, :])
+        places = columns[:, :, None] * len(precision) + columns[:, None, :]
+        parts = precision.take(places)
         times = partial(_times_each, parts)
         z[rows, columns] += _solve(times, residual[rows, columns], gaps[rows, columns])
     return z
@@ -157,7 +173,7 @@ def _solve(
     """
     z, direction = np.zeros_like(residual), residual.copy()
     size = np.square(residual).sum(axis=1, keepdims=True)
-    gap_counts, settled = gaps.sum(axis=1, keepdims=True), 1e-26 * size
+    gap_counts, settled = gaps.sum(axis=1, keepdims=True), _SETTLED[size.dtype.name] * size
     for step in range(min(int(gap_counts.max()), _MOST_STEPS)):
         if (size <= settled).all():
             break
