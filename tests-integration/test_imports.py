@@ -119,7 +119,7 @@ def check_no_circle(sources):
     TopologicalSorter(graph).prepare()
 
 
-@pytest.mark.parametrize("package", sorted(set(PACKAGES) - {"ad-table", "ad-cli", "ad-bench"}))
+@pytest.mark.parametrize("package", sorted(set(PACKAGES) - {"ad-cli", "ad-bench"}))
 def test_no_modules_of_a_library_import_each_other_in_a_circle(package):
     source = ROOT / "packages" / package / "src"
     check_no_circle(
@@ -128,6 +128,30 @@ def test_no_modules_of_a_library_import_each_other_in_a_circle(package):
             for path in source.rglob("*.py")
         }
     )
+
+
+def imports_from_below(source, place):
+    inside = ARCHITECTURE.partition("## Inside ad-table")[2].partition("###")[0]
+    rows = [re.findall(r"`(\w+)", row) for row in re.findall(r"^\| (`.*?) \|", inside, re.M)]
+    levels = {name: level for level, row in enumerate(rows) for name in row}
+    names = [name for node in ast.walk(ast.parse(source)) for name in names_used(node)]
+    ours = [name.split(".")[1] for name in names if name.startswith("ad_table.")]
+    return [name for name in ours if levels.get(name, len(rows)) > levels[place]]
+
+
+def test_ad_tables_folders_import_only_those_above():
+    source = ROOT / "packages" / "ad-table" / "src" / "ad_table"
+    faults = {
+        path: imports_from_below(
+            path.read_text("utf-8"), path.relative_to(source).with_suffix("").parts[0]
+        )
+        for path in set(source.rglob("*.py")) - {source / "__init__.py"}
+    }
+    assert {path: names for path, names in faults.items() if names} == {}
+    assert imports_from_below("def late():\n    from ad_table._engine import x", "_io") == [
+        "_engine"
+    ]
+    assert imports_from_below("from ad_table import detect", "_engine") == ["detect"]
 
 
 def test_a_circle_is_caught():

@@ -12,7 +12,7 @@ import ad_table
 from ad_cli.report import page, render, score_charts, timelines
 from ad_cli.report.plots import Axis
 from ad_cli.report.row_map import project
-from ad_table.grading import grade
+from ad_table._engine.grading import grade
 
 
 def detect(frame, **options):

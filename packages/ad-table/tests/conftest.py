@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import ad_table
-from ad_table.batched.opening import Batching, opened_input
-from ad_table.files.listing import Listing
+from ad_table._engine.threads import choose_runner
+from ad_table._io.listing import Listing
+from ad_table._io.opening import Batching, opened_input
 
 HEADER = ["ref", "shop", "items", "amount", "days"]
 
@@ -53,8 +54,10 @@ def load():
 @pytest.fixture(scope="session")
 def read_table():
     def read_table(source, options):
-        with opened_input(source, Listing.of(source), options, Batching()) as table:
-            return table
+        with opened_input(
+            source, Listing.of(source), options, Batching(), choose_runner
+        ) as dataset:
+            return dataset.whole
 
     return read_table
 

@@ -12,9 +12,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import ad_table
 from ad_core.thresholds import share_threshold
 from ad_table import InputError, detect, score
-from ad_table.batched import census, cutting, groups, ledger
-from ad_table.files.scratch import Scratch
-from ad_table.grading import grade
+from ad_table._engine import score_store
+from ad_table._engine.grading import grade
+from ad_table._features import counts, group_measures
+from ad_table._io import cutting
+from ad_table._io.scratch import Scratch
 
 CASES = [
     {},
@@ -134,7 +136,7 @@ def test_training_rows_are_sampled_from_the_first_only(sorted_rows):
 
 @pytest.mark.parametrize("most_rows", [100_000, 400])
 def test_groups_are_measured_on_all_their_rows(monkeypatch, most_rows):
-    monkeypatch.setattr(groups, "_MOST_GROUP_ROWS", most_rows)
+    monkeypatch.setattr(group_measures, "_MOST_GROUP_ROWS", most_rows)
     rng = np.random.default_rng(0)
     shop = rng.permutation(np.r_[np.repeat(np.arange(1, 1001), 12), np.zeros(8000, int)])
     price = rng.uniform(100, 900, 1001)[shop] + rng.normal(0, 2, len(shop))
@@ -151,22 +153,24 @@ def test_groups_are_measured_on_all_their_rows(monkeypatch, most_rows):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_ledger_ranks_and_cuts_as_a_sort_does(monkeypatch, seed):
-    monkeypatch.setattr(ledger, "_BAND_ROWS", 40)
-    monkeypatch.setattr(ledger, "_PROBE_STEP", 4)
+def test_the_score_store_ranks_and_cuts_as_a_sort_does(monkeypatch, seed):
+    monkeypatch.setattr(score_store, "_BAND_ROWS", 40)
+    monkeypatch.setattr(score_store, "_PROBE_STEP", 4)
     rng = np.random.default_rng(seed)
     scores = [rng.normal(size=500), rng.poisson(1, 500), np.zeros(500), np.arange(500)][seed % 4]
     scores = np.where(rng.random(500) < 0.05, -np.inf, scores)
-    known, book = rng.random(500) < 0.1, ledger.Ledger(scratch := Scratch(), 500)
+    known, book = (
+        rng.random(500) < 0.1,
+        score_store.ScoreStore(Scratch() if seed % 3 else None, 500),
+    )
     for rows in np.split(np.arange(500), np.sort(rng.choice(np.arange(1, 500), 6, replace=False))):
-        book.add(*ledger.sorted_for_ledger(scores[rows]), ledger.Entry(known[rows], None, rows[:0]))
+        book.add(*score_store.sorted_scores(scores[rows]), known[rows], None)
     book.rank()
-    ranks = np.concatenate([standing.ranks for standing, _ in book.batches(0)])
+    ranks = np.concatenate([standing.ranks for standing in book.standings(0)])
     assert_array_equal(np.argsort(ranks), np.argsort(-scores, kind="stable"))
     for share in (0.001, 0.1, 0.5):
         expected = share_threshold(scores[np.isfinite(scores) & ~known], share)
         assert book.share_threshold(share) == expected
-    scratch.close()
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -202,7 +206,7 @@ def test_a_truth_that_grades_nothing_is_refused_before_the_fit(sorted_rows):
 
 def test_rank_uses_a_sample_of_a_large_input(sorted_rows, in_parts, monkeypatch):
     monkeypatch.setattr(cutting, "_MOST_ROWS", 3000)
-    monkeypatch.setattr("ad_table.batched.sampling._MOST_ROWS", 1000)
+    monkeypatch.setattr("ad_table._schema.sampling._MOST_ROWS", 1000)
     comparison = ad_table.rank(in_parts(sorted_rows), detector=["pca", "hbos"])
     assert comparison.rows == 30_000
     assert comparison.notes == ["used a random sample of 1,000 rows"]
@@ -216,7 +220,7 @@ def test_bad_sizes_are_refused(payments, option):
 
 @pytest.mark.parametrize("most_values", [500_000, 1000])
 def test_categories_are_counted_in_all_the_rows(sorted_rows, monkeypatch, tmp_path, most_values):
-    monkeypatch.setattr(census, "_MOST_VALUES", most_values)
+    monkeypatch.setattr(counts, "_MOST_VALUES", most_values)
     rng = np.random.default_rng(0)
     codes = np.where(rng.random(30_000) < 0.7, 0, rng.integers(1, 600, 30_000))
     frame = sorted_rows.select(

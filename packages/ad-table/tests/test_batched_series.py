@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import ad_core
 from ad_table import InputError, detect, score
-from ad_table.series import fitted
+from ad_table._series import fitted
 
 
 @pytest.fixture

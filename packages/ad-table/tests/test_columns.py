@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.columns.numbers import DecimalEvidence, is_real_share
-from ad_table.encoding.gaps import GapFiller
+from ad_table._features.gaps import GapFiller
+from ad_table._schema.number_format import DecimalEvidence, is_real_share
 
 N = 300
 rng = np.random.default_rng(1)

@@ -8,8 +8,8 @@ from pandas.testing import assert_frame_equal
 
 import ad_table
 from ad_table import InputError, detect
-from ad_table.batched.dataset import Batch, count_piece
-from ad_table.batched.pieces import FrameRows
+from ad_table._io.dataset import Batch, count_piece
+from ad_table._io.pieces import FrameRows
 
 
 def test_a_dask_frame_gets_a_dask_frame_of_the_same_scores(payments, assert_same, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.columns.dates import read_moments
+from ad_table._schema.dates import read_moments
 
 EPOCH = dt.datetime(1970, 1, 1)
 DAY_FORMATS = [

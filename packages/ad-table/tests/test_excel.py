@@ -13,10 +13,10 @@ from numpy.testing import assert_array_equal
 
 import ad_core
 from ad_table import InputError, detect
-from ad_table.files import excel_writing
-from ad_table.files.options import TextOptions
-from ad_table.files.places import writing_to
-from ad_table.files.writing import Writer
+from ad_table._io import excel_writing
+from ad_table._io.options import TextOptions
+from ad_table._io.output_paths import writing_to
+from ad_table._io.writing import Writer
 
 
 @pytest.fixture

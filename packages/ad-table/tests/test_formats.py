@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.files import json_lines
-from ad_table.files.options import TextOptions
+from ad_table._io import json_lines
+from ad_table._io.options import TextOptions
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.columns.numbers import NumberFormat
+from ad_table._schema.number_format import NumberFormat
 
 SPELLINGS = {
     "thousands commas": lambda x: f"{x:,.2f}",

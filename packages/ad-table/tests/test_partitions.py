@@ -16,17 +16,19 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from ad_table import InputError, detect
-from ad_table.batched import cutting
-from ad_table.batched.opening import Batching, opened_input
-from ad_table.files import sources
-from ad_table.files.listing import Listing
-from ad_table.files.options import TextOptions
+from ad_table._engine.threads import choose_runner
+from ad_table._io import cutting, sources
+from ad_table._io.listing import Listing
+from ad_table._io.opening import Batching, opened_input
+from ad_table._io.options import TextOptions
 
 
 def read_in_batches(source, batch_rows, **options):
     listing, options = Listing.of(source), TextOptions(**options)
-    with opened_input(source, listing, options, Batching(batch_rows=batch_rows)) as dataset:
-        return dataset.whole()
+    with opened_input(
+        source, listing, options, Batching(batch_rows=batch_rows), choose_runner
+    ) as dataset:
+        return dataset.loaded().whole
 
 
 def with_free_bytes(monkeypatch, free):
@@ -242,6 +244,6 @@ def test_huge_row_groups_are_divided(payments, tmp_path, monkeypatch):
     payments.write_parquet(path := tmp_path / "in.parquet", row_group_size=1500)
     monkeypatch.setattr(cutting, "_MOST_ROWS", 100)
     monkeypatch.setattr(cutting, "_MOST_BYTES", 10_000)
-    with opened_input(path, Listing.of(path), TextOptions(), Batching()) as dataset:
+    with opened_input(path, Listing.of(path), TextOptions(), Batching(), choose_runner) as dataset:
         assert pq.read_metadata(dataset.batches[0].pieces[0][0].file.stored).num_row_groups >= 30
-        assert_frame_equal(dataset.whole().frame, payments)
+        assert_frame_equal(dataset.loaded().whole.frame, payments)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table.files.delimited import read_delimited
-from ad_table.files.options import TextOptions
+from ad_table._io.delimited import read_delimited
+from ad_table._io.options import TextOptions
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The time logic, on arrays."""
+"""The time logic."""
 
 from datetime import datetime
 
@@ -7,11 +7,12 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import ad_core
-from ad_table.errors import InputError
-from ad_table.series import SeriesModel, SeriesRows, fit_series
+from ad_table import InputError, detect, score
+from ad_table._series.clock import Clock
+from ad_table._series.steps import Steps
 
 N = 24 * 7 * 8
 SPIKE = 900
@@ -27,13 +28,23 @@ def daily(numbers, seed=0):
     return noise + np.c_[np.sin(numbers * np.pi / 12), np.cos(numbers * np.pi / 12) + numbers / 300]
 
 
-def fit(values, times, groups=None, train_rows=None, **params):
-    detector = ad_core.create("auto-series", n_jobs=1, **params)
-    return fit_series(detector, SeriesRows(values, times, groups), train_rows)
+def table(values, times, groups=None):
+    frame = pl.DataFrame(values, ["a", "b"], orient="row").with_columns(at=times)
+    return frame if groups is None else frame.with_columns(unit=groups)
+
+
+def fit(values, times, groups=None, train_rows=None, save=None, **params):
+    options = {"by": () if groups is None else "unit", "train_rows": train_rows, "save": save}
+    return detect(table(values, times, groups), time="at", set={"n_jobs": 1, **params}, **options)
 
 
 def flagged(found):
-    return np.flatnonzero(found.scores > found.threshold).tolist()
+    return np.flatnonzero(found.flags).tolist()
+
+
+@pytest.fixture
+def model(tmp_path):
+    return tmp_path / "model.ad"
 
 
 @pytest.fixture
@@ -44,11 +55,11 @@ def values():
 
 
 def test_even_rows_get_the_detectors_own_scores(values):
-    found = fit(values, hours(range(N)))[1]
+    found = fit(values, hours(range(N)))
     assert_allclose(found.scores, ad_core.create("auto-series").fit(values).train_scores_)
     assert not found.notes
     [event] = found.events
-    assert (event.start, event.end, event.peak, event.channels) == (SPIKE, SPIKE, SPIKE, (1,))
+    assert (event.first, event.last, event.peak, event.channels) == (SPIKE, SPIKE, SPIKE, ("b",))
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
@@ -59,7 +70,7 @@ def test_the_order_of_the_rows_does_not_matter(seed):
     values = daily(numbers, seed)
     values[random.integers(0, len(values), 9), 0] = np.nan
     order = random.permutation(len(numbers))
-    plain, shuffled = fit(values, hours(numbers))[1], fit(values[order], hours(numbers[order]))[1]
+    plain, shuffled = fit(values, hours(numbers)), fit(values[order], hours(numbers[order]))
     assert_allclose(shuffled.scores, plain.scores[order])
 
 
@@ -76,26 +87,27 @@ def test_the_order_of_the_rows_does_not_matter(seed):
 )
 def test_gaps_raise_no_alarm_and_hide_none(values, is_kept):
     numbers = np.flatnonzero(is_kept(np.arange(N)))
-    assert numbers[flagged(fit(values[numbers], hours(numbers))[1])].tolist() == [SPIKE]
+    assert numbers[flagged(fit(values[numbers], hours(numbers)))].tolist() == [SPIKE]
 
 
 def test_missing_values_raise_no_alarm(values):
     values[:30, 0] = values[400:460, 1] = values[-9:, 1] = np.nan
-    found = fit(values, hours(range(N)))[1]
+    found = fit(values, hours(range(N)))
     assert flagged(found) == [SPIKE]
     assert found.notes == ["filled 99 missing values for scoring only"]
 
 
 def test_a_mistyped_year_costs_no_memory(values):
     numbers = np.r_[np.arange(N - 1), 24 * 365 * 7000]
-    found = fit(values, hours(numbers))[1]
-    assert len(found.series[0].steps.series) < 2 * N
+    found = fit(values, hours(numbers))
+    times = numbers * 3600e6
+    assert len(Steps.lay_out(times, values, Clock.learn(times, True), values[0]).series) < 2 * N
     assert SPIKE in flagged(found)
 
 
 def test_of_two_readings_at_one_time_only_the_odd_one_is_flagged(values):
     extra = values[[200, 500]] + [[0, 0], [3, 0]]
-    found = fit(np.r_[extra, values], hours([200, 500, *range(N)]))[1]
+    found = fit(np.r_[extra, values], hours([200, 500, *range(N)]))
     assert flagged(found) == [1, SPIKE + 2]
     assert found.scores[0] == found.scores[202]
 
@@ -103,7 +115,7 @@ def test_of_two_readings_at_one_time_only_the_odd_one_is_flagged(values):
 def test_a_coarse_clock_or_uneven_times_take_the_rows_in_order(values):
     uneven = pl.Series(np.random.default_rng(0).exponential(size=N).cumsum())
     for times, note in ((hours(np.arange(N) // 6), "--by"), (uneven, "not evenly spaced")):
-        found = fit(values, times)[1]
+        found = fit(values, times)
         assert flagged(found) == [SPIKE]
         assert note in found.notes[0]
 
@@ -113,58 +125,59 @@ def test_each_group_is_its_own_series(values):
     other[300, 0] += 100
     both = np.r_[np.stack([values, other], axis=1).reshape(-1, 2), [[1, 1], [2, 2]]]
     times = hours([*np.repeat(np.arange(N), 2), 0, 0]).scatter(2 * N + 1, None)
-    found = fit(both, times, pl.Series(["a", "b"] * N + ["c", "a"]))[1]
-    assert {(event.group, event.peak) for event in found.events} == {("a", 2 * SPIKE), ("b", 601)}
-    assert [rows.tolist() for rows in found.skipped.values()] == [[2 * N + 1], [2 * N]]
-    assert np.isnan(found.scores[-2:]).all()
+    found = fit(both, times, pl.Series(["a", "b"] * N + ["c", "a"]))
+    assert {(event.group, event.peak) for event in found.events} == {("a", SPIKE), ("b", N + 300)}
+    assert found.verdicts["reason"][-2:].to_list() == [
+        "not judged: its series is too short",
+        "not judged: it has no usable time",
+    ]
+    assert np.flatnonzero(~found.judged).tolist() == [2 * N, 2 * N + 1]
 
 
 def test_train_rows_are_the_earliest_and_nothing_later_is_learned(values):
     expected = ad_core.create("auto-series", training="clean").fit(values[:600])
-    found = fit(values[::-1], hours(range(N)[::-1]), train_rows=600, training="clean")[1]
+    found = fit(values[::-1], hours(range(N)[::-1]), train_rows=600, training="clean")
     assert_allclose(found.scores[::-1], expected.anomaly_score(values))
 
 
-def test_a_channel_that_starts_after_training_is_not_judged(values):
+def test_a_channel_that_starts_after_training_is_not_judged(values, model):
     values[:700, 0] = np.nan
-    model, found = fit(values, hours(range(N)), train_rows=600, training="clean")
+    found = fit(values, hours(range(N)), train_rows=600, save=model, training="clean")
     assert flagged(found) == [SPIKE]
     assert "not judged" in found.notes[0]
-    assert not flagged(model.score(SeriesRows(daily(np.arange(N)), hours(range(N)))))
+    assert not flagged(score(model, table(daily(np.arange(N)), hours(range(N)))))
 
 
 def test_a_share_is_of_all_the_rows(values):
-    found = fit(values, hours(range(N)), train_rows=600, contamination=0.25)[1]
+    found = fit(values, hours(range(N)), train_rows=600, contamination=0.25)
     assert len(flagged(found)) == N // 4
 
 
-def test_a_saved_model_carries_on_into_the_next_file(values):
-    model = fit(values[:SPIKE], hours(range(SPIKE)), causal=True)[0]
-    restored = SeriesModel.from_state(model.export_state())
-    later = SeriesRows(values[SPIKE : SPIKE + 10], hours(range(SPIKE, SPIKE + 10)))
-    found = restored.score(later)
-    assert_allclose(found.scores, model.detector.anomaly_score(values)[SPIKE : SPIKE + 10])
+def test_a_saved_model_carries_on_into_the_next_file(values, model):
+    fitted = fit(values[:SPIKE], hours(range(SPIKE)), save=model, causal=True)
+    later = table(values[SPIKE : SPIKE + 10], hours(range(SPIKE, SPIKE + 10)))
+    found = score(model, later)
+    assert_allclose(found.scores, fitted.detector.anomaly_score(values)[SPIKE : SPIKE + 10])
     assert found.events[0].peak == 0
-    assert_array_equal(found.scores, model.score(later).scores)
 
 
-def test_a_new_group_is_judged_by_itself(values):
-    model = fit(values, hours(range(N)), pl.Series(["old"] * N))[0]
-    found = model.score(SeriesRows(100 * values, hours(range(N)), pl.Series(["new"] * N)))
+def test_a_new_group_is_judged_by_itself(values, model):
+    fit(values, hours(range(N)), pl.Series(["old"] * N), save=model)
+    found = score(model, table(100 * values, hours(range(N)), pl.Series(["new"] * N)))
     assert flagged(found) == [SPIKE]
     assert '"new"' in found.notes[0]
 
 
-def test_mistakes_are_named(values):
+def test_mistakes_are_named(values, model):
     times = hours(range(N))
-    model = fit(values, times)[0]
+    fit(values, times, save=model)
     for mistake, complaint in (
         (lambda: fit(values, times, train_rows=N + 1), "--train-rows is 1,345"),
         (lambda: fit(values[:3], times[:3]), "only 3 rows"),
         (lambda: fit(values, times, pl.Series(range(N))), "every --by group"),
         (lambda: fit(values, times, lags=0), "lags"),
-        (lambda: model.score(SeriesRows(values, hours(24 * np.arange(N)))), "24 times as far"),
-        (lambda: model.score(SeriesRows(values, pl.Series(range(N)))), "are dates"),
+        (lambda: score(model, table(values, hours(24 * np.arange(N)))), "24 times as far"),
+        (lambda: score(model, table(values, pl.Series(range(N)))), "are dates"),
     ):
         with pytest.raises(InputError, match=complaint):
             mistake()

@@ -3,38 +3,32 @@
 from typing import TYPE_CHECKING
 
 from ad_core import lazy_exports
-from ad_table.errors import InputError
-from ad_table.wording import counted
+from ad_table._errors import InputError
+from ad_table._wording import counted
+
+_EXPORTS = {
+    "._engine.detector_ranking": ["Comparison", "rank"],
+    "._engine.grading": ["Grade"],
+    "._engine.score_store": ["Standing"],
+    "._schema.survey": ["ColumnUse"],
+    "._series.events": ["Event"],
+    "._series.timeline": ["Timeline"],
+    ".api": ["SavedModel", "detect", "load", "score"],
+    ".result": ["Counts", "Result", "Suspect"],
+}
 
 if TYPE_CHECKING:
-    from ad_table.columns.survey import ColumnUse
-    from ad_table.grading import Grade
-    from ad_table.job import SavedModel, detect, load, score
-    from ad_table.outcomes import Event, Timeline
-    from ad_table.ranking import Comparison, rank
+    from ad_table._engine.detector_ranking import Comparison, rank
+    from ad_table._engine.grading import Grade
+    from ad_table._engine.score_store import Standing
+    from ad_table._schema.survey import ColumnUse
+    from ad_table._series.events import Event
+    from ad_table._series.timeline import Timeline
+    from ad_table.api import SavedModel, detect, load, score
     from ad_table.result import Counts, Result, Suspect
-    from ad_table.verdicts import Standing
 else:
     # Lazy, so that the command can name InputError without loading polars or numpy.
-    __getattr__ = lazy_exports(
-        __name__,
-        {
-            "ColumnUse": ".columns.survey",
-            "Grade": ".grading",
-            "Result": ".result",
-            "Suspect": ".result",
-            "Counts": ".result",
-            "Standing": ".verdicts",
-            "SavedModel": ".job",
-            "load": ".job",
-            "detect": ".job",
-            "score": ".job",
-            "Event": ".outcomes",
-            "Timeline": ".outcomes",
-            "Comparison": ".ranking",
-            "rank": ".ranking",
-        },
-    )
+    __getattr__ = lazy_exports(__name__, {n: at for at, names in _EXPORTS.items() for n in names})
 
 __all__ = [
     "ColumnUse",

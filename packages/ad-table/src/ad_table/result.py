@@ -1,9 +1,8 @@
-"""What a job found. ``in_memory`` and ``batched.result`` hold the rows in their own ways."""
+"""What a job found."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,21 +11,27 @@ import numpy as np
 import polars as pl
 
 import ad_core
-from ad_table.columns.survey import ColumnUse
-from ad_table.detectors import refusals_of
-from ad_table.files.frames import extend_pandas
-from ad_table.files.listing import Listing
-from ad_table.files.pages import write_page
-from ad_table.files.places import Output, check_destination
-from ad_table.files.writing import Writer, check_fits, exact_names
-from ad_table.grading import Grade, grade
-from ad_table.intake import Intake
-from ad_table.model import Model
-from ad_table.outcomes import Event, Outcome, Timeline, reasons_by_row
-from ad_table.storage.model_file import save_model
-from ad_table.table import Table
-from ad_table.verdicts import VERDICT_COLUMNS, Standing
+from ad_table._engine import writing
+from ad_table._engine.detector_choice import refusals_of
+from ad_table._engine.grading import Grade, grade
+from ad_table._engine.score_store import Standing
+from ad_table._engine.scorer import Scorer
+from ad_table._engine.series_scorer import SeriesScorer
+from ad_table._io.frames import extend_pandas, is_dask
+from ad_table._io.listing import Listing
+from ad_table._io.output_paths import Output, check_destination
+from ad_table._io.report_file import write_page
+from ad_table._io.result_columns import RESULT_COLUMNS
+from ad_table._io.table import Table
+from ad_table._io.writing import Writer, check_fits, exact_names
+from ad_table._persist.model import Model
+from ad_table._persist.model_file import save_model
+from ad_table._schema.partition import Partition
+from ad_table._schema.survey import ColumnUse
+from ad_table._series.events import Event
+from ad_table._series.timeline import Timeline
 
+_OUTLINE_SLICES = 1_000
 _LISTED_ROWS = 10
 _EXPLAINED_ROWS = 100
 
@@ -53,7 +58,7 @@ class Counts:
     flagged: int
 
 
-class Result(ABC):
+class Result:
     """The verdict on every row, and an account of how it was reached.
 
     For an input that was read in batches, ``frame``, ``verdicts``, ``scores``, ``flags``,
@@ -70,59 +75,66 @@ class Result(ABC):
     sampled : how many rows the detector was fitted on, if they were a sample, or else None.
     """
 
-    def __init__(self, model: Model, intake: Intake, threshold: float, source: Listing) -> None:
-        self.detector_name, self.settings = model.detector_name, model.settings
-        self.threshold = threshold
-        self.columns: list[ColumnUse] = intake.survey.uses
-        self.id_column, self.source, self.notes = intake.id_column, intake.table.name, intake.notes
-        self.sampled: int | None = None
-        self._model, self._listing, self._decimal = model, source.absolute(), intake.survey.decimal
-        self._like = intake.table
+    def __init__(
+        self,
+        detector_name: str,
+        settings: dict[str, Any],
+        scorer: Scorer,
+        source: Listing,
+        loaded: Model | None = None,
+    ) -> None:
+        self.detector_name, self.settings = detector_name, settings
+        self.threshold: float = scorer.threshold
+        self.columns: list[ColumnUse] = scorer.columns
+        self.id_column, self.source = scorer.id_column, scorer.dataset.like.name
+        self.notes, self.sampled = scorer.notes, scorer.sampled
+        self._scorer, self._dataset, self._loaded = scorer, scorer.dataset, loaded
+        self._listing = source.absolute()
+        self._fetched: Partition | None = None
 
     def __repr__(self) -> str:
         return f"<Result of {self.detector_name} on {self.source}: {self.counts}>"
 
-    @abstractmethod
     def batches(self) -> Iterator[Standing]:
         """Every row's score, rank and flag, in the input's order, a bounded run at a time."""
+        return self._scorer.standings()
 
     @property
-    @abstractmethod
     def detector(self) -> ad_core.Detector:
         """The fitted detector; it takes the rows of ``matrix``. Of several series, the first's."""
+        return self._scorer.detector
 
-    @property
-    @abstractmethod
+    @cached_property
     def verdicts(self) -> pl.DataFrame:
         """The four result columns, with one row per input row."""
+        with refusals_of(self.detector_name):
+            each = writing.results(self._scorer, self._last_explained_rank(None), None)
+            return pl.concat(own.columns() for own in each)
 
-    @property
-    @abstractmethod
+    @cached_property
     def series(self) -> Timeline | None:
         """The rows in time order, or None for a table."""
+        slices = np.linspace(0, self.counts.rows, _OUTLINE_SLICES, endpoint=False).astype(int)
+        return self.outline(lambda spans: np.r_[slices, [span.start for span in spans.values()]])
+
+    def outline(self, edges: Callable[[dict[str | None, range]], np.ndarray]) -> Timeline | None:
+        """``series``, but if it is thinned, in slices that begin at the places ``edges(spans)``."""
+        scorer = self._scorer
+        return scorer.timeline(edges(scorer.spans)) if isinstance(scorer, SeriesScorer) else None
 
     @property
-    @abstractmethod
     def events(self) -> list[Event]:
         """The runs of flagged steps in a series, the highest first. A table has none."""
+        return self._scorer.events() if isinstance(self._scorer, SeriesScorer) else []
 
-    @abstractmethod
     def flags_by_group(self) -> pl.DataFrame:
         """For each group, in order of appearance: its values in ``by``, its rows and its flags."""
-
-    @abstractmethod
-    def _outcome_at(self, rows: np.ndarray) -> tuple[Outcome, np.ndarray]:
-        """An outcome that has these rows of the input, and where it has them."""
-
-    @abstractmethod
-    def _all_rows(self) -> Table:
-        """With their verdicts."""
-
-    @abstractmethod
-    def _write(self, output: Output, writer: Writer) -> None: ...
-
-    @abstractmethod
-    def _lasting_model(self) -> Model: ...
+        flags = (batch.flags for batch in self.batches())
+        parts = self._dataset.map(_count_by_group, "counting groups", self.by, each=flags)
+        keys, total = pl.exclude("rows", "flagged"), next(parts)
+        for part in parts:
+            total = pl.concat([total, part]).group_by(keys, maintain_order=True).sum()
+        return total
 
     @cached_property
     def counts(self) -> Counts:
@@ -155,19 +167,15 @@ class Result(ABC):
     def top(self, count: int) -> list[Suspect]:
         """The highest-ranking rows that are not known anomalies."""
         leaders = self._leaders(count)
-        outcome, rows = self._outcome_at(leaders["position"].to_numpy())
-        wanted = np.zeros(len(outcome.intake.judged), dtype=bool)
-        wanted[rows] = True
+        positions = leaders["position"].to_numpy()
         with refusals_of(self.detector_name):
-            reasons = reasons_by_row(outcome, wanted, wanted)
-        ids = outcome.intake.table.frame[self.id_column] if self.id_column else None
-        suspects = []
-        for row, (position, rank, score, flagged) in zip(
-            rows.tolist(), leaders.rows(), strict=True
-        ):
-            label = None if ids is None or ids[row] is None else str(ids[row])
-            suspects.append(Suspect(rank, position + 1, label, score, flagged, reasons[row]))
-        return suspects
+            each = self._scorer.reasons(np.sort(positions))
+            reasons = {row: own[row] for own in each for row in own.keys() & positions.tolist()}
+        ids = self.cells(positions)[self.id_column] if self.id_column else [None] * len(positions)
+        return [
+            Suspect(rank, row + 1, None if id is None else str(id), score, flagged, reasons[row])
+            for (row, rank, score, flagged), id in zip(leaders.rows(), ids, strict=True)
+        ]
 
     def _leaders(self, count: int) -> pl.DataFrame:
         parts, last_rank = [], count + self.counts.known
@@ -210,33 +218,46 @@ class Result(ABC):
     @property
     def frame(self) -> Any:
         """The input's rows, then the verdicts: pandas or Dask for such an input, else polars."""
-        joined, theirs = self._all_rows().as_given(), self._like.pandas_frame
+        theirs, last_rank = self._dataset.frame, self._last_explained_rank(None)
+        with refusals_of(self.detector_name):
+            if is_dask(theirs):
+                return writing.dask_frame(self._scorer, last_rank)
+            each = writing.results(self._scorer, last_rank, None)
+            tables = list(self._dataset.map(writing.finished_rows, "reading", each=each))
+        joined = replace(tables[0], frame=pl.concat(table.frame for table in tables)).as_given()
         if theirs is None:
             return joined.frame.rename(exact_names(joined))
-        return extend_pandas(theirs, joined, len(VERDICT_COLUMNS))
+        return extend_pandas(theirs, joined, len(RESULT_COLUMNS))
 
     def cells(self, rows: np.ndarray) -> pl.DataFrame:
         """The input's rows at these positions, as given."""
-        outcome, rows = self._outcome_at(rows)
-        return outcome.intake.table.frame[rows]
+        return self._at(rows).table.frame
 
     def numbers(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Those rows' used numbers and dates (as seconds since 1970), with NaN for gaps."""
-        outcome, rows = self._outcome_at(rows)
-        cells = outcome.intake.cells.take(rows)
+        cells = self._at(rows).cells
         numbers = zip(cells.schema.given_numbers, cells.numbers.T, strict=False)
         dates = zip(cells.schema.dates, cells.dates.T, strict=True)
         return {f.name: column for f, column in numbers} | {f.name: column for f, column in dates}
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """What the detector sees of the judged rows at these positions."""
-        outcome, rows = self._outcome_at(rows)
-        return outcome.matrix(rows)
+        return self._scorer.matrix(self._at(rows))
 
     def parts(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Each used column's part in the scores of the judged rows at these positions."""
-        outcome, rows = self._outcome_at(rows)
-        return outcome.parts(rows)
+        return self._scorer.parts(self._at(rows)) if len(rows) else {}
+
+    def _at(self, rows: np.ndarray) -> Partition:
+        """The rows that were fetched last are kept, since questions come about the same ones."""
+        rows, count = np.asarray(rows), self._dataset.rows
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(int)
+        if len(rows) and not -count <= rows.min() <= rows.max() < count:
+            raise IndexError(f"{self.source} has {count:,} rows")
+        rows = rows % count
+        if self._fetched is None or not np.isin(rows, self._fetched.positions).all():
+            self._fetched = self._scorer.partitions.take(np.unique(rows if len(rows) else [0]))
+        return self._fetched.take(np.searchsorted(self._fetched.positions, rows))
 
     def write(
         self, path: str | os.PathLike[str], *, top: int | None = None, flagged_only: bool = False
@@ -246,10 +267,12 @@ class Result(ABC):
         Like ``save`` and ``write_report``, it writes atomically and never over the input.
         """
         output = Output.checked(path, self._listing, top, flagged_only)
-        check_fits(output, self._like, sum(int(b.chosen_for(output).sum()) for b in self.batches()))
+        count = sum(int(b.chosen_for(output).sum()) for b in self.batches())
+        check_fits(output, self._dataset.like, count)
         all_numbers = {use.name for use in self.columns if use.role == "number" and not use.strays}
+        writer = Writer(output.ending, self._scorer.decimal, all_numbers)
         with refusals_of(self.detector_name):
-            self._write(output, Writer(output.ending, self._decimal, all_numbers))
+            writing.write(self._scorer, self._last_explained_rank(output), output, writer)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write a web page about the result. It needs ad-cli."""
@@ -259,10 +282,13 @@ class Result(ABC):
         """Write the model, for ``ad_table.score``."""
         path = Path(path).expanduser()
         check_destination(path, self._listing, None)
-        save_model(self._lasting_model(), path)
+        scorer = self._scorer
+        columns = scorer.schema, scorer.id_column, scorer.time
+        model = self._loaded or Model(self.detector_name, self.settings, *columns, scorer.model())
+        save_model(model, path)
 
 
-def count_by_group(frame: pl.DataFrame, by: list[str], flags: np.ndarray) -> pl.DataFrame:
-    keys = {f"key {at}": frame.get_column(name) for at, name in enumerate(by)}
+def _count_by_group(table: Table, by: list[str], flags: np.ndarray) -> pl.DataFrame:
+    keys = {f"key {at}": table.frame.get_column(name) for at, name in enumerate(by)}
     groups = pl.DataFrame({**keys, "flagged": flags}).group_by(list(keys), maintain_order=True)
     return groups.agg(rows=pl.len().cast(pl.Int64), flagged=pl.sum("flagged").cast(pl.Int64))

@@ -16,7 +16,7 @@ from ad_cli.report.listings import cut, positions_of, share_of
 from ad_cli.report.row_map import row_map
 from ad_cli.summary import format_score, headline, sample_remark
 from ad_core import progress_to
-from ad_table import Result, Suspect, counted
+from ad_table import Result, Suspect, Timeline, counted
 
 _MOST_BYTES = 4_500_000
 _LONGEST_TEXT = 400
@@ -39,10 +39,11 @@ def render(result: Result) -> str:
     with progress_to(None):
         shares = _importance(result, listed)
         names = [name for name, _ in shares]
-        parts = _summary(result, shares) | _charts(result, names)
+        series = timelines.outline(result)
+        parts = _summary(result, series, shares) | _charts(result, series, names)
     while True:
         parts["top"] = listings.row_listing(result, listed, names)
-        if result.series is None:
+        if series is None:
             parts["map"], parts["mapped"] = row_map(result, listed)
         page = _fill(parts)
         # Every part is capped, so only rows full of long, escaped text can come to this much.
@@ -62,7 +63,9 @@ def _importance(result: Result, listed: list[Suspect]) -> list[tuple[str, float]
     return [(name, share) for name, share in ranked if share > 0]
 
 
-def _summary(result: Result, shares: list[tuple[str, float]]) -> dict[str, Any]:
+def _summary(
+    result: Result, series: Timeline | None, shares: list[tuple[str, float]]
+) -> dict[str, Any]:
     rows, judged, known, flagged = astuple(result.counts)
     used = sum(use.used for use in result.columns)
 
@@ -73,8 +76,8 @@ def _summary(result: Result, shares: list[tuple[str, float]]) -> dict[str, Any]:
         ),
         Figure("Flagged", f"{flagged:,}", beside, "alert" if flagged else ""),
     ]
-    if result.series is not None:
-        figures.append(Figure("Events", f"{len(result.series.events):,}", "runs of flagged rows"))
+    if series is not None:
+        figures.append(Figure("Events", f"{len(series.events):,}", "runs of flagged rows"))
     if grade := result.grade:
         alarms = counted(grade.flagged - grade.caught, "false alarm")
         figures.append(
@@ -116,15 +119,15 @@ def _lede(result: Result, flagged: int, shares: list[tuple[str, float]]) -> str:
     return f"{lede}."
 
 
-def _charts(result: Result, importance: list[str]) -> dict[str, Any]:
+def _charts(result: Result, series: Timeline | None, importance: list[str]) -> dict[str, Any]:
     charts: dict[str, Any] = {"distribution": score_charts.distribution(result)}
     charts |= dict.fromkeys(("timelines", "close_ups", "events", "map"), ())
     if result.grade is not None:
         charts["gains"] = score_charts.gains(result.grade)
-    if result.series is not None:
-        charts["timelines"] = timelines.panels(result, result.series, importance)
-        charts["close_ups"] = timelines.close_ups(result.series)
-        charts["events"] = timelines.event_listing(result.series)
+    if series is not None:
+        charts["timelines"] = timelines.panels(result, series, importance)
+        charts["close_ups"] = timelines.close_ups(series)
+        charts["events"] = timelines.event_listing(series)
     return charts
 
 

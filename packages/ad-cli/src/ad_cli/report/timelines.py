@@ -9,7 +9,7 @@ import numpy as np
 from ad_cli.report.listings import Cell, Column, Listing, Row, count_cell, given_cell
 from ad_cli.report.plots import Axis, Label, Mark, Plot, box, dots, line, short_number
 from ad_cli.summary import format_score
-from ad_table import Result, Timeline, counted
+from ad_table import Event, Result, Timeline, counted
 
 _MOST_EVENTS = 100
 _MOST_SERIES = 4
@@ -25,10 +25,33 @@ class Panel:
     plots: list[Plot]
 
 
+def outline(result: Result) -> Timeline | None:
+    """Where it has to be thinned: fine slices in the series that are drawn, finer around events."""
+    events = result.events[:_MOST_EVENTS]
+
+    def edges(spans: dict[str | None, range]) -> np.ndarray:
+        drawn = [spans[group] for group in _groups(result.events, spans)[:_MOST_SERIES]]
+        drawn += [_around(event, spans[event.group]) for event in events[:_CLOSE_UPS]]
+        slices = [np.linspace(span.start, span.stop, _SLICES + 1).astype(int) for span in drawn]
+        ends = np.array([(e.first, e.last, e.peak) for e in events], dtype=int).ravel()
+        return np.concatenate([*slices, ends, ends + 1])
+
+    return result.outline(edges)
+
+
+def _groups(events: list[Event], spans: dict[str | None, range]) -> list[str | None]:
+    return list(dict.fromkeys([*(event.group for event in events), *spans]))
+
+
+def _around(event: Event, whole: range) -> range:
+    margin = max(2 * (event.last - event.first), min(len(whole) // 20, 150), 20)
+    return range(max(event.first - margin, whole.start), min(event.last + margin + 1, whole.stop))
+
+
 def panels(result: Result, series: Timeline, importance: list[str]) -> list[Panel]:
     """One for each series, or for the few that hold the strongest events."""
     spans = series.spans
-    groups = list(dict.fromkeys([*(event.group for event in series.events), *spans]))
+    groups = _groups(series.events, spans)
     names = [
         name for name in dict.fromkeys([*importance, *series.channels]) if name in series.channels
     ]
@@ -63,11 +86,7 @@ def close_ups(series: Timeline) -> list[Plot]:
     """In a long series an event is a hairline, so the strongest are drawn again, enlarged."""
     spans, plots = series.spans, []
     for number, event in enumerate(series.events[:_CLOSE_UPS], start=1):
-        whole = spans[event.group]
-        margin = max(2 * (event.last - event.first), min(len(whole) // 20, 150), 20)
-        span = range(
-            max(event.first - margin, whole.start), min(event.last + margin + 1, whole.stop)
-        )
+        span = _around(event, spans[event.group])
         name = next(iter(event.channels or series.channels))
         plot = _channel(name, series, span, _event_marks(series, span))
         title = f"Event {number}: {name}" + ("" if event.group is None else f", {event.group}")

@@ -1,0 +1,1 @@
+"""The detector as a check, and the words for what it finds."""

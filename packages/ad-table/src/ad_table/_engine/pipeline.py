@@ -1,0 +1,147 @@
+"""The order of the steps, from an opened input to its scores: for a new fit, or a saved model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import ad_core
+from ad_table._checks.base import Training
+from ad_table._checks.table_model import TableModel
+from ad_table._engine.scorer import Scorer
+from ad_table._engine.series_scorer import SeriesScorer
+from ad_table._engine.table_scorer import TableScorer
+from ad_table._errors import InputError
+from ad_table._features.counts import ValueCounts
+from ad_table._features.encoder import Encoder, choose_view
+from ad_table._io.dataset import Dataset
+from ad_table._persist.model import Model
+from ad_table._schema.inference import ColumnOptions, Sample, infer_like
+from ad_table._schema.number_feature import NumberFeature
+from ad_table._schema.partition import Partition
+from ad_table._schema.skipped_rows import FEWEST_ROWS, Skip
+from ad_table._series.fitted import Fitter, SeriesModel
+from ad_table._series.ordering import are_dates
+from ad_table._wording import counted, quoted
+
+
+def fit_and_score(sample: Sample, detector: ad_core.Detector, train_rows: int | None) -> Scorer:
+    share = getattr(detector, "contamination", "auto")
+    share = None if isinstance(share, str) else share
+    check_rows(sample.rows)
+    ad_core.report_progress("fitting", 0, 1)
+    if detector.kind == "series":
+        sample = _with_every_series(sample.viewed_as(sample.cells))
+        fitter = Fitter(detector, are_dates(sample.rows), train_rows)
+        return SeriesScorer(sample, fitter, share)
+    sample, trained, training = prepare(sample, detector.kind == "labelled", train_rows)
+    model = TableModel.learn(detector, training)
+    if not getattr(detector, "has_pattern_", True):
+        sample.notes.append("the --known rows show no common pattern, so few rows are flagged")
+    scorer = TableScorer(sample, model, share, trained)
+    scorer.sampled = len(training.sample) if training.is_sample else None
+    scorer.notes += _time_advice(sample.rows)
+    return scorer
+
+
+def score_with(model: Model, dataset: Dataset, options: ColumnOptions) -> Scorer:
+    fit = model.fit
+    if options.id is None and len(ids := dataset.like.matches(model.id_column or "\0")):
+        options = replace(options, id=ids[0])
+    if not isinstance(fit, SeriesModel):
+        sample = infer_like(dataset, options, model.schema, None, None)
+        return TableScorer(sample, fit)
+    kind = "any" if fit.are_dates else "number"
+    sample = _with_every_series(infer_like(dataset, options, model.schema, model.time, kind))
+    return SeriesScorer(sample, fit.fitter_for(are_dates(sample.rows)), None, fit)
+
+
+def prepare(
+    sample: Sample, labelled: bool, train_rows: int | None, count_all: bool = True
+) -> tuple[Sample, np.ndarray, Training]:
+    """Choose the training rows, which the mask marks, and how the detector will see them."""
+    rows, dataset, clean = sample.rows, sample.dataset, train_rows is not None
+    if (stop := train_rows or dataset.rows) > dataset.rows:
+        raise InputError(
+            f"--train-rows is {stop:,}, but {rows.table.name} has {dataset.rows:,} rows"
+        )
+    trained = rows.judged & sample.drawn & ~(rows.known & clean)
+    if clean and trained.sum() < FEWEST_ROWS:
+        raise InputError(
+            f"--train-rows leaves {counted(int(trained.sum()), 'usable row')} to learn from; "
+            f"it takes at least {FEWEST_ROWS}"
+        )
+    trained |= rows.judged & rows.known & labelled
+    given = _typical_of(sample, trained) if clean else sample
+    sample = sample.viewed_as(choose_view(given.cells, trained, sample.free_categories))
+    for name in sample.cells.schema.by if not given.cells.schema.by else ():
+        sample.notes.append(
+            f"judged each row against others with its {quoted(name)}, which explains much of how "
+            f"the numbers vary; --use {quoted(f'{name}=category', 200)} turns that off"
+        )
+    counts = None
+    if count_all and sample.drawn.sum() < stop:
+        counts = ValueCounts.of(replace(sample.partitions, stop=stop, clean=clean))
+        sample = _with_values_of(counts, sample)
+    rows = sample.rows.take(trained)
+    encoder = Encoder.learn(rows.cells, rows.known if labelled else None, counts)
+    if (count_all and dataset.whole is None) or np.isnan(
+        sample.cells.numbers[sample.rows.judged]
+    ).any():
+        encoder = encoder.ready_for_gaps(rows.cells)
+    all_rows = replace(sample.partitions, stop=stop, clean=clean)
+    return sample, trained, Training(rows, all_rows, counts, encoder)
+
+
+def check_rows(rows: Partition) -> None:
+    judged, known = rows.judged | (rows.skips == Skip.NO_TIME), rows.known
+    if (count := int(judged.sum())) < FEWEST_ROWS:
+        raise InputError(
+            f"found only {counted(count, 'row')} with values; it takes at least {FEWEST_ROWS} "
+            "to tell what is usual"
+        )
+    if known[judged].all():
+        raise InputError("--known marks every row, which leaves none to judge")
+    if known.any() and not known[judged].any():
+        raise InputError("none of the --known rows has a value in any column used")
+
+
+def _with_every_series(sample: Sample) -> Sample:
+    """So that a series has one name in every partition, however its rows spell it."""
+    if sample.dataset.whole is not None:
+        return sample
+    return _with_values_of(
+        ValueCounts.of(replace(sample.partitions, stop=sample.dataset.rows)), sample
+    )
+
+
+def _with_values_of(counts: ValueCounts, sample: Sample) -> Sample:
+    """The sample's codes stay valid, since the values that it lacks come after its own."""
+    found = counts.rows.parser.schema
+    schema = replace(sample.cells.schema, categories=found.categories, group=found.group)
+    return sample.viewed_as(replace(sample.cells, schema=schema))
+
+
+def _typical_of(sample: Sample, trained: np.ndarray) -> Sample:
+    """What a reason calls typical must be what the detector was shown."""
+    features = []
+    for feature, column in zip(sample.cells.schema.numbers, sample.cells.numbers.T, strict=True):
+        present = column[trained & ~np.isnan(column)]
+        if not len(present):
+            raise InputError(
+                f"column {quoted(feature.name)} is empty in the --train-rows; "
+                "train on more rows, or --ignore it"
+            )
+        typical = NumberFeature.learn(feature.name, feature.format, present)
+        features.append(replace(typical, decimals=max(typical.decimals, feature.decimals)))
+    return sample.viewed_as(sample.cells.with_numbers_as(features))
+
+
+def _time_advice(rows: Partition) -> list[str]:
+    cells = rows.cells
+    for date, seconds in zip(cells.schema.dates, cells.dates.T, strict=True):
+        steps = np.diff(seconds[:1000])
+        is_even = len(steps) >= 100 and np.mean((steps == steps[0]) & (steps != 0)) > 0.9
+        if is_even and cells.schema.numbers:
+            option = f"--time {quoted(date.name, 200)}"
+            return [f"the rows were judged one by one; if they are a time series, add {option}"]
+    return []

@@ -1,0 +1,91 @@
+"""Score and explain the rows of a table, each by itself."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+import ad_core
+from ad_table._checks.table_model import TableModel
+from ad_table._engine.scorer import ScoredPartition, Scorer
+from ad_table._schema.inference import Sample
+from ad_table._schema.partition import Partition
+from ad_table._wording import counted
+
+
+class TableScorer(Scorer):
+    def __init__(
+        self,
+        sample: Sample,
+        model: TableModel,
+        share: float | None = None,
+        trained: np.ndarray | None = None,
+    ) -> None:
+        """``trained`` marks the rows of the sample that a new model was fitted on."""
+        super().__init__(sample)
+        self._model, self._training = model, None
+        if self.dataset.whole is not None and trained is not None:
+            self._training = sample.cells, trained
+        self._bound = model.bind(self.partitions)
+        self._shared = self.partitions.share(self._bound)
+        # While a batch is in hand, its flagged rows are explained without reading it again.
+        cut = model.threshold if share is None and self.dataset.whole is None else np.inf
+        trained = trained if self._training else None
+        alone = 0
+
+        def scored() -> Iterator[ScoredPartition]:
+            nonlocal alone
+            for each, findings, count in self.partitions.map(
+                _score, "scoring", self._shared, trained, cut
+            ):
+                alone += count
+                if findings is not None:
+                    self._keep(findings)
+                yield each
+
+        self._rank(scored(), share, model.threshold)
+        if alone:
+            self.notes.append(
+                f"judged {counted(alone, 'row')} against the whole table: "
+                "their group is too small, new or not given"
+            )
+
+    @property
+    def detector(self) -> ad_core.Detector:
+        return self._model.detector.detector
+
+    def model(self) -> TableModel:
+        check = self._model.detector
+        if self._training:  # a later file may have gaps although this one has none
+            check = check.ready_for_gaps(self._training[0].take(self._training[1]))
+        return replace(self._model, detector=check, threshold=self.threshold)
+
+    def parts(self, rows: Partition) -> dict[str, np.ndarray]:
+        return self._bound.parts(rows)
+
+    def matrix(self, rows: Partition) -> np.ndarray:
+        return self._model.detector.encoder.encode(rows.cells)
+
+    def _explain(self, positions: np.ndarray) -> None:
+        for findings in self.partitions.map_rows(_findings, "explaining", positions, self._shared):
+            self._keep(findings)
+
+
+def _score(
+    rows: Partition, model: TableModel, trained: np.ndarray | None, cut: float
+) -> tuple[ScoredPartition, pl.DataFrame | None, int]:
+    """Also the findings above ``cut``, and how many rows had no group to be judged against."""
+    scores, judged = np.full(len(rows), -np.inf), rows.judged
+    if judged.any():
+        scores[judged] = model.score(
+            rows.take(judged), None if trained is None else trained[judged]
+        )
+    findings = model.findings(rows.take(scores > cut)) if (scores > cut).any() else None
+    context = model.detector.encoder.context
+    alone = np.count_nonzero(context.known(rows.cells.groups[judged]) < 0) if context else 0
+    return ScoredPartition.of(rows, scores), findings, int(alone)
+
+
+def _findings(rows: Partition, model: TableModel) -> pl.DataFrame:
+    return model.findings(rows)

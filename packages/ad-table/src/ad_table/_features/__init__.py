@@ -1,0 +1,1 @@
+"""The matrix that a detector sees: scales, gaps and groups."""

@@ -1,0 +1,1 @@
+"""A source gives partitions of cells as they were written; writers take them."""

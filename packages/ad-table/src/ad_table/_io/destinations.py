@@ -1,0 +1,53 @@
+"""The files that a job writes. All are checked before any work is spent."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ad_table._errors import InputError
+from ad_table._io.listing import Listing
+from ad_table._io.output_paths import Output, check_destination
+from ad_table._io.report_file import check_page
+from ad_table._io.table import Table
+from ad_table._io.writing import check_fits
+
+FileName = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Destinations:
+    output: Output | None
+    model: Path | None
+    report: Path | None
+
+    @classmethod
+    def checked(
+        cls,
+        source: Listing,
+        output: FileName,
+        top: int | None,
+        flagged_only: bool,
+        report: FileName,
+        model: FileName = None,
+        loaded_model: Path | None = None,
+    ) -> "Destinations":
+        if output is None and (top is not None or flagged_only):
+            option = "--flagged-only" if flagged_only else "--top"
+            raise InputError(f"{option} chooses the rows to write; say where with -o")
+        rows = None if output is None else Output.checked(output, source, top, flagged_only)
+        chosen = cls(rows, *(None if n is None else Path(n).expanduser() for n in (model, report)))
+        if chosen.model:
+            check_destination(chosen.model, source, None)
+        if chosen.report:
+            check_page(chosen.report, source)
+        paths = [path for path in (rows and rows.path, chosen.model, chosen.report) if path]
+        taken = [path.resolve() for path in (*paths, loaded_model) if path]
+        for path in paths:
+            if sum(other.is_relative_to(path.resolve()) for other in taken) > 1:
+                raise InputError(f"{path} is named for two purposes; give each file its own name")
+        return chosen
+
+    def check_fit(self, like: Table, rows: int) -> None:
+        if self.output:  # how many will be flagged is not yet known
+            most = 0 if self.output.flagged_only else min(rows, self.output.top or rows)
+            check_fits(self.output, like, most)

@@ -1,0 +1,120 @@
+"""Data frames in and out, without importing pandas or needing pyarrow."""
+
+import math
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ad_table._errors import InputError
+from ad_table._io.table import Dialect, Table
+
+_POLARS_TIME_UNITS = ("ms", "us", "ns")
+
+
+def is_pandas(source: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(source, pandas.DataFrame)
+
+
+def is_dask(source: Any) -> bool:
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(source, frames.DataFrame)
+
+
+def is_lazy(source: Any) -> bool:
+    """Whether it is a frame that reads its own files, if it has any, when it is computed."""
+    return isinstance(source, pl.LazyFrame) or is_dask(source)
+
+
+def read_frame(source: Any) -> Table:
+    """All of an array, or of a polars or pandas frame."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        table = from_polars(source.lazy().collect())
+    elif isinstance(source, np.ndarray) and source.ndim in (1, 2):
+        columns = [_from_array(column) for column in np.atleast_2d(source.T)]
+        table = Table.from_columns([""] * len(columns), columns)
+    elif is_pandas(source):
+        table = from_pandas(source)
+    else:
+        raise TypeError(f"expected a path, an array or a data frame, not {type(source).__name__}")
+    if table.frame.is_empty():
+        raise InputError("the frame has no rows of data")
+    return table
+
+
+def from_polars(frame: pl.DataFrame) -> Table:
+    """The fields of a struct follow it as columns of their own, named like those of nested JSON."""
+    columns = [pair for column in frame for pair in _with_fields(column)]
+    table = Table.from_columns([c.name for c, _ in columns], [c for c, _ in columns])
+    names = zip(table.frame.columns, columns, strict=True)
+    odd = [c for c in table.frame if (getattr(c.dtype, "time_zone", None) or "UTC")[0] in "+-"]
+    table.frame = table.frame.with_columns(map(_with_offset_as_text, odd))
+    table.dialect = Dialect(
+        fields=frozenset(name for name, (_, is_field) in names if is_field),
+        offset_types=tuple((column.name, column.dtype) for column in odd),
+    )
+    return table
+
+
+def _with_offset_as_text(times: Any) -> pl.Series:
+    """polars can read and write a zone such as +05:30, but neither spell nor convert it."""
+    zone = times.dtype.time_zone
+    wall = times.to_physical().cast(pl.Datetime(times.dtype.time_unit))
+    wall += datetime.strptime(zone, "%z").utcoffset()
+    text: pl.Series = wall.dt.to_string(f"%FT%T%.f{zone}")
+    return text
+
+
+def _with_fields(column: pl.Series, is_field: bool = False) -> Iterator[tuple[pl.Series, bool]]:
+    if column.dtype != pl.Struct or not is_field:
+        yield column, is_field
+    for field in column.struct.unnest() if column.dtype == pl.Struct else ():
+        yield from _with_fields(field.alias(f"{column.name}.{field.name}"), True)
+
+
+def from_pandas(frame: Any) -> Table:
+    columns = [_from_pandas_column(column) for _, column in frame.items()]
+    table = Table.from_columns([str(name) for name in frame.columns], columns)
+    table.pandas_frame = frame.copy(deep=False)
+    return table
+
+
+def extend_pandas(frame: Any, joined: Table, added: int) -> Any:
+    """The user's own frame, index and types included, and the columns that ``joined`` has added."""
+    header, verdicts = joined.header[:-added], joined.frame[:, -added:]
+    names = [
+        old if str(old) == new else new for old, new in zip(frame.columns, header, strict=True)
+    ]
+    extended = frame.set_axis(names, axis="columns")
+    return extended.assign(**{column.name: column.to_numpy() for column in verdicts})
+
+
+def _from_pandas_column(column: Any) -> pl.Series:
+    kind = column.dtype.kind
+    if isinstance(column.dtype, np.dtype) and kind in "biufmM":
+        return _from_array(column.to_numpy())
+    if getattr(column.dtype, "storage", None) == "pyarrow" and kind in "OUbiufm":
+        converted = pl.Series(column)  # without a Python object for each cell
+        if converted.dtype == pl.String or kind != "O":
+            return converted
+    cells = column.to_numpy(dtype=object, na_value=None)
+    # The kinds of pandas' nullable types.
+    return pl.Series(cells.tolist()) if kind in "biuf" else _from_array(cells)
+
+
+def _from_array(values: np.ndarray) -> pl.Series:
+    kind = values.dtype.kind
+    if kind == "O":  # its cells may mix types; as text they are read just as a file's would be
+        texts = [None if cell is None or _is_nan(cell) else str(cell) for cell in values.tolist()]
+        return pl.Series(texts, dtype=pl.String)
+    if kind in "mM" and np.datetime_data(values.dtype)[0] not in _POLARS_TIME_UNITS:
+        values = values.astype(f"{kind}8[us]")
+    return pl.Series(values, nan_to_null=True)
+
+
+def _is_nan(cell: Any) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)

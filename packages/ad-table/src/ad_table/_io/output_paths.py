@@ -1,0 +1,171 @@
+"""Where output may go: checks made before any work is spent, and failures named after."""
+
+import gzip
+import os
+import re
+import sys
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from ad_table._errors import InputError, check_count
+from ad_table._io.atomic import replacing
+from ad_table._io.compression import DAMAGED
+from ad_table._io.listing import Listing
+from ad_table._io.reading import PARQUET_ENDINGS
+from ad_table._wording import quoted
+
+_PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *PARQUET_ENDINGS)
+TABLE_ENDINGS = (*_PART_ENDINGS[:4], ".xlsx", *PARQUET_ENDINGS)
+# A report or a model, which no frame is read from.
+_NO_TABLE_ENDINGS = (".html", ".htm", ".ad")
+_START_BYTES = 1 << 22
+_TABLE_MARK = re.compile(rb"anomaly_score\W+anomaly_rank\W+is_anomaly")
+_REPORT_MARK = re.compile(rb": anomaly report</title>")
+_PART = re.compile(r"scored-[0-9]+\.[a-z.]+")
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where the rows go, and which: those of the ``top`` ranks, the flagged ones, or all."""
+
+    path: Path
+    is_folder: bool
+    top: int | None
+    flagged_only: bool
+
+    @classmethod
+    def checked(
+        cls, name: str | os.PathLike[str], source: Listing, top: int | None, flagged_only: bool
+    ) -> "Output":
+        if top is not None:
+            check_count("--top", top, 1)
+        path = Path(name).expanduser()
+        is_folder = os.fspath(name).endswith(("/", os.sep)) or os.path.isdir(path)
+        if is_folder:
+            _check_folder(path, source)
+        else:
+            check_destination(path, source, TABLE_ENDINGS)
+        for folder in source.folders:
+            if path.resolve().is_relative_to(folder.resolve()):
+                raise InputError(
+                    f"the output {path} is inside the input {folder}, where the next run would "
+                    "read it; choose another place"
+                )
+        return cls(path, is_folder, top, flagged_only)
+
+    @property
+    def ending(self) -> str:
+        """A folder holds Parquet unless it is itself named like a file of another format."""
+        name = self.path.name.lower()
+        endings = _PART_ENDINGS if self.is_folder else TABLE_ENDINGS
+        return next((ending for ending in endings if name.endswith(ending)), ".parquet")
+
+    def part_name(self, number: int) -> str:
+        return f"scored-{number:06d}{self.ending}"
+
+
+def check_destination(path: Path, source: Listing, endings: Sequence[str] | None) -> None:
+    with naming_failures(path):
+        if path.is_file() and _is_input(path, source):
+            raise InputError(f"the output {path} is the input file; choose another name")
+        if path.is_file() and path.suffix.lower() not in _NO_TABLE_ENDINGS:
+            _check_input_is_known(path, source)
+        if endings is not None and not path.name.lower().endswith(tuple(endings)):
+            choices = f"{', '.join(endings[:-1])} or {endings[-1]}"
+            raise InputError(f"cannot write {path}: end its name in {choices}")
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot write {path}: it is not a plain file")
+        if path.is_file() and path.stat().st_size and not _is_earlier_output(path, endings):
+            kind = "scored table" if endings == TABLE_ENDINGS else "report" if endings else "model"
+            raise InputError(
+                f"{path} exists and is not a {kind} that ad wrote, so it is not replaced; "
+                "choose another name, or delete it first"
+            )
+        _check_access(path)
+
+
+def _is_earlier_output(path: Path, endings: Sequence[str] | None) -> bool:
+    """After ``-o *.csv`` or ``--save *.csv``, the shell has put a data file's name here."""
+    name = path.name.lower()
+    try:
+        if endings is None or name.endswith(".xlsx"):
+            member = "xl/workbook.xml" if endings else "model.json"
+            with zipfile.ZipFile(path) as archive, archive.open(member) as part:
+                start = part.read(_START_BYTES)
+            return (b'name="scored"' if endings else b'"ad model"') in start
+        with path.open("rb") as file:
+            if name.endswith(PARQUET_ENDINGS):
+                start = ",".join(pl.read_parquet_schema(file)).encode()
+            else:
+                text = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
+                start = text.read(_START_BYTES)
+        return bool((_TABLE_MARK if endings == TABLE_ENDINGS else _REPORT_MARK).search(start))
+    except (*DAMAGED, KeyError, pl.exceptions.PolarsError):
+        return False
+
+
+def _check_folder(path: Path, source: Listing) -> None:
+    """The folder is replaced whole, so it may hold nothing but an earlier output."""
+    with naming_failures(path):
+        for entry in sorted(path.iterdir()) if path.exists() else ():
+            if not (_PART.fullmatch(entry.name) and entry.is_file()):
+                raise InputError(
+                    f"cannot write {path}: it is a folder that holds other things, such as "
+                    f"{quoted(entry.name)}; name a file, or a new folder"
+                )
+            if _is_input(entry, source):
+                raise InputError(f"the output {path} holds the input; choose another name")
+            _check_input_is_known(path, source)
+        if path.exists() and (path.samefile(os.curdir) or os.path.ismount(path.resolve())):
+            raise InputError(
+                f"cannot write {path}: the folder is in use, and would be replaced; "
+                f"name a new folder in it, such as {path / 'scored'}/"
+            )
+        _check_access(path)
+
+
+def _check_input_is_known(path: Path, source: Listing) -> None:
+    if source.is_unknown:
+        raise InputError(
+            f"the output {path} exists, and a Dask or lazy frame might be read from it; "
+            "choose another name, or delete it first"
+        )
+
+
+def _check_access(path: Path) -> None:
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise InputError(f"cannot write {path}: the folder {folder} does not exist")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"cannot write {path}: permission denied")
+
+
+def _is_input(path: Path, source: Listing) -> bool:
+    if source.files:
+        return any(os.path.exists(file) and path.samefile(file) for file in source.files)
+    try:  # as in `ad detect - -o a.csv < a.csv`
+        return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    except (AttributeError, OSError, ValueError):  # there is no standard input
+        return False
+
+
+@contextmanager
+def writing_to(path: Path, shown_as: Path | None = None) -> Iterator[BinaryIO]:
+    """Replace ``path`` atomically. A failure to write is an ``InputError``."""
+    with naming_failures(shown_as or path), replacing(path) as file:
+        yield file
+
+
+@contextmanager
+def naming_failures(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"cannot write {path}: {cause}") from error

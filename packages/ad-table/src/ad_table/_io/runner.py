@@ -1,0 +1,107 @@
+"""Run the tasks of a pass, one by one. The engine's subclasses use threads or a cluster."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ad_core import report_progress
+from ad_table._io.scratch import Scratch
+from ad_table._io.spill import Spill
+
+
+@dataclass(frozen=True)
+class Handle:
+    """Among a task's arguments, it stands for the value that ``get`` gives."""
+
+    get: Callable[[], Any]
+
+
+def call(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
+    return function(*(item.get() if isinstance(item, Handle) else item for item in task))
+
+
+class Runner:
+    """A task is a function's arguments. Any of them may be a handle that the runner gave."""
+
+    is_remote = False
+
+    def __init__(self, scratch: Scratch | None = None) -> None:
+        self.scratch = scratch
+
+    def share(self, value: Any) -> Any:
+        """A handle, so that ``value`` reaches each worker once, however many tasks need it."""
+        return value
+
+    def adopt(self, parts: Sequence[Any]) -> list[Any]:
+        """Handles for the delayed partitions of a Dask frame.
+
+        They are computed together and kept on disk. One by one, each could redo the work of all.
+        """
+        import dask
+
+        spill = Spill(self.scratch)
+        keep = dask.delayed(lambda number, part: spill.add(number, part), pure=False)
+        stores = [keep(number, part) for number, part in enumerate(parts)]
+        dask.compute(stores, scheduler="threads", num_workers=max(self._window() - 1, 1))
+        return [Handle(partial(spill.one, number)) for number in range(len(parts))]
+
+    def later(self, function: Callable[..., Any], task: tuple[Any, ...], bulky: Any) -> Any:
+        """``function(*task, bulky)`` as a ``dask.delayed``; ``bulky`` waits outside memory."""
+        import dask
+
+        spill = Spill(self.scratch)
+        spill.add(0, bulky)
+        waiting = (*task, Handle(partial(spill.one, 0)))
+        return dask.delayed(lambda: call(function, waiting), pure=False)()
+
+    def shuffle(
+        self,
+        split: Callable[..., dict[int, Any]],
+        tasks: Sequence[tuple[Any, ...]],
+        combine: Callable[[list[Any]], Any],
+        buckets: int,
+    ) -> list[Any]:
+        """A handle for each bucket: ``combine`` of what the tasks put in it, if anything."""
+        scattered, gathered = Spill(self.scratch), Spill(self.scratch)
+        for pieces in self.map(split, tasks, "sorting", len(tasks)):
+            for bucket, piece in pieces.items():
+                scattered.add(bucket, piece)
+        each = [(Handle(partial(scattered.pop, bucket)),) for bucket in range(buckets)]
+        for bucket, value in enumerate(self.map(combine, each, "sorting", buckets)):
+            gathered.add(bucket, value)
+        return [Handle(partial(gathered.one, bucket)) for bucket in range(buckets)]
+
+    def map(
+        self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]], stage: str, total: int
+    ) -> Iterator[Any]:
+        """Each task's result, in order. Only a few tasks are drawn ahead, which bounds memory."""
+        pending: deque[Any] = deque()
+        waiting = iter(tasks)
+        try:
+            for done in range(total):
+                report_progress(stage, done, total)
+                while len(pending) < self._window() and (task := next(waiting, None)) is not None:
+                    pending.append(self._submit(function, task))
+                result = self._result(pending[0])
+                pending.popleft()
+                yield result
+        finally:
+            self._abandon(pending)
+
+    def close(self) -> None:
+        """Give up the workers."""
+
+    def _submit(self, function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
+        return partial(call, function, task)
+
+    def _window(self) -> int:
+        """How many tasks to have under way."""
+        return 1
+
+    def _result(self, future: Any) -> Any:
+        return future()
+
+    def _abandon(self, futures: Sequence[Any]) -> None:
+        """Stop the tasks whose results are no longer wanted."""

@@ -1,0 +1,56 @@
+"""A private folder for what does not fit in memory. The TMPDIR variable says where."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from ad_table._errors import InputError
+
+_ADVICE = "free some space, or set TMPDIR to a folder on a larger disk"
+_making_a_folder = threading.Lock()
+
+
+class Scratch:
+    """The folder is made when it is first needed. It goes on ``close``, or with this object."""
+
+    def __init__(self) -> None:
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._numbers = count()
+
+    def new_path(self) -> Path:
+        with _making_a_folder, naming_scratch(Path(tempfile.gettempdir())):
+            if self._folder is None:
+                self._folder = tempfile.TemporaryDirectory(prefix="ad-", ignore_cleanup_errors=True)
+        return Path(self._folder.name) / str(next(self._numbers))
+
+    def close(self) -> None:
+        if self._folder is not None:
+            self._folder.cleanup()
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def check_room(size: float, doing: str) -> None:
+    """Refuse now what would fill the disk later."""
+    folder = tempfile.gettempdir()
+    free = shutil.disk_usage(folder).free
+    if size > free:
+        raise InputError(
+            f"{doing} takes about {size / 1e6:,.0f} MB more, and {folder} has "
+            f"{free / 1e6:,.0f} MB free; {_ADVICE}"
+        )
+
+
+@contextmanager
+def naming_scratch(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"cannot write the temporary file {path}: {error.strerror or error}; {_ADVICE}"
+        ) from error

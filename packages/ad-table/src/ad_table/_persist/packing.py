@@ -1,0 +1,104 @@
+"""Turn a model into JSON and named blobs, and back, without running anything from them.
+
+JSON's own values and lists stand for themselves. Anything else is an object with one key, which
+says what it is. Only the records marked ``saved`` and registered detectors can be built, so a file
+cannot name code. Another library's object goes through skops.
+"""
+
+import io
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+import ad_core
+from ad_table._errors import InputError
+from ad_table._saved import RECORD_NAMES, RECORDS
+
+#: These stand for themselves in JSON.
+PLAIN_TYPES: frozenset[type] = frozenset((bool, int, float, str, type(None)))
+
+
+class Packer:
+    """``blobs`` collects the arrays and foreign objects that the JSON refers to by name."""
+
+    def __init__(self) -> None:
+        self.blobs: dict[str, bytes] = {}
+
+    def pack(self, value: Any) -> Any:
+        if type(value) in PLAIN_TYPES:
+            return value
+        if name := RECORD_NAMES.get(type(value)):
+            fields = RECORDS[name][1].items()
+            return {name: {field: self.pack(getattr(value, own)) for field, own in fields}}
+        if type(value) is list:
+            return [self.pack(item) for item in value]
+        if isinstance(value, np.generic) and type(value.item()) in PLAIN_TYPES:
+            return value.item()
+        if type(value) is tuple:
+            return {"tuple": self.pack(list(value))}
+        if type(value) is dict:
+            return {"dict": [self.pack([key, item]) for key, item in value.items()]}
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            buffer = io.BytesIO()
+            np.save(buffer, value, allow_pickle=False)
+            return {"array": self._keep("npy", buffer.getvalue())}
+        if isinstance(value, ad_core.Detector) and value.__sklearn_is_fitted__():
+            return {"detector": self.pack(value.export_state(train_scores=False))}
+        return {"foreign": self._keep("skops", _dump_foreign(value))}
+
+    def _keep(self, ending: str, blob: bytes) -> str:
+        name = f"{len(self.blobs)}.{ending}"
+        self.blobs[name] = blob
+        return name
+
+
+def unpack(packed: Any, read: Callable[[str], bytes], allowed: Collection[str]) -> Any:
+    """``read`` gives a blob by its name. ``allowed`` are the foreign types that the user trusts."""
+
+    def built(item: Any) -> Any:
+        if type(item) is list:
+            return [each if type(each) in PLAIN_TYPES else built(each) for each in item]
+        ((kind, content),) = item.items()
+        match kind:
+            case "tuple":
+                return tuple(built(content))
+            case "dict":
+                return dict(built(content))
+            case "array":
+                return np.lib.format.read_array(io.BytesIO(read(content)), allow_pickle=False)
+            case "detector":
+                return ad_core.restore(built(content))
+            case "foreign":
+                import skops.io  # slow to load, and most models have no use for it
+
+                return skops.io.loads(read(content), trusted=list(allowed))
+        record, names = RECORDS[kind]
+        return record(
+            **dict(zip((names[k] for k in content), built([*content.values()]), strict=True))
+        )
+
+    return built([packed])[0]
+
+
+def untrusted_types(blob: bytes) -> list[str]:
+    """The types in a foreign object that skops does not load unless it is told to."""
+    import skops.io
+
+    return list(skops.io.get_untrusted_types(data=blob))
+
+
+def _dump_foreign(value: Any) -> bytes:
+    import skops.io
+
+    try:
+        blob: bytes = skops.io.dumps(value)
+        # It is our own object, so it can be trusted. Better to fail now than next week.
+        skops.io.loads(blob, trusted=untrusted_types(blob))
+    except Exception as error:  # whatever the object's own pickling hooks raise
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"cannot save the model: its {type(value).__name__} cannot be stored without pickle "
+            f"({cause}); choose another --detector"
+        ) from error
+    return blob

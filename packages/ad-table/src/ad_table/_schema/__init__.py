@@ -1,0 +1,1 @@
+"""Infer what each column is, once; then parse any partition."""

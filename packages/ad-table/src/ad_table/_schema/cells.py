@@ -1,0 +1,100 @@
+"""The used columns of a table, parsed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ad_table._saved import saved
+from ad_table._schema.categories import CategoryFeature
+from ad_table._schema.dates import DateFeature
+from ad_table._schema.number_feature import NumberFeature
+
+
+@saved("schema", "numbers", "categories", "dates", "lags", "by", "group")
+@dataclass(frozen=True)
+class Schema:
+    """The used columns, by kind.
+
+    Each of ``lags`` is a pair of positions in ``dates``. The days between the two are one more
+    number, and those come last in ``numbers``. ``by`` has the columns that together name a row's
+    ``group``.
+    """
+
+    numbers: list[NumberFeature]
+    categories: list[CategoryFeature] = field(default_factory=list)
+    dates: list[DateFeature] = field(default_factory=list)
+    lags: list[tuple[int, int]] = field(default_factory=list)
+    by: list[str] = field(default_factory=list)
+    group: CategoryFeature | None = None
+
+    @property
+    def given_numbers(self) -> list[NumberFeature]:
+        """The numbers that are columns of the input."""
+        return self.numbers[: len(self.numbers) - len(self.lags)]
+
+    @cached_property
+    def features(self) -> dict[str, Any]:
+        """Those that are columns of the input, by name."""
+        features: list[Any] = [*self.given_numbers, *self.categories, *self.dates]
+        return {feature.name: feature for feature in features}
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        kinds = {NumberFeature: "number", CategoryFeature: "category", DateFeature: "date"}
+        return {name: kinds[type(feature)] for name, feature in self.features.items()}
+
+    @property
+    def sources(self) -> list[str]:
+        """The input columns that it needs."""
+        return [*self.features, *self.by]
+
+    def renamed(self, names: Mapping[str, str]) -> "Schema":
+        """For a later file, which may write ``sources`` in another case."""
+        if all(old == new for old, new in names.items()):
+            return self
+
+        def each(features: list[Any]) -> list[Any]:
+            return [replace(f, name=names.get(f.name, f.name)) for f in features]
+
+        numbers, categories, dates = each(self.numbers), each(self.categories), each(self.dates)
+        return Schema(
+            numbers, categories, dates, self.lags, [names[n] for n in self.by], self.group
+        )
+
+    @property
+    def number_sources(self) -> list[str]:
+        """For each number, the input column that answers for it."""
+        lagging = [self.dates[later].name for _, later in self.lags]
+        return [feature.name for feature in self.given_numbers] + lagging
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One row per input row and one column per feature. A gap is NaN, or -1 among codes."""
+
+    schema: Schema
+    numbers: np.ndarray
+    codes: np.ndarray
+    dates: np.ndarray
+    groups: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: np.ndarray | slice) -> "Cells":
+        """``rows`` are positions, or a mask."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
+            return self
+        arrays = (self.numbers, self.codes, self.dates, self.groups)
+        return Cells(self.schema, *(array[rows] for array in arrays))
+
+    def with_numbers_as(self, features: list[NumberFeature]) -> "Cells":
+        return replace(self, schema=replace(self.schema, numbers=features))
+
+    def grouped_by(self, category: int) -> "Cells":
+        feature = self.schema.categories[category]
+        schema = replace(self.schema, by=[feature.name], group=feature)
+        return replace(self, schema=schema, groups=self.codes[:, category])

@@ -1,0 +1,103 @@
+"""Tell numbers that name a row from numbers that measure something."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from ad_table._io.table import FRAME_INDEX
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|#")
+_ID_ENDINGS = re.compile(
+    r"(acc(oun)?t|client|cust(omer)?|invoice|item|order|product|row|transaction|txn?|user)?id"
+    r"|#|guid|iban|idx|key|no|nr|number|phone|ref|ssn|uid|uuid"
+)
+# As numbers these measure nothing. As text they are ordinary categories, such as country codes.
+_CODE_ENDINGS = ("code", "ean", "postcode", "sku", "zip", "zipcode")
+_DATE_ENDINGS = ("date", "datetime", "timestamp")
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)] or [""]
+
+
+def is_named_like_a_date(name: str) -> bool:
+    words = _words(name)
+    # "Year to date" is an amount.
+    return words[-1] in _DATE_ENDINGS and words[-2:] != ["to", "date"]
+
+
+def is_named_like_an_id(name: str, text: bool = False) -> bool:
+    """
+    >>> is_named_like_an_id("customerID"), is_named_like_an_id("zip"), is_named_like_an_id("paid")
+    (True, True, False)
+    """
+    words = _words(name)
+    if words[0] == "id" or _ID_ENDINGS.fullmatch(words[-1]):
+        return True
+    return not text and words[-1] in _CODE_ENDINGS
+
+
+def why_not_a_measurement(
+    name: str,
+    sample: pl.Series | None,
+    values: np.ndarray,
+    in_series: bool,
+    positions: np.ndarray | None,
+) -> str | None:
+    """Why a column is no quantity, or None. ``values`` has no gaps; ``sample`` is as given.
+
+    ``positions`` are the values' rows in the input, if they are only some of them.
+    In a series, a meter's reading rises steadily and never repeats, and is a quantity.
+    """
+    # The first cells settle most columns without a pass over all of them.
+    if not _all_whole(values[:100]) or not _all_whole(values):
+        return None
+    steps = np.diff(values) / (1 if positions is None else np.diff(positions))
+    # In a CSV file it is a first column without a name, and may begin again in each part.
+    if FRAME_INDEX.fullmatch(name) or (name == "column 1" and 2 * (steps == 1).sum() > len(values)):
+        return "a row counter"
+    # A column called "error_code" that holds only 0 and 1 is a flag, and so a measurement.
+    if is_named_like_an_id(name) and np.ptp(values) > 1:
+        # "NO" is also a gas, and a series' "case number" a count. Those repeat.
+        words = _words(name)
+        doubtful = words[-1] in ("no", "number") and (in_series or len(words) == 1)
+        if not doubtful or len(np.unique(values)) > 0.9 * len(values):
+            return "named like an id or a code"
+    if len(steps) >= 2 and steps[0] != 0 and (steps == steps[0]).all():
+        return "a row counter" if steps[0] == 1 or not in_series else None
+    if sample is not None and _has_leading_zeros(sample):
+        return "codes with leading zeros"
+    if not in_series and _repeats_too_little(values):
+        return "ids: whole numbers that hardly ever repeat"
+    return None
+
+
+def _all_whole(values: np.ndarray) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
+def _has_leading_zeros(sample: pl.Series) -> bool:
+    # Months, hours and days are often padded to two digits, and are quantities all the same.
+    padded = sample.str.contains(r"^\s*0[0-9]{2,}\s*$")
+    return 20 * int(padded.sum()) > len(sample)
+
+
+def _repeats_too_little(values: np.ndarray) -> bool:
+    """Measured whole numbers that lie close together must often coincide; ids never do.
+
+    This finds counters that were shuffled, filtered or stepped by ten, whatever their name, and
+    spares a sorted column of amounts.
+    """
+    distinct = np.unique(values)
+    if len(distinct) < max(10, 0.9 * len(values)):
+        return False
+    low, high = distinct[0], distinct[-1]
+    if low >= 1e8 and len(f"{low:.0f}") == len(f"{high:.0f}"):
+        return True  # nine digits or more, all of one length: accounts, cards, epoch times
+    if high - low >= 2**53:
+        return False
+    steps = np.diff(distinct).astype(np.int64)
+    # Scattered at random, a value meets another with odds of about 0.35 / the median step.
+    expected_repeats = 0.35 * len(values) * np.gcd.reduce(steps) / np.median(steps)
+    return bool(expected_repeats >= 7 and len(values) - len(distinct) <= expected_repeats / 10)

@@ -1,0 +1,1 @@
+"""Rows with times: their order and gaps, a detector for each series, and events."""

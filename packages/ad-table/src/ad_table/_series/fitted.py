@@ -1,0 +1,220 @@
+"""The detector of one series: fit it, and score the series in stretches of bounded size."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from sklearn.base import clone
+
+import ad_core
+from ad_core.thresholds import auto_threshold
+from ad_table._errors import InputError
+from ad_table._saved import saved
+from ad_table._schema.skipped_rows import FEWEST_ROWS
+from ad_table._series.clock import Clock, usual_step
+from ad_table._series.filling import REACH
+from ad_table._series.steps import Steps
+from ad_table._wording import counted, quoted
+
+_STRETCH_CELLS, _FEWEST_STRETCH_ROWS, _MOST_STRETCH_ROWS = 2_000_000, 20_000, 500_000
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Rows of one series in time order. ``rows`` are their positions in the input."""
+
+    group: str | None
+    rows: np.ndarray
+    times: np.ndarray
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, part: slice) -> "Readings":
+        return Readings(self.group, self.rows[part], self.times[part], self.values[part])
+
+
+@dataclass(frozen=True)
+class LaidOut:
+    """A stretch as steps, which of their rows are its ``own``, and what had to be ``mended``."""
+
+    steps: Steps
+    own: slice
+    mended: Counter[str]
+
+
+def stretch_rows(channels: int) -> int:
+    return min(max(_STRETCH_CELLS // channels, _FEWEST_STRETCH_ROWS), _MOST_STRETCH_ROWS)
+
+
+def stretches(length: int, channels: int, fit: "FittedSeries | None") -> list[tuple[slice, slice]]:
+    """The rows to read for each stretch of a series, and among those, the stretch's own.
+
+    The cuts depend on nothing else, so a series scores the same however its file is read.
+    """
+    context = getattr(fit.detector, "context", None) if fit else None
+    if context is None:  # it needs the whole series
+        return [(slice(0, length), slice(0, length))]
+    # Rows with repeated times share a step, and a gap is filled from the stretch around it.
+    back, ahead = (2 * steps + 2 * REACH for steps in context)
+    count = -(-length // stretch_rows(channels))
+    cuts = [length * number // count for number in range(count + 1)]
+    return [
+        (slice(first, min(stop + ahead, length)), slice(start - first, stop - first))
+        for start, stop in pairwise(cuts)
+        for first in [max(start - back, 0)]
+    ]
+
+
+@saved("fitted series", "detector", "clock", "zero", "unit", "absent", "last_times", "last_values")
+@dataclass(frozen=True)
+class FittedSeries:
+    """``(score - zero) / unit`` is comparable among series.
+
+    The last rows lead into a later file. A channel that was ``absent`` in training is not judged.
+    """
+
+    detector: ad_core.Detector
+    clock: Clock
+    zero: float
+    unit: float
+    absent: np.ndarray
+    last_times: np.ndarray
+    last_values: np.ndarray
+
+    def lay_out(self, read: Readings, own: slice, steps: Steps | None = None) -> LaidOut:
+        """``steps`` are those of ``read``, if they are at hand."""
+        times, values, lead = read.times, np.where(self.absent, np.nan, read.values), own.start
+        if self._leads_into(times[0]):
+            lead += len(self.last_times)
+            times, values = np.r_[self.last_times, times], np.r_[self.last_values, values]
+        steps = steps or Steps.lay_out(times, values, self.clock, self.detector.typical_row_)
+        # From the row before, if the stretch goes on from one.
+        since = slice(own.start - bool(own.start), own.stop)
+        strides = np.diff(steps.places[lead - own.start :][since])
+        repeats = np.diff(read.times[since]) == 0
+        mended = Counter(
+            unsorted=int((np.diff(read.rows[since])[~repeats] < 0).any()),
+            irregular=int(self.clock.step is None),
+            gaps=int(np.count_nonzero(strides > 1)),
+            cells=int(np.isnan(read.values[own]).sum(axis=0)[~self.absent].sum()),
+            absent=int(self.absent.any()),
+            shared=int(np.count_nonzero(repeats & (strides == 0))),
+            queued=int(np.count_nonzero(repeats & (strides > 0))),
+        )
+        return LaidOut(steps, slice(lead, lead + own.stop - own.start), mended)
+
+    def score(self, series: LaidOut, of_steps: np.ndarray | None = None) -> np.ndarray:
+        """``of_steps`` are the detector's scores for the steps, if they are at hand."""
+        raw = series.steps.per_row(self.detector.anomaly_score, of_steps)[series.own]
+        return (raw - self.zero) / self.unit
+
+    def parts(self, series: LaidOut) -> np.ndarray:
+        """Each channel's part in each row's score. A filled gap is our guess, so it has none."""
+        with ad_core.progress_to(None):
+            parts = series.steps.per_row(self.detector.explain)
+        parts[np.isnan(series.steps.readings)] = -np.inf
+        return parts[series.own]
+
+    def check_spacing(self, read: Readings) -> None:
+        step = usual_step(_distinct(read.times)) if len(read) >= 4 * FEWEST_ROWS else None
+        if step and self.clock.step and not 0.75 < step / self.clock.step < 1.5:
+            whose = "the rows" if read.group is None else f"the rows of {quoted(read.group)}"
+            raise InputError(
+                f"{whose} are {step / self.clock.step:.3g} times as far apart in time as the "
+                "model's; resample them, or fit a new model"
+            )
+
+    def _leads_into(self, time: float) -> bool:
+        if not len(self.last_times) or time <= self.last_times[-1]:
+            return False
+        return bool(self.clock.strides(np.r_[self.last_times[-1], time])[0] <= len(self.last_times))
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """How to fit a series that has no fit yet."""
+
+    template: ad_core.Detector
+    are_dates: bool
+    train_rows: int | None
+
+    @property
+    def can_cut(self) -> bool:
+        """Some detectors can tell how far they look only once they are fitted."""
+        try:
+            return getattr(self.template, "context", ()) is not None
+        except ValueError:
+            return True
+
+    def fit_and_score(self, read: Readings) -> tuple[FittedSeries, LaidOut, np.ndarray]:
+        if len(read) < FEWEST_ROWS:
+            raise ad_core.SeriesTooShortError(
+                f"found only {counted(len(read), 'row')} with a time and a number; it takes at "
+                f"least {FEWEST_ROWS} to tell what is usual"
+            )
+        # Laid out apart, so that no gap in the training rows is filled from the later ones.
+        training = read[: self.train_rows]
+        fit, (steps,) = self.fit([training], read.times, read)
+        if len(training) < len(read):
+            series = fit.lay_out(read, slice(0, len(read)))
+            return fit, series, fit.score(series)
+        series = fit.lay_out(read, slice(0, len(read)), steps)
+        return fit, series, fit.score(series, fit.detector.train_scores_)
+
+    def fit(
+        self, blocks: Sequence[Readings], times: np.ndarray, ending: Readings
+    ) -> tuple[FittedSeries, list[Steps]]:
+        """Fit on the ``blocks``, joined end to end. ``times`` are those of unbroken rows."""
+        clock = Clock.learn(_distinct(times), self.are_dates)
+        absent = np.all([np.isnan(block.values).all(axis=0) for block in blocks], axis=0)
+        usual = _usual_values(blocks, absent) if len(blocks) > 1 else np.zeros(len(absent))
+        steps = [Steps.lay_out(block.times, block.values, clock, usual) for block in blocks]
+        joined = steps[0].series if len(steps) == 1 else np.vstack([s.series for s in steps])
+        detector = clone(self.template).fit(joined)
+
+        zero, unit = 0.0, 1.0
+        if ending.group is not None:
+            zero = float(np.median(detector.train_scores_))
+            is_auto = isinstance(getattr(detector, "contamination", "auto"), str)
+            cut = detector.threshold_ if is_auto else auto_threshold(detector.train_scores_)
+            unit = max(cut - zero, 1e-9 * abs(zero)) or 1e-9
+        context = getattr(detector, "context", None)
+        last = ending[max(0, len(ending) - context[0]) if context else len(ending) :]
+        values = np.where(absent, np.nan, last.values)
+        return FittedSeries(detector, clock, zero, unit, absent, last.times.copy(), values), steps
+
+
+@saved("series model", "fits", "threshold", "are_dates")
+@dataclass(frozen=True)
+class SeriesModel:
+    """The fit of every series. Without groups there is one, under the key None."""
+
+    fits: dict[str | None, FittedSeries]
+    threshold: float
+    are_dates: bool
+
+    def fitter_for(self, are_dates: bool) -> Fitter:
+        """A series that the model has not seen is fitted on its own rows."""
+        if are_dates != self.are_dates:
+            kind = "dates" if self.are_dates else "numbers"
+            raise InputError(f"the model's times are {kind}, so this file's must be too")
+        template = clone(next(iter(self.fits.values())).detector)
+        if "training" in template.get_params(deep=False):  # nobody vouches for those rows
+            template.set_params(training="mixed")
+        return Fitter(template, are_dates, None)
+
+
+def _usual_values(blocks: Sequence[Readings], absent: np.ndarray) -> np.ndarray:
+    """For a channel that is empty throughout one block."""
+    values = np.vstack([block.values for block in blocks])
+    medians: np.ndarray = np.nanmedian(np.where(absent, 0, values), axis=0)
+    return medians
+
+
+def _distinct(times: np.ndarray) -> np.ndarray:
+    distinct: np.ndarray = times[np.diff(times, prepend=-np.inf) > 0]
+    return distinct

@@ -1,0 +1,203 @@
+"""``detect``, ``score`` and ``load``: check the options, run the pipeline, and write."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ad_core import report_progress
+from ad_table._engine.detector_choice import choose_detector, refusals_of
+from ad_table._engine.pipeline import fit_and_score, score_with
+from ad_table._engine.threads import choose_runner
+from ad_table._errors import InputError, check_count
+from ad_table._io.atomic import together
+from ad_table._io.destinations import Destinations, FileName
+from ad_table._io.listing import Listing
+from ad_table._io.opening import Batching, opened_input
+from ad_table._io.options import TextOptions
+from ad_table._persist.model import Model
+from ad_table._persist.model_file import load_model
+from ad_table._schema.inference import ColumnOptions, infer
+from ad_table._schema.roles import Names
+from ad_table._schema.skipped_rows import FEWEST_ROWS
+from ad_table._schema.survey import Spelling
+from ad_table.result import Result
+
+
+def detect(
+    frame_or_path: Any,
+    *,
+    output: FileName = None,
+    detector: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    contamination: float | str | None = None,
+    id: str | None = None,
+    ignore: Names = (),
+    use: Names = (),
+    by: Names = (),
+    known: str | None = None,
+    truth: str | None = None,
+    time: str | None = None,
+    train_rows: int | None = None,
+    save: FileName = None,
+    report: FileName = None,
+    top: int | None = None,
+    flagged_only: bool = False,
+    scheduler: Any = None,
+    batch_rows: int | None = None,
+    sample_rows: int | None = None,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    header_line: int | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+) -> Result:
+    """Score every row of a file, a folder, a glob, or a pandas, polars or Dask frame.
+
+    It finds rows whose numbers, categories or dates are rare or do not fit together. It sees
+    nothing in ids and free text; ``Result.columns`` says how each column was used.
+
+    The keywords are the options of ``ad detect``. A mistake in them or in the data raises
+    ``InputError``.
+
+    Parameters
+    ----------
+    output, save, report : where to write the rows with their verdicts, the model, and a web page.
+    detector : a name from ``ad_core.list_detectors()``.
+    set : parameters for the detector.
+    contamination : the share of rows to flag, as 0.01 or ``"1%"``. By default, whatever stands out.
+    id : the column that names the rows.
+    ignore : columns to leave out.
+    use : ``"COL"`` to use a column that was left out, or ``"COL=number"``, ``"COL=category"``
+        or ``"COL=date"`` to say how.
+    by : columns that name a row's group, against which it is judged.
+    known : ``"COL"`` or ``"COL=VALUE"``, which marks confirmed anomalies to learn from.
+    truth : likewise, for labels that only grade the result.
+    time : the column that makes the rows a time series.
+    train_rows : fit on this many first rows, which are taken as normal.
+    top, flagged_only : write only this many of the highest rows, or only the flagged ones.
+    scheduler : the address of a Dask scheduler, or a client, whose workers do the work.
+    batch_rows : read about this many rows at a time. By default only a large input is batched.
+    sample_rows : fit on this many random rows of an input that is read in batches.
+    encoding, separator, header_line, sheet : how to read a file. Line 0 means no header.
+    decimal, date_order : ``"point"`` or ``"comma"``, and ``"dmy"`` or ``"mdy"``, where the cells
+        leave that in doubt.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> amounts = [20 + i % 7 for i in range(50)] + [900]
+    >>> detect(pl.DataFrame({"id": range(51), "amount": amounts})).suspects[0].reason
+    'amount 900 is high (typically 20 to 26)'
+    """
+    listing = Listing.of(frame_or_path)
+    destinations = Destinations.checked(listing, output, top, flagged_only, report, save)
+    clean = train_rows is not None
+    if clean:
+        check_count("--train-rows", train_rows, FEWEST_ROWS)
+    name, settings, estimator = choose_detector(
+        detector, set or {}, contamination, known=bool(known), timed=time is not None, clean=clean
+    )
+    spelling = Spelling.checked(decimal, date_order)
+    columns = ColumnOptions(spelling, id, ignore, use, by, known, truth, time)
+    text = TextOptions(encoding, separator, header_line, sheet)
+    batching = Batching(scheduler, batch_rows, sample_rows)
+    opening = opened_input(frame_or_path, listing, text, batching, choose_runner)
+    with opening as dataset, refusals_of(name):
+        destinations.check_fit(dataset.like, dataset.rows)
+        sample = infer(dataset, columns, estimator.kind == "series", train_rows, sample_rows)
+        if known and estimator.kind != "labelled":
+            note = f"{name} does not learn from the --known rows; they are only left unlisted"
+            sample.notes.append(note)
+        scorer = fit_and_score(sample, estimator, train_rows)
+        return _written(Result(name, settings, scorer, listing), destinations)
+
+
+def score(
+    model: str | os.PathLike[str],
+    frame_or_path: Any,
+    *,
+    allow: str | Iterable[str] = (),
+    **options: Any,
+) -> Result:
+    """Score an input with a model file: ``load(model, allow).score(frame_or_path, **options)``."""
+    return load(model, allow).score(frame_or_path, **options)
+
+
+def load(path: str | os.PathLike[str], allow: str | Iterable[str] = ()) -> "SavedModel":
+    """Open the model file that ``detect(save=...)`` wrote. No code in the file is run.
+
+    ``allow`` names the types of another library, such as a PyOD model, that the file may build.
+    """
+    path = Path(path).expanduser()
+    model = load_model(path, [allow] if isinstance(allow, str) else list(allow))
+    return SavedModel(model, path.absolute())
+
+
+@dataclass(frozen=True, repr=False)
+class SavedModel:
+    """What ``load`` returns. It can score any number of inputs."""
+
+    _model: Model
+    _path: Path
+
+    def __repr__(self) -> str:
+        return f"<SavedModel of {self._model.detector_name} from {self._path}>"
+
+    def score(
+        self,
+        frame_or_path: Any,
+        *,
+        output: FileName = None,
+        report: FileName = None,
+        id: str | None = None,
+        truth: str | None = None,
+        top: int | None = None,
+        flagged_only: bool = False,
+        scheduler: Any = None,
+        batch_rows: int | None = None,
+        encoding: str = "utf-8",
+        separator: str | None = None,
+        header_line: int | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+    ) -> Result:
+        """Score whatever ``detect`` takes, with the same keywords. Columns are matched by name.
+
+        It works while the new rows are of the same kind as the training rows. After a general
+        change, such as new prices, it flags the change: fit again.
+        """
+        model, listing = self._model, Listing.of(frame_or_path)
+        destinations = Destinations.checked(
+            listing, output, top, flagged_only, report, loaded_model=self._path
+        )
+        columns = ColumnOptions(Spelling.checked(decimal, date_order), id, truth=truth)
+        text = TextOptions(encoding, separator, header_line, sheet)
+        batching = Batching(scheduler, batch_rows)
+        opening = opened_input(frame_or_path, listing, text, batching, choose_runner)
+        with opening as dataset, refusals_of(model.detector_name):
+            destinations.check_fit(dataset.like, dataset.rows)
+            scorer = score_with(model, dataset, columns)
+            result = Result(model.detector_name, model.settings, scorer, listing, model)
+            return _written(result, destinations)
+
+
+def _written(result: Result, destinations: Destinations) -> Result:
+    """If one of the files fails, none is replaced."""
+    try:
+        with together():
+            if rows := destinations.output:
+                name = f"{rows.path}{os.sep * rows.is_folder}"
+                result.write(name, top=rows.top, flagged_only=rows.flagged_only)
+            if destinations.report:
+                result.write_report(destinations.report)
+            if destinations.model:
+                report_progress("saving the model", 0, 1)
+                result.save(destinations.model)
+    except OSError as error:
+        name = error.filename2 or error.filename
+        raise InputError(f"cannot write {name}: {error.strerror}") from error
+    return result

@@ -1,1 +1,0 @@
-"""Model files. ``model_file`` is the archive, and ``packing`` turns values into its members."""
