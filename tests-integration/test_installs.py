@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
 PROJECTS = {
@@ -50,6 +51,33 @@ def test_a_plugin_works_alone(plugin, new_environment, wheels_of):
     (environment.folder / "pins.txt").write_text(f"torch=={version('torch')}")
     environment.install("-c", "pins.txt", *wheels_of(plugin))
     environment.run("python", "-I", "-c", USE_THE_PLUGIN, plugin, ROOT)
+
+
+FIT_WITH_KNN = """
+import ad_core
+
+print(ad_core.create("knn", n_neighbors=1).fit([[0.0], [3.0], [7.0]]).train_scores_.tolist())
+"""
+
+
+def test_an_upgrade_that_changes_only_a_helper_of_a_kernel_takes_effect(new_environment, wheels_of):
+    environment = new_environment()
+    environment.install("pip", *wheels_of("ad-classic"))
+    before = environment.run("python", "-c", FIT_WITH_KNN, NUMBA_CACHE_DIR="").stdout
+    assert before.strip() == "[3.0, 3.0, 4.0]"
+
+    source = environment.folder / "ad-classic"
+    shutil.copytree(ROOT / "packages/ad-classic", source, ignore=shutil.ignore_patterns("__py*"))
+    helper = source / "src/ad_classic/_scaling.py"
+    helper.write_text(helper.read_text().replace("return scaled if", "return 2 * scaled if"))
+    environment.run(find_uv_bin(), "build", "-q", "--wheel", source, "-o", "dist")
+    (wheel,) = environment.folder.glob("dist/*.whl")
+    environment.run("pip", "install", "-q", "--no-deps", "--force-reinstall", wheel)
+    assert list(environment.folder.glob("env/**/ad_classic/**/*.nbc")), "no cache was left behind"
+
+    after = environment.run("python", "-c", FIT_WITH_KNN, NUMBA_CACHE_DIR="").stdout
+    assert after != before
+    assert after == environment.run("python", "-c", FIT_WITH_KNN, NUMBA_CACHE_DIR="empty").stdout
 
 
 def do_the_main_job(environment):

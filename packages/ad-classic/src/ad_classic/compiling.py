@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any, Callable, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+
+from ad_classic._kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NumPy's error model drops the zero check on each division, which would stop vectorising.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-class _QuickCache(FunctionCache):
-    """numba's cache, less the fifth of a second that it spends on readying the whole compiler.
-
-    Code that is found needs only the runtime. If none is, compiling readies the rest itself.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            rtsys.initialize(target_context)
-            return self._load_overload(sig, target_context)
-        except Exception:  # numba's own way knows which errors to pass over, in any release
-            return super().load_overload(sig, target_context)
 
 
 def kernel(function: Function) -> Function:
@@ -36,8 +21,8 @@ def kernel(function: Function) -> Function:
     The machine code is cached in `NUMBA_CACHE_DIR`, else beside the source, else in the user's
     cache folder. If none is writable, each process compiles for itself.
 
-    numba renews a cache only when the kernel's own file changes. After editing a function that a
-    kernel of another file calls, delete the `__pycache__` folders.
+    The cache is renewed when the kernel changes, or any function or constant that it uses, in
+    whichever package. Only the body of a `numba.extending.overload` is beyond its sight.
 
     >>> @kernel
     ... def double(x):
@@ -46,8 +31,8 @@ def kernel(function: Function) -> Function:
     42
     """
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # numba found nowhere to write
-        compiled._cache = _QuickCache(function)  # what `cache=True` does with its own class
+    if compiled is not function:  # as it is with NUMBA_DISABLE_JIT
+        compiled.compile = KernelCache(compiled).compile
     return cast(Function, compiled)
 
 
