@@ -1,6 +1,7 @@
 """The choice of device, and the CUDA path as far as it can be tried without a GPU."""
 
 import contextlib
+import itertools
 from unittest import mock
 
 import numpy as np
@@ -14,6 +15,8 @@ from ad_rwml._engine import devices, graphs, training
 
 QUICK = {"window": 12, "epochs": 4, "batch_size": 64, "random_state": 0}
 WAITS_FOR_THE_DEVICE = {"item", "tolist", "numpy", "cpu", "nonzero", "__bool__", "__float__"}
+# From the documentation of torch.use_deterministic_algorithms, in one version or another.
+NOT_DETERMINISTIC_ON_CUDA = {"bincount", "cumsum", "histc", "kthvalue", "median", "put"}
 
 
 class FakeGraph:
@@ -86,6 +89,74 @@ def test_replaying_one_captured_step_gives_the_same_fit(use_fake_graphs, cycles,
     use_fake_graphs()
     assert np.array_equal(run(), plain)
     assert FakeGraph.replays >= 4 * 3 - 1
+
+
+def fit_scores(detector, cycles):
+    return detector(device="cpu", **QUICK).fit(cycles(200)).train_scores_
+
+
+@pytest.mark.parametrize("fails_in", ["begin", "end"])
+def test_a_failed_capture_falls_back_to_plain_steps_on_the_users_stream(
+    use_fake_graphs, monkeypatch, cycles, fails_in
+):
+    current = ["the user's"]
+
+    @contextlib.contextmanager
+    def on_stream(stream):
+        before, current[0] = current[0], stream
+        try:
+            yield
+        finally:
+            current[0] = before
+
+    @contextlib.contextmanager
+    def failing_capture(graph, stream, **options):
+        current[0] = stream  # as in torch, which does not put it back after an error
+        if fails_in == "end":
+            with fake_capture(graph):
+                yield
+        raise RuntimeError("operation not permitted when stream is capturing\nand advice")
+
+    plain = fit_scores(RW1, cycles)
+    use_fake_graphs()
+    monkeypatch.setattr(torch.cuda, "stream", on_stream)
+    monkeypatch.setattr(torch.cuda, "graph", failing_capture)
+    with pytest.warns(RuntimeWarning, match=r"without a CUDA graph.*is capturing\)") as warned:
+        assert np.array_equal(fit_scores(RW1, cycles), plain)
+    assert (len(warned), FakeGraph.replays, current) == (1, 0, ["the user's"])
+
+
+def test_steps_go_on_while_another_threads_capture_makes_replays_raise(
+    use_fake_graphs, monkeypatch, cycles
+):
+    replay, attempts = FakeGraph.replay, itertools.count()
+
+    def replay_unless_capturing(graph):
+        if next(attempts) in (3, 4):
+            raise RuntimeError("Offset increment outside graph capture encountered unexpectedly.")
+        replay(graph)
+
+    plain = fit_scores(RW1, cycles)
+    use_fake_graphs()
+    monkeypatch.setattr(FakeGraph, "replay", replay_unless_capturing)
+    assert np.array_equal(fit_scores(RW1, cycles), plain)
+    assert FakeGraph.replays == 3 + 3  # until the refusal, and the whole of the last epoch
+
+
+def test_no_step_uses_what_cuda_refuses_in_deterministic_mode(
+    use_fake_graphs, monkeypatch, cycles, variant
+):
+    used, capture = set(), FakeGraph.capture
+
+    def note(graph, function, args, kwargs):
+        used.add(function.__name__.rstrip("_"))
+        return capture(graph, function, args, kwargs)
+
+    use_fake_graphs()
+    monkeypatch.setattr(FakeGraph, "capture", note)
+    fit_scores(variant, cycles)
+    assert "index_select" in used
+    assert not used & NOT_DETERMINISTIC_ON_CUDA
 
 
 def test_a_users_gate_is_called_in_every_step_and_never_replayed(use_fake_graphs, cycles):

@@ -54,7 +54,7 @@ class Wrongness:
         batches, share = trainer.batches, trainer.batch.share
         self._windows = trainer.batch.windows
         self._capacity = max(_RECENT_WINDOWS, batches.size)
-        self._rank = self._capacity - self._capacity // _ONE_IN
+        self._rank_from_top = self._capacity // _ONE_IN + 1
         # A ring of recent errors. A replayed step cannot change a shape, so the ring starts full:
         # 19 parts below every error to one above, which leaves the percentile to the real ones.
         # Padding windows write to a spare place after it.
@@ -77,7 +77,8 @@ class Wrongness:
     def values(self, errors: torch.Tensor) -> torch.Tensor:
         torch.index_select(self._places, 0, self._windows, out=self._batch_places)
         self._ring.index_copy_(0, self._batch_places, errors)
-        percentile = self._recent.kthvalue(self._rank).values.clamp_min_(_TINY)
+        # Not kthvalue, which older torch refuses on CUDA in deterministic mode.
+        percentile = self._recent.topk(self._rank_from_top).values[-1].clamp_min_(_TINY)
         return torch.div(errors, percentile, out=self._values).clamp_max_(1)
 
 
