@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = sorted(path.parent.name for path in ROOT.glob("packages/*/pyproject.toml"))
 ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 BUILDS_ON = dict(re.findall(r"^\| `(ad-\w+)` \|.*\|(.*)\|$", ARCHITECTURE, re.MULTILINE))
+HISTORICAL_SCRIPTS = {"experiments", "faults", "report"}
 # Some versions of scikit-learn or pluggy bring these, and compat.py knows which.
 BROUGHT_ALONG = {"ad_core/compat.py": {"importlib_metadata", "joblib", "threadpoolctl"}}
 
@@ -51,6 +52,8 @@ def faults_in(source, package, declared):
             if top == "historical":
                 if package != "ad-bench":
                     yield f"{name} is not installed with any package"
+                elif inner and inner[0] in HISTORICAL_SCRIPTS:
+                    yield f"{name} builds on ad-bench"
             elif top not in declared:
                 yield f"{top} is not declared"
 
@@ -93,12 +96,18 @@ def test_a_wrong_import_is_caught(source):
     assert list(faults_in(source, "ad-pca", {"ad_core"}))
 
 
+def test_the_benchmarks_may_import_the_historical_methods_but_not_the_scripts():
+    assert not list(faults_in("from historical import pca", "ad-bench", set()))
+    assert list(faults_in("from historical.experiments import comparison", "ad-bench", set()))
+
+
 def test_the_oracles_owe_nothing_to_the_packages():
     oracles = set(ROOT.glob("historical/*.py")) - {ROOT / "historical" / "report.py"}
     trees = [ast.parse(path.read_text("utf-8")) for path in oracles]
     names = {name for tree in trees for node in ast.walk(tree) for name in names_used(node)}
     assert "numpy" in names
     assert [name for name in names if name.startswith("ad_")] == []
+    assert not {part for name in names for part in name.split(".")[1:2]} & HISTORICAL_SCRIPTS
 
 
 def modules_used(source, module, modules):

@@ -13,9 +13,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from ad_bench import auroc_and_ap, markdown_table
 from historical.adoa import ADOA
+from historical.tables import adoa_table
 
 from . import command
-from .tables import adoa_table
 
 NAME = "adoa_kadoa"
 FIGURES = {"auroc": "AUROC", "ap": "AP", "f1": "F1 at 0.5", "first": "AUROC of the first score"}

@@ -23,9 +23,9 @@ from historical.mahalanobis import mahalanobis_distances
 from historical.pca import pca_scores
 from historical.report import timed
 from historical.robust_pcc import RobustPCC
+from historical.tables import comparison_table
 
 from . import command
-from .tables import comparison_table
 
 NAME = "comparison"
 PLAIN, MAINTAINED = FORMS = ("plain", "maintained")

@@ -12,9 +12,9 @@ from sklearn.preprocessing import scale
 
 from ad_bench import markdown_table
 from historical.steps import flag_top
+from historical.tables import eigenvalue_table
 
 from . import command
-from .tables import eigenvalue_table
 
 NAME = "eigenvalue_decrease"
 OUTLIER_SHARES = {"1% outliers": 0.01, "no outliers (control)": 0.0}

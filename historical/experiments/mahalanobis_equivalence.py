@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from ad_bench import markdown_table
 from historical.mahalanobis import mahalanobis_distances, pca_space_scores
+from historical.tables import comparison_table
 
 from . import command
-from .tables import comparison_table
 
 NAME = "mahalanobis_equivalence"
 

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from ad_bench import format_seconds
 from historical import adoa, kadoa, pu_biased_svm, pu_spy, pu_weighted_logistic
 from historical.experiments.adoa_kadoa import LinearKADOA
-from historical.experiments.tables import adoa_table
 from historical.report import timed
+from historical.tables import adoa_table
 
 from .data import Data
 from .mending import change, error_of, mended

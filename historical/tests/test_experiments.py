@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ad_pca
-from historical import report
-from historical.experiments import adoa_kadoa, comparison, mahalanobis_equivalence, tables
+from historical import report, tables
+from historical.experiments import adoa_kadoa, comparison, mahalanobis_equivalence
 from historical.experiments import eigenvalue_decrease as decrease
 from historical.kadoa import KADOA
 

@@ -35,7 +35,7 @@ def _centres(table: Table) -> Result:
 
 
 def _synthetic(seed: int) -> Result:
-    from historical.experiments.tables import adoa_table
+    from historical.tables import adoa_table
 
     X, known, truth = adoa_table(seed)
     shared = {"classifier": boosted_trees(), "max_samples": None, "random_state": 0}
