@@ -3,6 +3,7 @@
 import csv
 import shutil
 import subprocess
+import sys
 import tomllib
 from importlib.metadata import version
 from pathlib import Path
@@ -106,7 +107,7 @@ def test_the_main_job_runs_from_wheels(new_environment, wheels_of):
 
 
 @pytest.fixture(scope="module")
-def git_url(tmp_path_factory):
+def clone(tmp_path_factory):
     """A repository of the files as they are now, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
     shutil.copytree(ROOT / "packages", folder / "packages")
@@ -115,7 +116,12 @@ def git_url(tmp_path_factory):
     settings = ("-c", "user.name=test", "-c", "user.email=test@example.org")
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
         subprocess.run(["git", *settings, *step], cwd=folder, check=True, capture_output=True)
-    return f"git+{folder.as_uri()}"
+    return folder
+
+
+@pytest.fixture(scope="module")
+def git_url(clone):
+    return f"git+{clone.as_uri()}"
 
 
 def test_the_main_job_runs_from_a_git_url(git_url, new_environment):
@@ -129,9 +135,30 @@ def test_the_main_job_runs_from_a_git_url(git_url, new_environment):
 
 def test_uv_installs_from_a_git_url_with_an_extra(git_url, new_environment):
     environment = new_environment()
-    environment.install(f"ad[dask] @ {git_url}")
+    environment.install(f"ad-toolkit[dask] @ {git_url}")
     assert (environment.programs / "dask").exists()
     assert "auto-series" in environment.run("ad", "list").stdout
+
+
+@pytest.mark.parametrize("source", ["clone", "git_url"])
+@pytest.mark.parametrize("installer", ["uv", "pipx"])
+def test_the_command_installs_as_a_tool(installer, source, request, new_environment):
+    environment = new_environment()
+    tools, programs = environment.folder / "tools", environment.folder / "programs"
+    places = {"UV_TOOL_DIR": tools, "UV_TOOL_BIN_DIR": programs, "PIPX_HOME": tools}
+    places |= {"PIPX_BIN_DIR": programs, "PIPX_MAN_DIR": environment.folder / "man"}
+    if installer == "uv":
+        command = [find_uv_bin(), "tool", "install"]
+    else:
+        environment.install("pipx")
+        # pipx would hand the work to a uv that it finds. Bytecode would double pip's time.
+        command = ["pipx", "install", "--backend=pip", "--pip-args=--no-compile"]
+    environment.run(*command, "--python", sys.executable, request.getfixturevalue(source), **places)
+    assert [path.stem for path in programs.iterdir()] == ["ad"]
+    assert list(tools.glob("**/ad-toolkit/pyvenv.cfg"))
+    (environment.folder / "a.csv").write_text("x\n" + "1\n2\n3\n" * 20 + "500\n")
+    environment.run(programs / "ad", "detect", "a.csv", "--detector", "mahalanobis", "-o", "b.csv")
+    assert ",true," in (environment.folder / "b.csv").read_text().splitlines()[-1]
 
 
 def test_the_metapackage_names_every_package():
