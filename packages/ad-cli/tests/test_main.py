@@ -77,7 +77,11 @@ def test_score_shows_what_detect_showed(ad, orders, tmp_path):
     status, again, _ = ad("score", model, orders(), "--truth", "bad")
     assert status == 0
     assert "shop, seen (not in the model)" in again
-    assert again.partition("\n\n")[2] == first.partition("\n\n")[2]
+    shown, shown_again = (
+        [part for part in out.split("\n\n") if "columns used" not in part] for out in (first, again)
+    )
+    assert shown_again == shown
+    assert len(shown) == 4
 
 
 def test_a_series_is_shown_as_events(ad, tmp_path):

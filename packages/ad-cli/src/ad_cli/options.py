@@ -44,6 +44,9 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         "--top", metavar="N", type=int, help="write only the N highest rows; without -o, show them"
     )
     parser.add_argument("--flagged-only", action="store_true", help="write only the flagged rows")
+    parser.add_argument(
+        "--findings", metavar="FILE", help="write a line for each suspect cell, in a format of -o"
+    )
     parser.add_argument("--report", metavar="PAGE.html", help="write a web page that works offline")
 
 

@@ -1,4 +1,4 @@
-"""A result as the terminal shows it: the columns, the top rows or events, the grade."""
+"""A result as the terminal shows it: its problems, top rows or events, columns and grade."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +8,7 @@ from ad_table import ColumnUse, Grade, Result, Suspect, counted
 
 _MOST_NAMES = 30
 _LISTED = 10
+_LISTED_PROBLEMS = 12
 _LONGEST_ID = 16
 _HEADINGS = {
     "time": "time",
@@ -23,24 +24,28 @@ def show_job(result: Result, options: Mapping[str, Any]) -> None:
     """The notes, the result, and the files that the ``options`` had written."""
     count = _LISTED if "output" in options else options.get("top", _LISTED)
     suspects = [] if result.events else result.top(count)
+    problems = [] if result.events else problems_of(result)
     for note in result.notes:
         tell("note", note)
     page = Page()
-    show_columns(page, result.columns, result.counts.rows)
-    page.line()
     page.line(headline(result), bold=True)
     if result.sampled:
         page.line(sample_remark(result.sampled))
     if result.events:
         _show_events(page, result, count)
     else:
+        _show_problems(page, problems)
         _show_suspects(page, result, suspects)
     if how := getattr(result.detector, "summary_", None):
         page.line(f"{result.detector_name} {how}")
+    page.line()
+    show_columns(page, result.columns, result.counts.rows)
     if result.grade is not None:
         page.line()
         _show_grade(page, result.grade, result.counts.known)
-    written = [options[name] for name in ("output", "report", "save") if name in options]
+    written = [
+        options[name] for name in ("output", "findings", "report", "save") if name in options
+    ]
     for path in written:
         tell("wrote", path)
     if not written:
@@ -105,6 +110,32 @@ def _show_events(page: Page, result: Result, count: int) -> None:
         rows.append(["", "", "", peak + event.reason])
     page.table(rows, ">>><", ["rank", "score", "rows", "event"])
     page.line(f"An event is a run of rows that score above {format_score(result.threshold)}")
+
+
+def problems_of(result: Result) -> list[list[dict[str, Any]]]:
+    """The examples of each problem, the most serious first."""
+    each = result.examples.partition_by("kind", "column", maintain_order=True)
+    return [examples.to_dicts() for examples in each]
+
+
+def _show_problems(page: Page, problems: list[list[dict[str, Any]]]) -> None:
+    if not problems:
+        return
+    rows = [
+        [
+            f"{first['rows']:,}",
+            first["kind"],
+            _cut(first["column"] or "whole row"),
+            f"row {first['row']}: {first['message']}",
+        ]
+        for first, *_ in problems[:_LISTED_PROBLEMS]
+    ]
+    page.line()
+    page.table(rows, "><<<", ["rows", "problem", "column", "example"])
+    if len(problems) > len(rows):
+        more = counted(len(problems) - len(rows), "more problem")
+        page.line(f"and {more}; --report and --findings have them all")
+    page.line()
 
 
 def _show_suspects(page: Page, result: Result, suspects: list[Suspect]) -> None:

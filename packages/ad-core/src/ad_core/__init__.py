@@ -13,6 +13,7 @@ from ._registry import (
     get_spec,
     hookimpl,
     list_detectors,
+    plugin_checks,
     registered_name,
 )
 
@@ -54,6 +55,7 @@ __all__ = [
     "hookimpl",
     "lazy_exports",
     "list_detectors",
+    "plugin_checks",
     "progress_to",
     "registered_name",
     "report_progress",

@@ -81,15 +81,26 @@ class _Hooks:
     def ad_detectors(self) -> Iterable[DetectorSpec]:  # type: ignore[empty-body]
         """Yield one spec for each detector that the plugin offers."""
 
+    @_hookspec
+    def ad_checks(self) -> Iterable[type]:  # type: ignore[empty-body]
+        """Yield each subclass of ``ad_table.Check`` that the plugin offers."""
 
-def _specs_of(plugin: object, distribution: str) -> list[DetectorSpec]:
+
+def _hooks_of(plugin: object) -> Any:
     # One manager per plugin: a shared hook call would stop at the first plugin that raises.
     manager = pluggy.PluginManager(ENTRY_POINT_GROUP)
     manager.add_hookspecs(_Hooks)
     manager.register(plugin)
-    if not manager.hook.ad_detectors.get_hookimpls():
-        raise TypeError("it has no ad_detectors() function marked with @ad_core.hookimpl")
-    specs = [spec for offered in manager.hook.ad_detectors() for spec in offered]
+    return manager.hook
+
+
+def _specs_of(plugin: object, distribution: str) -> list[DetectorSpec]:
+    hooks = _hooks_of(plugin)
+    if not (hooks.ad_detectors.get_hookimpls() or hooks.ad_checks.get_hookimpls()):
+        raise TypeError(
+            "it has no ad_detectors() or ad_checks() function marked with @ad_core.hookimpl"
+        )
+    specs = [spec for offered in hooks.ad_detectors() for spec in offered]
     for spec in specs:
         if not isinstance(spec, DetectorSpec):
             raise TypeError(f"ad_detectors() must yield DetectorSpec objects, not {spec!r}")
@@ -109,6 +120,24 @@ def _discover() -> tuple[dict[str, list[DetectorSpec]], list[BrokenPlugin]]:
         for spec in specs:
             claims.setdefault(spec.name, []).append(spec)
     return claims, broken
+
+
+@functools.lru_cache(maxsize=None)
+def plugin_checks() -> tuple[type, ...]:
+    """What the installed plugins' ``ad_checks()`` yield, for ad-table to run on every table."""
+    checks: list[type] = []
+    broken = {plugin.distribution for plugin in broken_plugins()}
+    for distribution, entry_point in sorted(
+        compat.entry_points(ENTRY_POINT_GROUP), key=lambda e: e[0]
+    ):
+        try:
+            offers = () if distribution in broken else _hooks_of(entry_point.load()).ad_checks()
+            checks += [check for offered in offers for check in offered]
+        except Exception as error:  # going on without its checks would pass bad rows unnoticed
+            raise RegistryError(
+                f"the checks of plugin {distribution} do not load: {error!r}"
+            ) from error
+    return tuple(checks)
 
 
 def broken_plugins() -> list[BrokenPlugin]:

@@ -4,9 +4,12 @@ from typing import TYPE_CHECKING
 
 from ad_core import lazy_exports
 from ad_table._errors import InputError
+from ad_table._saved import saved
 from ad_table._wording import counted
 
 _EXPORTS = {
+    "._checks.base": ["CellCheck", "Check", "Findings", "Training"],
+    "._schema.partition": ["Partition"],
     "._engine.detector_ranking": ["Comparison", "rank"],
     "._engine.grading": ["Grade"],
     "._engine.score_store": ["Standing"],
@@ -18,9 +21,11 @@ _EXPORTS = {
 }
 
 if TYPE_CHECKING:
+    from ad_table._checks.base import CellCheck, Check, Findings, Training
     from ad_table._engine.detector_ranking import Comparison, rank
     from ad_table._engine.grading import Grade
     from ad_table._engine.score_store import Standing
+    from ad_table._schema.partition import Partition
     from ad_table._schema.survey import ColumnUse
     from ad_table._series.events import Event
     from ad_table._series.timeline import Timeline
@@ -31,20 +36,26 @@ else:
     __getattr__ = lazy_exports(__name__, {n: at for at, names in _EXPORTS.items() for n in names})
 
 __all__ = [
+    "CellCheck",
+    "Check",
     "ColumnUse",
     "Comparison",
     "Counts",
     "Event",
+    "Findings",
     "Grade",
     "InputError",
+    "Partition",
     "Result",
     "SavedModel",
     "Standing",
     "Suspect",
     "Timeline",
+    "Training",
     "counted",
     "detect",
     "load",
     "rank",
+    "saved",
     "score",
 ]

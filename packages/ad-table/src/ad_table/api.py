@@ -42,6 +42,7 @@ def detect(
     train_rows: int | None = None,
     save: FileName = None,
     report: FileName = None,
+    findings: FileName = None,
     top: int | None = None,
     flagged_only: bool = False,
     scheduler: Any = None,
@@ -65,6 +66,7 @@ def detect(
     Parameters
     ----------
     output, save, report : where to write the rows with their verdicts, the model, and a web page.
+    findings : where to write ``Result.findings``.
     detector : a name from ``ad_core.list_detectors()``.
     set : parameters for the detector.
     contamination : the share of rows to flag, as 0.01 or ``"1%"``. By default, whatever stands out.
@@ -93,7 +95,7 @@ def detect(
     'amount 900 is high (typically 20 to 26)'
     """
     listing = Listing.of(frame_or_path)
-    destinations = Destinations.checked(listing, output, top, flagged_only, report, save)
+    destinations = Destinations.checked(listing, output, top, flagged_only, report, findings, save)
     clean = train_rows is not None
     if clean:
         check_count("--train-rows", train_rows, FEWEST_ROWS)
@@ -152,6 +154,7 @@ class SavedModel:
         *,
         output: FileName = None,
         report: FileName = None,
+        findings: FileName = None,
         id: str | None = None,
         truth: str | None = None,
         top: int | None = None,
@@ -172,7 +175,7 @@ class SavedModel:
         """
         model, listing = self._model, Listing.of(frame_or_path)
         destinations = Destinations.checked(
-            listing, output, top, flagged_only, report, loaded_model=self._path
+            listing, output, top, flagged_only, report, findings, loaded_model=self._path
         )
         columns = ColumnOptions(Spelling.checked(decimal, date_order), id, truth=truth)
         text = TextOptions(encoding, separator, header_line, sheet)
@@ -192,6 +195,8 @@ def _written(result: Result, destinations: Destinations) -> Result:
             if rows := destinations.output:
                 name = f"{rows.path}{os.sep * rows.is_folder}"
                 result.write(name, top=rows.top, flagged_only=rows.flagged_only)
+            if destinations.findings:
+                result.write_findings(destinations.findings)
             if destinations.report:
                 result.write_report(destinations.report)
             if destinations.model:

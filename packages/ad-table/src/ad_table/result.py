@@ -11,17 +11,20 @@ import numpy as np
 import polars as pl
 
 import ad_core
+from ad_table._checks.findings import COUNTS, examples_of
 from ad_table._engine import writing
 from ad_table._engine.detector_choice import refusals_of
+from ad_table._engine.findings_table import findings_by_partition
 from ad_table._engine.grading import Grade, grade
 from ad_table._engine.score_store import Standing
 from ad_table._engine.scorer import Scorer
 from ad_table._engine.series_scorer import SeriesScorer
 from ad_table._io.frames import extend_pandas, is_dask
 from ad_table._io.listing import Listing
-from ad_table._io.output_paths import Output, check_destination
+from ad_table._io.output_paths import MODEL, Output, check_file
 from ad_table._io.report_file import write_page
 from ad_table._io.result_columns import RESULT_COLUMNS
+from ad_table._io.side_tables import FINDINGS
 from ad_table._io.table import Table
 from ad_table._io.writing import Writer, check_fits, exact_names
 from ad_table._persist.model import Model
@@ -62,7 +65,8 @@ class Result:
     """The verdict on every row, and an account of how it was reached.
 
     For an input that was read in batches, ``frame``, ``verdicts``, ``scores``, ``flags``,
-    ``judged`` and ``known`` load every row into memory when they are asked for. Nothing else does.
+    ``judged`` and ``known`` load every row into memory when they are asked for, and ``findings``
+    loads every finding. Nothing else does.
 
     Attributes
     ----------
@@ -110,6 +114,38 @@ class Result:
         with refusals_of(self.detector_name):
             each = writing.results(self._scorer, self._last_explained_rank(None), None)
             return pl.concat(own.columns() for own in each)
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        """A line for each suspect cell, with weaker ones that earn no flag; in the rows' order.
+
+        Its columns are row (from 1), column (null for a whole row), kind, value (as given),
+        expected (the likely right value, or the usual range), score (above 1 earns a flag), flagged
+        and message. The known anomalies are left out.
+        """
+        with refusals_of(self.detector_name):
+            return pl.concat(findings_by_partition(self._scorer))
+
+    @cached_property
+    def problems(self) -> pl.DataFrame:
+        """The flagged findings by kind and column, over every row, the most serious first.
+
+        Its columns are kind, column, rows, and the score and message (example) of the strongest.
+        """
+        first = self.examples.unique(["kind", "column"], keep="first", maintain_order=True)
+        return first.select("kind", "column", "rows", "score", example="message")
+
+    @cached_property
+    def examples(self) -> pl.DataFrame:
+        """Up to three different findings for each of the ``problems``, in their order.
+
+        Its columns are kind, column, rows (of the problem), row, expected, score and message.
+        """
+        with refusals_of(self.detector_name):
+            each = self._scorer.findings(self._scorer.flagged())
+            found = examples_of(findings.filter(COUNTS) for findings in each)
+        row = (pl.col("position") + 1).alias("row")
+        return found.select("kind", "column", "rows", row, "expected", "score", "message")
 
     @cached_property
     def series(self) -> Timeline | None:
@@ -274,6 +310,13 @@ class Result:
         with refusals_of(self.detector_name):
             writing.write(self._scorer, self._last_explained_rank(output), output, writer)
 
+    def write_findings(self, path: str | os.PathLike[str]) -> None:
+        """Write ``findings``, in the format of the path's ending."""
+        like = self._dataset.like.dialect, self._scorer.decimal
+        with refusals_of(self.detector_name):
+            each = findings_by_partition(self._scorer)
+            FINDINGS.write(each, Path(path).expanduser(), self._listing, *like)
+
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write a web page about the result. It needs ad-cli."""
         write_page(self, Path(path).expanduser(), self._listing)
@@ -281,7 +324,7 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, for ``ad_table.score``."""
         path = Path(path).expanduser()
-        check_destination(path, self._listing, None)
+        check_file(path, self._listing, MODEL)
         scorer = self._scorer
         columns = scorer.schema, scorer.id_column, scorer.time
         model = self._loaded or Model(self.detector_name, self.settings, *columns, scorer.model())

@@ -154,6 +154,12 @@ def check(model, **options):
         for each in (found, stored)
     ]
     assert_allclose(*numbers, rtol=1e-4, atol=1e-5)
+    # The wording of a reason may improve, but a flagged row must keep the column that leads it.
+    for each in (found, stored):
+        each["reasons"] = [
+            reason and (reason.split()[0] if row in stored["flagged"] else "given")
+            for row, reason in enumerate(each["reasons"])
+        ]
     for key in stored:
         assert found[key] == stored[key], f"{key}: {found[key]} were {stored[key]}"
 

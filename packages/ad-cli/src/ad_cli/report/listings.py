@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ad_cli.summary import format_score
+from ad_cli.summary import format_score, problems_of
 from ad_cli.terminal import inert
 from ad_table import ColumnUse, Result, Suspect, counted
 
 _FEWEST_ROWS, _MOST_ROWS = 25, 500
 _COLUMNS_IN_SIGHT, _MOST_COLUMNS = 10, 20
 _MOST_GROUPS = 10
+_MOST_PROBLEMS = 200
 _MOST_USES = 300
 _LONGEST_CELL = 40
 # In words, since whoever the page is forwarded to may never have seen the options.
@@ -40,6 +41,7 @@ class Cell:
     text: str
     key: float | None = None
     blamed: bool = False
+    lines: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,27 @@ def top_rows(result: Result) -> list[Suspect]:
     # In a small table, the twentieth row is no suspect.
     worth_listing = max(flagged, 10, result.counts.judged // 10)
     return result.top(min(max(flagged + 10, _FEWEST_ROWS), _MOST_ROWS, worth_listing))
+
+
+def problem_listing(result: Result) -> Listing | None:
+    problems, rows = problems_of(result), []
+    for examples in problems[:_MOST_PROBLEMS]:
+        first = examples[0]
+        lines = tuple(f"Row {each['row']:,}: {each['message']}" for each in examples)
+        cells = [
+            count_cell(first["rows"]),
+            Cell(first["kind"]),
+            given_cell(first["column"] or "whole row"),
+        ]
+        rows.append(
+            Row([*cells, Cell("", lines=lines), given_cell(first["expected"])], flagged=True)
+        )
+    columns = [Column("Rows", "number"), Column("Kind"), Column("Column")]
+    columns += [Column("Examples", "reason"), Column("Expected in the first")]
+    caption = "The flagged findings of all rows, by kind and column, the most serious first."
+    if len(rows) < len(problems):
+        caption += f" Shown are {len(rows)} of {len(problems):,}."
+    return Listing(caption, columns, rows) if rows else None
 
 
 def row_listing(result: Result, listed: list[Suspect], importance: list[str]) -> Listing:

@@ -2,13 +2,13 @@
 
 import base64
 import hashlib
+from collections import Counter
 from dataclasses import astuple, dataclass
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 
 from ad_cli.report import listings, score_charts, timelines
@@ -20,7 +20,6 @@ from ad_table import Result, Suspect, Timeline, counted
 
 _MOST_BYTES = 4_500_000
 _LONGEST_TEXT = 400
-_EXPLAINED_ROWS = 200
 _MOST_SHARES = 8
 _MOST_NOTES = 50
 
@@ -53,14 +52,14 @@ def render(result: Result) -> str:
 
 
 def _importance(result: Result, listed: list[Suspect]) -> list[tuple[str, float]]:
-    """Each column's share, largest first. Every row counts alike, however high its score."""
-    rows = [row for row in listed if row.flagged] or listed
-    parts = result.parts(positions_of(rows[:_EXPLAINED_ROWS]))
-    raising = np.fmax(np.array(list(parts.values())), 0)
-    totals = raising.sum(axis=0)
-    shares = (raising[:, totals > 0] / totals[totals > 0]).sum(axis=1) / max((totals > 0).sum(), 1)
-    ranked = sorted(zip(parts, shares.tolist(), strict=True), key=lambda pair: -pair[1])
-    return [(name, share) for name, share in ranked if share > 0]
+    """Each column's share of all flagged findings, or without any, of the top rows' scores."""
+    weights: Counter[str | None] = Counter()
+    for column, rows in result.problems.select("column", "rows").iter_rows():
+        weights[column] += rows
+    if not weights:
+        weights.update({n: part.sum() for n, part in result.parts(positions_of(listed)).items()})
+    total = weights.total()
+    return [(name, weight / total) for name, weight in weights.most_common() if name and weight > 0]
 
 
 def _summary(
@@ -97,6 +96,9 @@ def _summary(
         "result": result,
         "lede": _lede(result, flagged, shares) + sample,
         "figures": figures,
+        "problems": listings.problem_listing(result) if series is None else None,
+        "importance_caption": "Each column's share of "
+        + ("the findings in all flagged rows." if flagged else "the scores of the top rows."),
         "importance": shares[:_MOST_SHARES],
         "groups": listings.group_listing(result),
         "uses": listings.use_listing(result.columns),
@@ -111,9 +113,10 @@ def _lede(result: Result, flagged: int, shares: list[tuple[str, float]]) -> str:
     if not flagged:
         return f"None of the {rows} is flagged{' beside the known' if result.counts.known else ''}."
     lede = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'} flagged as unusual{within}"
+    used = sum(use.used for use in result.columns)
     # Columns are named only where one or two account for most of it.
     for count in (1, 2):
-        if len(shares) > count and sum(share for _, share in shares[:count]) > 2 / 3:
+        if count < used and sum(share for _, share in shares[:count]) > 2 / 3:
             names = " and ".join(cut(name, 40) for name, _ in shares[:count])
             return f"{lede}, mostly because of {names}."
     return f"{lede}."

@@ -58,6 +58,7 @@ class Explanation:
     columns: list[str | None]
     scores: np.ndarray
     describe: Callable[[int, list[int]], dict[int, Wording]]
+    points_at_cells: bool = False
 
 
 class Check:
@@ -120,4 +121,5 @@ class CellCheck(Check):
             [found.column for found in each],
             scores,
             lambda row, chosen: {n: Wording(each[n].kind, *each[n].describe(row)) for n in chosen},
+            points_at_cells=True,
         )

@@ -1,4 +1,4 @@
-"""Findings as a table, and the reason that a row's findings make."""
+"""Findings as a table: the reason that a row's findings make, and the problems that all make."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,6 +12,10 @@ _SCHEMA = pl.Schema(
     {"position": pl.Int64, "column": pl.String, "score": pl.Float64}
     | dict.fromkeys(("kind", "expected", "message"), pl.String)
 )
+#: Whether a finding counts against its row: it is the strongest, or earns a flag by itself.
+COUNTS = pl.col("position").is_first_distinct() | (pl.col("score") > 1)
+_PROBLEM = ["kind", "column"]
+_EXAMPLES = 3
 
 
 def findings_frame(lines: Iterable[tuple[Any, ...]] = ()) -> pl.DataFrame:
@@ -23,6 +27,28 @@ def findings_frame(lines: Iterable[tuple[Any, ...]] = ()) -> pl.DataFrame:
 
 
 def reasons_of(findings: pl.DataFrame) -> dict[int, str]:
-    """By the rows' positions."""
+    """By the rows' positions. Beside a finding that earns a flag, a weak one is not named."""
+    all_weak = pl.col("score").max().over("position") <= 1
     reason = pl.col("message").head(MOST_IN_A_REASON).str.join("; ")
-    return dict(findings.group_by("position").agg(reason).iter_rows())
+    return dict(findings.filter(COUNTS | all_weak).group_by("position").agg(reason).iter_rows())
+
+
+def examples_of(flagged: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """The few strongest findings of each kind and column, each with the ``rows`` of its problem.
+
+    The most serious problem comes first. Examples that say the same thing are given once.
+    """
+    counts, examples = [], []
+    for findings in flagged:
+        counts.append(findings.group_by(_PROBLEM).agg(rows=pl.n_unique("position").cast(pl.Int64)))
+        examples.append(_strongest(findings))
+    totals = pl.concat(counts).group_by(_PROBLEM).sum()
+    found = _strongest(pl.concat(examples)).join(totals, _PROBLEM, nulls_equal=True)
+    order: list[Any] = [-pl.col("score").max().over(_PROBLEM), -pl.col("rows"), *_PROBLEM]
+    return found.sort(*order, -pl.col("score"), "position")
+
+
+def _strongest(findings: pl.DataFrame) -> pl.DataFrame:
+    ordered = findings.sort(-pl.col("score"), "position")
+    distinct = ordered.unique([*_PROBLEM, "message"], keep="first", maintain_order=True)
+    return distinct.filter(pl.int_range(pl.len()).over(_PROBLEM) < _EXAMPLES)

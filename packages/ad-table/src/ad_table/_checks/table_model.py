@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 
 import ad_core
-from ad_table._checks.base import Check, Explanation, Training
+from ad_table._checks.base import CellCheck, Check, Explanation, Training, Wording
 from ad_table._checks.detector.check import DetectorCheck
-from ad_table._checks.findings import MOST_IN_A_REASON, WORTH_NAMING, findings_frame
-from ad_table._checks.registry import CHECKS
+from ad_table._checks.findings import MOST_IN_A_REASON, findings_frame
+from ad_table._checks.registry import all_checks
 from ad_table._features.rarity import soft_maximum
 from ad_table._features.relations import largest_in_rows
 from ad_table._saved import saved
 from ad_table._schema.partition import Partition, Partitions
 
 _BLOCK_CELLS = 1 << 20
+_NOTHING = Wording("combination", None, "no single value stands out")
 
 
 @saved("table model", "detector", "checks", "threshold")
@@ -30,7 +31,7 @@ class TableModel:
 
     @classmethod
     def learn(cls, detector: ad_core.Detector, training: Training) -> "TableModel":
-        checks = [check for kind in CHECKS if (check := kind.learn(training)) is not None]
+        checks = [check for kind in all_checks() if (check := kind.learn(training)) is not None]
         if checks and "contamination" in detector.get_params(deep=False):
             detector.set_params(contamination="auto")  # a share must not change the ranking
         fitted = DetectorCheck.fit(detector, training)
@@ -56,15 +57,25 @@ class TableModel:
         scores[at] = centre + unit * raised
         return scores
 
+    def suspects(self, rows: Partition) -> np.ndarray:
+        """The positions of the rows in which a check points at a cell, however weakly."""
+        rows = rows.take(rows.judged)
+        each = [check.score(rows) > 0 for check in self.checks if isinstance(check, CellCheck)]
+        return np.asarray(rows.positions[np.any([np.zeros(len(rows), bool), *each], axis=0)])
+
     def findings(self, rows: Partition) -> pl.DataFrame:
-        """At least one for each row."""
-        step = max(1, _BLOCK_CELLS // rows.table.frame.width)
-        lines: list[tuple[Any, ...]] = []
+        """At least one for each row, and for each cell only the strongest."""
+        step, lines = max(1, _BLOCK_CELLS // rows.table.frame.width), []
         for start in range(0, len(rows), step):
             block = rows if step >= len(rows) else rows.take(np.arange(len(rows))[start:][:step])
             lines += _strongest(self._explain(block), block.positions.tolist())
             ad_core.report_progress("explaining", start + len(block), len(rows))
-        return findings_frame(lines)
+        found = findings_frame(lines)
+        # A saved check knows a column by the name that it had in training.
+        names = {
+            n: m[0] for n in found["column"].drop_nulls().unique() if (m := rows.table.matches(n))
+        }
+        return found.with_columns(pl.col("column").replace(names)) if names else found
 
     def parts(self, rows: Partition) -> dict[str, np.ndarray]:
         """Each column's evidence against each row."""
@@ -80,23 +91,37 @@ class TableModel:
 
 
 def _strongest(explanations: list[Explanation], positions: list[int]) -> list[tuple[Any, ...]]:
+    """Lines for ``findings_frame``. A finding that points at a cell is always kept.
+
+    The detector has something to say on every row, so its weak findings are kept only if there is
+    nothing better.
+    """
     scores = np.column_stack([each.scores for each in explanations])
-    owners = [(each, at) for each in explanations for at in range(len(each.columns))]
+    owners = [(n, at) for n, each in enumerate(explanations) for at in range(len(each.columns))]
+    pointed = np.array([explanations[n].points_at_cells for n, _ in owners], dtype=bool)
     order = largest_in_rows(scores, MOST_IN_A_REASON)
     leading = np.take_along_axis(scores, order, axis=1)
-    worthy = (leading[:, 1:] > 0) & (leading[:, 1:] >= WORTH_NAMING * leading[:, :1])
-    counts = np.isfinite(leading[:, 0]) + worthy.sum(axis=1)
+    kept = np.isfinite(scores) & pointed
+    least = np.where(leading[:, :1] > 1, 1, np.maximum(leading[:, :1] / 2, 0))
+    worthy = np.isfinite(leading) & ((leading > least) | (np.arange(order.shape[1]) == 0))
+    worthy[:, 1:] &= (leading[:, 1:] > 1) | ~kept.any(axis=1, keepdims=True)
+    kept[np.nonzero(worthy)[0], order[worthy]] = True
+
+    rows, numbers = np.nonzero(kept)
+    by_strength = np.lexsort((-scores[rows, numbers], rows))
+    each_row = np.split(numbers[by_strength], np.searchsorted(rows, np.arange(1, len(positions))))
     lines: list[tuple[Any, ...]] = []
-    for row, (position, ranked) in enumerate(zip(positions, order.tolist(), strict=True)):
-        chosen = [owners[number] for number in ranked[: counts[row]]]
+    for row, (position, own) in enumerate(zip(positions, each_row, strict=True)):
+        chosen = [owners[number] for number in own.tolist()]
         words = {
-            id(each): each.describe(row, own)
-            for each in explanations
-            if (own := [at for owner, at in chosen if owner is each])
+            n: explanations[n].describe(row, [at for owner, at in chosen if owner == n])
+            for n in {n for n, _ in chosen}
         }
-        lines += [
-            (position, each.columns[at], float(each.scores[row, at]), *words[id(each)][at])
-            for each, at in chosen
-            if at in words[id(each)]
-        ] or [(position, None, 0.0, "combination", None, "no single value stands out")]
+        by_cell: dict[str, tuple[Any, ...]] = {}
+        for n, at in chosen:
+            if wording := words[n].get(at):
+                column, score = explanations[n].columns[at], float(explanations[n].scores[row, at])
+                cell = wording.kind if column is None else f"{column}\0"
+                by_cell.setdefault(cell, (position, column, score, *wording))
+        lines += by_cell.values() or [(position, None, 0.0, *_NOTHING)]
     return lines

@@ -84,6 +84,16 @@ class Scorer(ABC):
     def _explain(self, positions: np.ndarray) -> None:
         """``_keep`` the findings of the rows at these sorted positions, and perhaps of others."""
 
+    def suspects(self) -> np.ndarray:
+        """The positions of rows that have findings, whether or not they are flagged."""
+        return np.arange(0)
+
+    def flagged(self) -> np.ndarray:
+        """The positions of the flagged rows that are not known anomalies."""
+        return np.concatenate(
+            [b.start + np.flatnonzero(b.flags & ~b.known) for b in self.standings()]
+        )
+
     def standings(self) -> Iterator[Standing]:
         return self._store.standings(self.threshold)
 

@@ -61,6 +61,9 @@ class TableScorer(Scorer):
             check = check.ready_for_gaps(self._training[0].take(self._training[1]))
         return replace(self._model, detector=check, threshold=self.threshold)
 
+    def suspects(self) -> np.ndarray:
+        return np.concatenate(list(self.partitions.map(_suspects, "explaining", self._shared)))
+
     def parts(self, rows: Partition) -> dict[str, np.ndarray]:
         return self._bound.parts(rows)
 
@@ -85,6 +88,10 @@ def _score(
     context = model.detector.encoder.context
     alone = np.count_nonzero(context.known(rows.cells.groups[judged]) < 0) if context else 0
     return ScoredPartition.of(rows, scores), findings, int(alone)
+
+
+def _suspects(rows: Partition, model: TableModel) -> np.ndarray:
+    return model.suspects(rows.take(~rows.known))
 
 
 def _findings(rows: Partition, model: TableModel) -> pl.DataFrame:

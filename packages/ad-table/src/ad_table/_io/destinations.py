@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ad_table._errors import InputError
 from ad_table._io.listing import Listing
-from ad_table._io.output_paths import Output, check_destination
+from ad_table._io.output_paths import MODEL, Output, check_file
 from ad_table._io.report_file import check_page
+from ad_table._io.side_tables import FINDINGS
 from ad_table._io.table import Table
 from ad_table._io.writing import check_fits
 
@@ -19,6 +20,7 @@ class Destinations:
     output: Output | None
     model: Path | None
     report: Path | None
+    findings: Path | None
 
     @classmethod
     def checked(
@@ -28,6 +30,7 @@ class Destinations:
         top: int | None,
         flagged_only: bool,
         report: FileName,
+        findings: FileName,
         model: FileName = None,
         loaded_model: Path | None = None,
     ) -> "Destinations":
@@ -35,12 +38,15 @@ class Destinations:
             option = "--flagged-only" if flagged_only else "--top"
             raise InputError(f"{option} chooses the rows to write; say where with -o")
         rows = None if output is None else Output.checked(output, source, top, flagged_only)
-        chosen = cls(rows, *(None if n is None else Path(n).expanduser() for n in (model, report)))
+        files = [None if n is None else Path(n).expanduser() for n in (model, report, findings)]
+        chosen = cls(rows, *files)
         if chosen.model:
-            check_destination(chosen.model, source, None)
+            check_file(chosen.model, source, MODEL)
         if chosen.report:
             check_page(chosen.report, source)
-        paths = [path for path in (rows and rows.path, chosen.model, chosen.report) if path]
+        if chosen.findings:
+            FINDINGS.check(chosen.findings, source)
+        paths = [path for path in (rows and rows.path, *files) if path]
         taken = [path.resolve() for path in (*paths, loaded_model) if path]
         for path in paths:
             if sum(other.is_relative_to(path.resolve()) for other in taken) > 1:

@@ -38,12 +38,12 @@ class _Exact(float):
         return repr(self).removesuffix(".0")
 
 
-def write_workbook(table: Table, file: BinaryIO, decimal: str) -> None:
+def write_workbook(table: Table, file: BinaryIO, decimal: str, name: str) -> None:
     # XlsxWriter spools rows to temporary files, and leaves them behind if it is interrupted.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         book = xlsxwriter.Workbook(file, settings)
-        sheet = _Sheet(book, decimal, table.dialect.is_text)
+        sheet = _Sheet(book, name, decimal, table.dialect.is_text)
         try:
             sheet.fill(table)
             book.close()
@@ -52,8 +52,8 @@ def write_workbook(table: Table, file: BinaryIO, decimal: str) -> None:
 
 
 class _Sheet:
-    def __init__(self, book: Any, decimal: str, untyped: bool) -> None:
-        self._sheet = book.add_worksheet("scored")
+    def __init__(self, book: Any, name: str, decimal: str, untyped: bool) -> None:
+        self._sheet = book.add_worksheet(name)
         self._style = functools.cache(lambda **properties: book.add_format(properties))
         self._decimal, self._group = decimal, "." if decimal == "," else ","
         self._untyped = untyped

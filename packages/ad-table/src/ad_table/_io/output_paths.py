@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from ad_table._io.atomic import replacing
 from ad_table._io.compression import DAMAGED
 from ad_table._io.listing import Listing
 from ad_table._io.reading import PARQUET_ENDINGS
+from ad_table._io.result_columns import RESULT_COLUMNS
 from ad_table._wording import quoted
 
 _PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *PARQUET_ENDINGS)
@@ -25,9 +26,23 @@ TABLE_ENDINGS = (*_PART_ENDINGS[:4], ".xlsx", *PARQUET_ENDINGS)
 # A report or a model, which no frame is read from.
 _NO_TABLE_ENDINGS = (".html", ".htm", ".ad")
 _START_BYTES = 1 << 22
-_TABLE_MARK = re.compile(rb"anomaly_score\W+anomaly_rank\W+is_anomaly")
-_REPORT_MARK = re.compile(rb": anomaly report</title>")
 _PART = re.compile(r"scored-[0-9]+\.[a-z.]+")
+
+
+@dataclass(frozen=True)
+class FileKind:
+    """A kind of output. An earlier one has the ``mark`` near its start, or a ``sheet`` so named."""
+
+    noun: str
+    endings: tuple[str, ...]
+    mark: re.Pattern[bytes]
+    sheet: str = ""
+
+
+_RESULTS = re.compile(r"\W+".join(RESULT_COLUMNS.names()[:3]).encode())
+SCORED = FileKind("scored table", TABLE_ENDINGS, _RESULTS, "scored")
+REPORT = FileKind("report", (".html", ".htm"), re.compile(rb": anomaly report</title>"))
+MODEL = FileKind("model", (), re.compile(rb'"ad model"'))
 
 
 @dataclass(frozen=True)
@@ -49,14 +64,9 @@ class Output:
         is_folder = os.fspath(name).endswith(("/", os.sep)) or os.path.isdir(path)
         if is_folder:
             _check_folder(path, source)
+            _check_outside(path, source)
         else:
-            check_destination(path, source, TABLE_ENDINGS)
-        for folder in source.folders:
-            if path.resolve().is_relative_to(folder.resolve()):
-                raise InputError(
-                    f"the output {path} is inside the input {folder}, where the next run would "
-                    "read it; choose another place"
-                )
+            check_file(path, source, SCORED)
         return cls(path, is_folder, top, flagged_only)
 
     @property
@@ -70,42 +80,44 @@ class Output:
         return f"scored-{number:06d}{self.ending}"
 
 
-def check_destination(path: Path, source: Listing, endings: Sequence[str] | None) -> None:
+def check_file(path: Path, source: Listing, kind: FileKind) -> None:
+    endings = kind.endings
     with naming_failures(path):
         if path.is_file() and _is_input(path, source):
             raise InputError(f"the output {path} is the input file; choose another name")
         if path.is_file() and path.suffix.lower() not in _NO_TABLE_ENDINGS:
             _check_input_is_known(path, source)
-        if endings is not None and not path.name.lower().endswith(tuple(endings)):
+        if endings and not path.name.lower().endswith(endings):
             choices = f"{', '.join(endings[:-1])} or {endings[-1]}"
             raise InputError(f"cannot write {path}: end its name in {choices}")
         if path.exists() and not path.is_file():
             raise InputError(f"cannot write {path}: it is not a plain file")
-        if path.is_file() and path.stat().st_size and not _is_earlier_output(path, endings):
-            kind = "scored table" if endings == TABLE_ENDINGS else "report" if endings else "model"
+        if path.is_file() and path.stat().st_size and not _is_earlier_output(path, kind):
             raise InputError(
-                f"{path} exists and is not a {kind} that ad wrote, so it is not replaced; "
+                f"{path} exists and is not a {kind.noun} that ad wrote, so it is not replaced; "
                 "choose another name, or delete it first"
             )
         _check_access(path)
+    if kind.sheet:
+        _check_outside(path, source)
 
 
-def _is_earlier_output(path: Path, endings: Sequence[str] | None) -> bool:
+def _is_earlier_output(path: Path, kind: FileKind) -> bool:
     """After ``-o *.csv`` or ``--save *.csv``, the shell has put a data file's name here."""
     name = path.name.lower()
     try:
-        if endings is None or name.endswith(".xlsx"):
-            member = "xl/workbook.xml" if endings else "model.json"
+        if kind == MODEL or name.endswith(".xlsx"):
+            member = "model.json" if kind == MODEL else "xl/workbook.xml"
             with zipfile.ZipFile(path) as archive, archive.open(member) as part:
                 start = part.read(_START_BYTES)
-            return (b'name="scored"' if endings else b'"ad model"') in start
+            return bool(kind.mark.search(start)) or f'name="{kind.sheet}"'.encode() in start
         with path.open("rb") as file:
             if name.endswith(PARQUET_ENDINGS):
                 start = ",".join(pl.read_parquet_schema(file)).encode()
             else:
                 text = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
                 start = text.read(_START_BYTES)
-        return bool((_TABLE_MARK if endings == TABLE_ENDINGS else _REPORT_MARK).search(start))
+        return bool(kind.mark.search(start))
     except (*DAMAGED, KeyError, pl.exceptions.PolarsError):
         return False
 
@@ -128,6 +140,15 @@ def _check_folder(path: Path, source: Listing) -> None:
                 f"name a new folder in it, such as {path / 'scored'}/"
             )
         _check_access(path)
+
+
+def _check_outside(path: Path, source: Listing) -> None:
+    for folder in source.folders:
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                f"the output {path} is inside the input {folder}, where the next run would "
+                "read it; choose another place"
+            )
 
 
 def _check_input_is_known(path: Path, source: Listing) -> None:

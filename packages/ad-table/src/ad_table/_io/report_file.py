@@ -11,12 +11,12 @@ from typing import Any
 from ad_core import report_progress
 from ad_table._errors import InputError
 from ad_table._io.listing import Listing
-from ad_table._io.output_paths import check_destination, writing_to
+from ad_table._io.output_paths import REPORT, check_file, writing_to
 
 
 def check_page(path: Path, source: Listing) -> None:
     """Refuse a page that cannot be written, before any work is spent."""
-    check_destination(path, source, (".html", ".htm"))
+    check_file(path, source, REPORT)
     _renderer()
 
 

@@ -91,6 +91,14 @@ class Table:
         """With the fields of its structs, and not the structs."""
         return self.without([column.name for column in self.frame if column.dtype == pl.Struct])
 
+    def text(self, name: str) -> pl.Series | None:
+        """A column's cells as text, or None if there is no such column of plain values."""
+        columns = [self.frame.get_column(found) for found in self.matches(name)]
+        if not columns or not is_plain(columns[0].dtype):
+            return None
+        column = columns[0]
+        return column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
+
     def row_number(self, row: int) -> int:
         """As people count the input's rows."""
         return 1 + int(row if self.positions is None else self.positions[row])

@@ -14,7 +14,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from ad_table._errors import InputError
-from ad_table._io.output_paths import Output
+from ad_table._io.output_paths import SCORED, Output
 from ad_table._io.reading import PARQUET_ENDINGS
 from ad_table._io.table import Table, is_plain
 from ad_table._wording import quoted
@@ -55,6 +55,7 @@ class Writer:
     ending: str
     decimal: str
     all_numbers: Collection[str] = ()
+    sheet: str = SCORED.sheet
 
     def write(self, tables: Iterable[Table], file: BinaryIO, with_header: bool = True) -> None:
         """There is at least one table, and all have the same columns."""
@@ -67,7 +68,7 @@ class Writer:
         elif self.ending == ".xlsx":
             from ad_table._io.excel_writing import write_workbook  # it loads XlsxWriter
 
-            write_workbook(replace(first, frame=pl.concat(frames)), file, self.decimal)
+            write_workbook(replace(first, frame=pl.concat(frames)), file, self.decimal, self.sheet)
         else:
             self._write_text(first, frames, file, with_header)
 

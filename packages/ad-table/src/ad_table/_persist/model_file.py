@@ -10,11 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from ad_core import NewerStateError, RegistryError
+from ad_table._checks.registry import all_checks
 from ad_table._errors import InputError
 from ad_table._io.output_paths import writing_to
 from ad_table._persist.migration import migrate
 from ad_table._persist.model import Model
-from ad_table._persist.packing import PLAIN_TYPES, Packer, unpack, untrusted_types
+from ad_table._persist.packing import (
+    PLAIN_TYPES,
+    Packer,
+    UnknownRecordError,
+    unpack,
+    untrusted_types,
+)
+from ad_table._wording import quoted
 
 FORMAT_VERSION = 2
 _FORMAT_NAME = "ad model"
@@ -70,6 +78,10 @@ def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
             raise
         except RegistryError as error:
             raise InputError(f"{path} needs a detector that is not installed: {error}") from error
+        except UnknownRecordError as error:
+            raise InputError(
+                f"{path} is damaged, or needs a check that is not installed: {quoted(str(error))}"
+            ) from error
         except NewerStateError as error:
             raise InputError(f"{path} was saved by a newer detector. {error}") from error
         except Exception as error:  # damage can surface in zip, zlib, JSON, numpy or a detector
@@ -128,6 +140,7 @@ def _read(
             f"{path} holds another library's objects, whose code would run on loading; if you "
             f"trust the file and these types, add --allow {','.join(types)}"
         )
+    all_checks()
     model = unpack(migrate(index["content"], index["version"]), read, types)
     if not isinstance(model, Model):
         raise ValueError("it holds no model")

@@ -19,6 +19,10 @@ from ad_table._saved import RECORD_NAMES, RECORDS
 PLAIN_TYPES: frozenset[type] = frozenset((bool, int, float, str, type(None)))
 
 
+class UnknownRecordError(Exception):
+    """It may be the check of a plugin that is not installed."""
+
+
 class Packer:
     """``blobs`` collects the arrays and foreign objects that the JSON refers to by name."""
 
@@ -73,6 +77,8 @@ def unpack(packed: Any, read: Callable[[str], bytes], allowed: Collection[str]) 
                 import skops.io  # slow to load, and most models have no use for it
 
                 return skops.io.loads(read(content), trusted=list(allowed))
+        if kind not in RECORDS:
+            raise UnknownRecordError(kind)
         record, names = RECORDS[kind]
         return record(
             **dict(zip((names[k] for k in content), built([*content.values()]), strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ad_table._io.dataset import Dataset, on_batch
-from ad_table._io.table import Table, is_plain
+from ad_table._io.table import Table
 from ad_table._schema.cells import Cells, Schema
 from ad_table._schema.kinds import Style
 from ad_table._schema.labels import LabelColumns, Labels
@@ -53,13 +53,18 @@ class Partition:
         """The rows' places in the input, from 0."""
         return self.table.input_rows
 
+    @property
+    def number_columns(self) -> list[str]:
+        """The columns that are judged as numbers."""
+        return [feature.name for feature in self.cells.schema.given_numbers]
+
+    def number(self, name: str) -> np.ndarray:
+        """One of the ``number_columns``, with NaN for gaps. A later file may change its case."""
+        return self.cells.numbers[:, self.number_columns.index(self.table.matches(name)[0])]
+
     def text(self, name: str) -> pl.Series | None:
         """A column's cells as text, or None if this input has no such column."""
-        columns = [self.table.frame.get_column(found) for found in self.table.matches(name)]
-        if not columns or not is_plain(columns[0].dtype):
-            return None
-        column = columns[0]
-        return column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
+        return self.table.text(name)
 
     def take(self, rows: np.ndarray) -> "Partition":
         """``rows`` are positions, or a mask."""
