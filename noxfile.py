@@ -48,16 +48,25 @@ class Package:
     pythons: SpecifierSet
     needs: frozenset[str]
     test_needs: frozenset[str]
+    #: Each lower bound that it declares, for itself or for an extra, as "name==version".
+    floors: frozenset[str]
 
     @classmethod
     def read(cls, pyproject: Path) -> Package:
         project = tomllib.loads(pyproject.read_text("utf-8"))["project"]
         test = project["optional-dependencies"]["test"]
+        extras = [line for lines in project["optional-dependencies"].values() for line in lines]
         return cls(
             pyproject.parent,
             SpecifierSet(project["requires-python"]),
             frozenset(Requirement(line).name for line in project["dependencies"]),
             frozenset(Requirement(line).name for line in test),
+            frozenset(
+                f"{needed.name}=={bound.version}"
+                for needed in map(Requirement, [*project["dependencies"], *extras])
+                for bound in needed.specifier
+                if bound.operator == ">="
+            ),
         )
 
 
@@ -250,6 +259,20 @@ def matrix(session: nox.Session, row: str) -> None:
         session.run(python, *PYTEST, "historical/tests/test_original_outputs.py")
     for name in libraries:
         run_tests(session, python, name)
+
+
+@nox.session(default=False, tags=["matrix"], requires=["wheels"], venv_backend="none")
+@nox.parametrize("name", [nox.param(name, id=name) for name in ("ad-table", "ad-cli")])
+def lowest(session: nox.Session, name: str) -> None:
+    """Test a package on the oldest Python and the lowest version of each library that it admits."""
+    folder = ROOT / ".nox" / f"lowest-{name}"
+    python = make_environment(session, folder, Stack("3.11", {}))
+    # The command is tested on the lowest that ad-table admits too.
+    floors = PACKAGES[name].floors | PACKAGES["ad-table"].floors
+    pins = folder / "pins.txt"
+    pins.write_text("".join(f"{pin}\n" for pin in floors if pin.split("==")[0] not in PACKAGES))
+    session.run(UV, "pip", "install", "-q", "--python", python, "-c", pins, *wheels_for([name]))
+    run_tests(session, python, name)
 
 
 @nox.session(default=False, requires=["wheels"], allow_parallel=False, reuse_venv=True)
