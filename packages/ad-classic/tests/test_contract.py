@@ -107,3 +107,11 @@ def test_a_damaged_state_never_reaches_a_kernel(name, field, damage, table):
     state["fit"][field] = damage(state["fit"][field])
     with pytest.raises(ValueError, match=r"damaged|trees|counts"):
         ad_core.restore(state).anomaly_score(table)
+
+
+@pytest.mark.parametrize("name", ["ecod", "copod"])
+def test_counts_in_a_state_cannot_ask_for_any_amount_of_memory(name, table):
+    state = make(name).fit(table).export_state(train_scores=False)
+    state["fit"]["counts"] *= 10**12
+    with pytest.raises(ValueError, match="damaged"):
+        ad_core.restore(state)

@@ -17,11 +17,18 @@ _DETECTORS = {
     "loda": ("LODA", "Rare values in histograms of random projections"),
     "cblof": ("CBLOF", "Distance to the nearest large k-means cluster"),
 }
+# These build a table with an entry for each training row. Its size comes from the training scores,
+# not from a count, so that a small model file cannot ask for any amount of memory.
+_COUNT_ROWS = ("ecod", "copod")
 
 
 @hookimpl
 def ad_detectors() -> Iterator[DetectorSpec]:
     for name, (class_name, summary) in _DETECTORS.items():
         yield DetectorSpec(
-            name, "unsupervised", summary, f"ad_classic:{class_name}", needs_train_scores=False
+            name,
+            "unsupervised",
+            summary,
+            f"ad_classic:{class_name}",
+            needs_train_scores=name in _COUNT_ROWS,
         )

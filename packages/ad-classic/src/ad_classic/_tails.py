@@ -51,10 +51,7 @@ class _TailDetector(DomainDetector):
         return score_rows(self._method_score, X, 8 * X.shape[1], self.n_jobs)
 
     def _prepare_method(self) -> None:
-        if hasattr(self, "train_scores_"):
-            self._build_tables(len(self.train_scores_))
-        else:  # a state may leave them out, and each column's counts add up to as many
-            self._build_tables(int(np.sum(self.counts_[: self.sizes_[0]])))
+        self._build_tables(len(self.train_scores_))
 
     def _build_tables(self, n_rows: int) -> None:
         width = self.n_features_in_
