@@ -1,4 +1,8 @@
-"""Put off imports that other libraries make and that most runs never use."""
+"""Put off imports that other libraries make and that most runs never use.
+
+Importing any part of scikit-learn imports scipy.stats and pandas, which would be over a third of a
+small run. It has no setting to stop that, and every detector is a scikit-learn estimator.
+"""
 
 import importlib.util
 import sys
