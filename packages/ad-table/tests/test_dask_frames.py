@@ -14,8 +14,9 @@ from ad_table._io.pieces import FrameRows
 
 def test_a_dask_frame_gets_a_dask_frame_of_the_same_scores(payments, assert_same, tmp_path):
     theirs = payments.to_pandas().set_axis(np.arange(3000) * 2)
-    whole = detect(theirs, by="shop", save=tmp_path / "m")
     frame = dd.from_pandas(theirs, npartitions=5)
+    # Dask's own copy, since it turns the text that older pyarrow gives as objects into strings.
+    whole = detect(frame.compute(), by="shop", save=tmp_path / "m")
     assert_same(detect(frame, by="shop"), whole)
     scored = ad_table.load(tmp_path / "m").score(frame).frame
     assert isinstance(scored, dd.DataFrame)
