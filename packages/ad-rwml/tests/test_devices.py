@@ -65,8 +65,9 @@ def fake_capture(graph, **options):
 @pytest.fixture
 def use_fake_graphs(monkeypatch):
     def switch_on():
-        for name in ("stream", "current_stream", "current_device"):
+        for name in ("current_stream", "current_device"):
             monkeypatch.setattr(torch.cuda, name, mock.MagicMock())
+        monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
         monkeypatch.setattr(torch.cuda, "CUDAGraph", FakeGraph)
         monkeypatch.setattr(torch.cuda, "graph", fake_capture)
         monkeypatch.setattr(graphs, "_capture_stream", mock.MagicMock())
