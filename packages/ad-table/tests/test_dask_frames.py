@@ -8,8 +8,8 @@ from pandas.testing import assert_frame_equal
 
 import ad_table
 from ad_table import InputError, detect
-from ad_table._io.dataset import Batch, count_piece
-from ad_table._io.pieces import FrameRows
+from ad_table._io.cutting import Piece
+from ad_table._io.dataset import on_batch
 
 
 def test_a_dask_frame_gets_a_dask_frame_of_the_same_scores(payments, assert_same, tmp_path):
@@ -54,12 +54,12 @@ def test_each_partition_is_computed_once(payments):
 
 
 def test_a_partition_that_comes_again_in_another_order_is_refused(payments):
-    piece, rows = FrameRows(0), payments.to_pandas()
-    counted = count_piece(piece, rows)
-    batch = Batch(0, counted.rows, [(piece, counted.signature)])
-    assert batch.read(counted.like, rows).frame.height == 3000
+    rows = payments.to_pandas()
+    piece = Piece("partition 0 of the frame").counted(rows)
+    batch = piece.like, 0, [piece]
+    assert on_batch(lambda table: table.frame.height, batch, rows) == 3000
     with pytest.raises(InputError, match=r"partition 0 of the frame has changed.*persist"):
-        batch.read(counted.like, rows[::-1])
+        on_batch(print, batch, rows[::-1])
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv"])

@@ -240,10 +240,26 @@ def test_the_notes_on_pieces_are_added_up(read_table, tmp_path):
     assert sorted(read_in_batches(tmp_path / "in.csv", 5).notes) == sorted(whole)
 
 
+def test_a_table_that_is_sliced_after_reading_counts_each_row_once(tmp_path):
+    text = b"a,b\n" + b"1,2\n\n4,5\n" * 10
+    (tmp_path / "in.csv.gz").write_bytes(gzip.compress(text))
+    notes = read_in_batches(tmp_path / "in.csv.gz", 5).notes
+    assert notes == ["skipped 10 blank rows between the rows of data"]
+
+
+def test_a_column_of_objects_goes_through_batches(payments, assert_same):
+    frame = payments.with_columns(thing=pl.Series([range(n) for n in range(3000)], dtype=pl.Object))
+    result = detect(frame, batch_rows=900)
+    assert_same(result, detect(frame))
+    assert result.frame["thing"][2500] == range(2500)
+
+
 def test_huge_row_groups_are_divided(payments, tmp_path, monkeypatch):
     payments.write_parquet(path := tmp_path / "in.parquet", row_group_size=1500)
     monkeypatch.setattr(cutting, "_MOST_ROWS", 100)
     monkeypatch.setattr(cutting, "_MOST_BYTES", 10_000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with opened_input(path, Listing.of(path), TextOptions(), Batching(), choose_runner) as dataset:
-        assert pq.read_metadata(dataset.batches[0].pieces[0][0].file.stored).num_row_groups >= 30
+        (copy,) = tmp_path.glob("ad-*/*")
+        assert pq.read_metadata(copy).num_row_groups >= 30
         assert_frame_equal(dataset.loaded().whole.frame, payments)

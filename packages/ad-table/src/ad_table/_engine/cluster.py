@@ -46,11 +46,10 @@ class Cluster(Runner):
         self, scheduler: Any, as_default: bool = False, scratch: Scratch | None = None
     ) -> None:
         super().__init__(scratch)
-        self._is_ours = not isinstance(scheduler, distributed.Client) and not as_default
-        self.client = scheduler
-        if not isinstance(scheduler, distributed.Client):
-            self.client = _connect(scheduler, as_default)
-        self._threads = self._wait_for_workers()
+        is_client = isinstance(scheduler, distributed.Client)
+        self.client = scheduler if is_client else _connect(scheduler, as_default)
+        self._is_ours = not is_client and not as_default
+        self._wait_for_workers()
         self._check_versions()
 
     def share(self, value: Any) -> Any:
@@ -58,8 +57,7 @@ class Cluster(Runner):
         return self._submit(_same, (value,))
 
     def adopt(self, parts: Sequence[Any]) -> list[Any]:
-        futures: list[Any] = self.client.compute(list(parts))
-        return futures
+        return list(self.client.compute(list(parts)))
 
     def later(self, function: Callable[..., Any], task: tuple[Any, ...], bulky: Any) -> Any:
         return dask.delayed(_run, pure=False)(*_packed(function, (*task, self.share(bulky))))
@@ -84,11 +82,8 @@ class Cluster(Runner):
     def _submit(self, function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
         with warnings.catch_warnings():  # a model is large, and is sent only once
             warnings.filterwarnings("ignore", "Sending large graph")
-            name = function.__name__.strip("_")
-            return self.client.submit(_run, *_packed(function, task), key=_new_key(name))
-
-    def _window(self) -> int:
-        return _TASKS_PER_THREAD * self._threads
+            key = f"ad-{function.__name__.strip('_')}-{uuid.uuid4().hex}"
+            return self.client.submit(_run, *_packed(function, task), key=key)
 
     def _result(self, future: Any) -> Any:
         with self._naming_failures():
@@ -98,14 +93,13 @@ class Cluster(Runner):
                 except TimeoutError:
                     if future.status == "error":  # the task's own
                         raise
-                    self._threads = self._wait_for_workers()
+                    self._wait_for_workers()
 
     def _abandon(self, futures: Sequence[Any]) -> None:
         if futures and self.client.status == "running":
             self.client.cancel(list(futures))
 
-    def _wait_for_workers(self) -> int:
-        """Their threads, in all."""
+    def _wait_for_workers(self) -> None:
         deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
         with self._naming_failures():
             while not (threads := sum(self.client.nthreads().values())):
@@ -115,7 +109,7 @@ class Cluster(Runner):
                         "start one with `dask worker ADDRESS`"
                     )
                 time.sleep(0.2)
-        return int(threads)
+        self._window = _TASKS_PER_THREAD * threads
 
     def _check_versions(self) -> None:
         def installed() -> str:  # nested, so that it is sent whole to a worker without ad-table
@@ -154,10 +148,6 @@ def _connect(address: Any, as_default: bool) -> Any:
             f"--scheduler: cannot connect to {address} ({' '.join(str(error).split())}); "
             "give the address that `dask scheduler` prints"
         ) from error
-
-
-def _new_key(name: str) -> str:
-    return f"ad-{name}-{uuid.uuid4().hex}"
 
 
 def _packed(function: Callable[..., Any], task: tuple[Any, ...]) -> list[Any]:

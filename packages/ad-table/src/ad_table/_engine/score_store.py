@@ -73,11 +73,9 @@ class _DiskArray:
         return np.fromfile(self._path, self._dtype, rows.stop - rows.start, offset=8 * rows.start)
 
     def __setitem__(self, rows: slice, values: np.ndarray) -> None:
-        with naming_scratch(self._path):
-            self._path.touch()
-            with self._path.open("r+b") as file:
-                file.seek(8 * rows.start)
-                file.write(values.data)
+        with naming_scratch(self._path), self._path.open("r+b") as file:
+            file.seek(8 * rows.start)
+            file.write(values.data)
 
 
 class ScoreStore:

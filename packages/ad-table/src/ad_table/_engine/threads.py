@@ -26,17 +26,14 @@ def choose_runner(source: Any, scheduler: Any, scratch: Scratch) -> Runner:
 class Threads(Runner):
     def __init__(self, scratch: Scratch) -> None:
         super().__init__(scratch)
-        self._threads = min(thread_count(-1), _MOST_BATCHES_AT_ONCE)
-        self._pool = ThreadPoolExecutor(self._threads)
+        threads = min(thread_count(-1), _MOST_BATCHES_AT_ONCE)
+        self._pool, self._window = ThreadPoolExecutor(threads), threads + 1
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
     def _submit(self, function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
         return self._pool.submit(single_threaded_blas()(call), function, task)
-
-    def _window(self) -> int:
-        return self._threads + 1
 
     def _result(self, future: Any) -> Any:
         return future.result()

@@ -111,5 +111,4 @@ def _conformed(name: str, frame: pl.DataFrame, wanted: pl.Series) -> pl.Series:
 def first_values(table: Table) -> Table:
     rows = [column.drop_nulls().head(1) for column in table.frame]
     frame = pl.DataFrame([row if len(row) else row.clear(1) for row in rows])
-    # Text that is sliced still points into the whole table's buffers.
-    return replace(table, frame=pl.DataFrame.deserialize(frame.serialize()), pandas_frame=None)
+    return replace(table, frame=frame).detached()

@@ -38,11 +38,6 @@ class TextShape:
     start: int
     notes: list[str]
 
-    def rest(self) -> "TextShape":
-        """For a stretch of the file that holds rows and nothing else."""
-        layout = replace(self.layout, lines_before_data=0)
-        return replace(self, layout=layout, has_bom=False, start=0, notes=[])
-
 
 def read_delimited(content: Content, options: TextOptions) -> Table:
     return read_rows(content, options, find_shape(content, options))

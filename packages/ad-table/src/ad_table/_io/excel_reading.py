@@ -10,8 +10,8 @@ import python_calamine as calamine
 from ad_table._errors import InputError
 from ad_table._io import sources
 from ad_table._io.blanks import is_blank, without_blank_rows
-from ad_table._io.cells import column_of, spell
 from ad_table._io.layout import HEAD_LINES, Record, find_header, title_notes
+from ad_table._io.mixed_cells import column_of, spell
 from ad_table._io.options import TextOptions
 from ad_table._io.table import Table
 from ad_table._wording import counted, listed, quoted

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import polars as pl
 
 from ad_table._errors import InputError
-from ad_table._io.cells import column_of
+from ad_table._io.mixed_cells import column_of
 from ad_table._io.options import TextOptions
 from ad_table._io.sources import Content
 from ad_table._io.table import MOST_COLUMNS, Table

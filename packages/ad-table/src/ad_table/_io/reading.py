@@ -11,11 +11,9 @@ from typing import BinaryIO
 import polars as pl
 
 from ad_table._errors import InputError
-from ad_table._io.columnar import scan_arrow_stream, scan_parquet
+from ad_table._io import columnar, delimited, frames
 from ad_table._io.compression import PACKED_ENDING
-from ad_table._io.delimited import read_delimited
 from ad_table._io.excel_reading import read_workbook
-from ad_table._io.frames import from_polars
 from ad_table._io.json_lines import read_json_lines
 from ad_table._io.options import TextOptions
 from ad_table._io.sources import Content, first_bytes, opened
@@ -34,23 +32,23 @@ class Format:
     start: bytes
     read: Callable[[Content, TextOptions], Table] | None = None
     scan: Callable[[BinaryIO], pl.LazyFrame] | None = None
+    is_stream: bool = False  # its scan reads all the rows at once
 
-
-def _read_arrow_stream(content: Content, _: TextOptions) -> Table:
-    with scanning(content, Format("Arrow", (), b"", scan=scan_arrow_stream)) as rows:
-        return from_polars(rows.collect())
+    @property
+    def can_be_cut(self) -> bool:
+        return self == TEXT or (self.scan is not None and not self.is_stream)
 
 
 PARQUET_ENDINGS = (".parquet", ".pq")
 _WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 WORKBOOK = Format("a workbook", _WORKBOOK_ENDINGS, rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook)
-PARQUET = Format("Parquet", PARQUET_ENDINGS, rb"PAR1\x15", scan=scan_parquet)
-TEXT = Format("text", (".csv", ".tsv"), b"", read_delimited)
+PARQUET = Format("Parquet", PARQUET_ENDINGS, rb"PAR1\x15", scan=columnar.scan_parquet)
+TEXT = Format("text", (".csv", ".tsv"), b"", delimited.read_delimited)
 #: The first that fits is taken.
 _FORMATS = (
     WORKBOOK,
     PARQUET,
-    Format("an Arrow stream", (".arrows",), rb"\xff{4}", _read_arrow_stream),
+    Format("Arrow", (".arrows",), rb"\xff{4}", scan=columnar.scan_arrow_stream, is_stream=True),
     Format("Arrow", (".arrow", ".feather", ".ipc"), rb"ARROW1\0", scan=pl.scan_ipc),
     Format("JSON", (".jsonl", ".ndjson", ".json"), rb'\s*(\[\s*)?\{\s*"', read_json_lines),
     TEXT,
@@ -79,19 +77,15 @@ def naming(path: Path | None) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from error
 
 
-def with_rows(table: Table) -> Table:
-    if table.frame.is_empty():
-        raise InputError("it has no rows of data")
-    return table
-
-
 def format_of(content: Content, path: Path | None, options: TextOptions) -> Format:
     """A pipe has no name to go by, so a format is known by its first bytes too."""
     ending, start = ending_of(path), first_bytes(content, 1024)
     if ending in (".7z", ".rar", ".tar", ".tgz"):
         raise InputError(f"{ending} files cannot be read; unpack it first")
-    if name_of(path).lower().endswith(".zip") and start.startswith(b"PK") and not _is_zip(content):
-        raise InputError("this zip file is damaged or cut short")
+    if name_of(path).lower().endswith(".zip") and start.startswith(b"PK"):
+        with opened(content) as file:
+            if not zipfile.is_zipfile(file):
+                raise InputError("this zip file is damaged or cut short")
     starts = start, start.decode(options.encoding, "ignore").lstrip("\ufeff").encode()
     format = next(
         each
@@ -103,18 +97,13 @@ def format_of(content: Content, path: Path | None, options: TextOptions) -> Form
     return format
 
 
-def _is_zip(content: Content) -> bool:
-    with opened(content) as file:
-        return zipfile.is_zipfile(file)
-
-
 def read_content(content: Content, path: Path | None, options: TextOptions) -> Table:
     format = format_of(content, path, options)
     if format.read:
         table = format.read(content, options)
     else:
         with scanning(content, format) as rows:
-            table = from_polars(rows.collect())
+            table = frames.from_polars(rows.collect())
     table.name = name_of(path)
     return table
 

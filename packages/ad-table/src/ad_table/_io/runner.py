@@ -26,6 +26,7 @@ class Runner:
     """A task is a function's arguments. Any of them may be a handle that the runner gave."""
 
     is_remote = False
+    _window = 1  # how many tasks to have under way
 
     def __init__(self, scratch: Scratch | None = None) -> None:
         self.scratch = scratch
@@ -41,19 +42,14 @@ class Runner:
         """
         import dask
 
-        spill = Spill(self.scratch)
-        keep = dask.delayed(lambda number, part: spill.add(number, part), pure=False)
-        stores = [keep(number, part) for number, part in enumerate(parts)]
-        dask.compute(stores, scheduler="threads", num_workers=max(self._window() - 1, 1))
-        return [Handle(partial(spill.one, number)) for number in range(len(parts))]
+        stores = map(dask.delayed(self._set_aside, pure=False), parts)
+        return list(dask.compute(*stores, scheduler="threads", num_workers=self._window - 1 or 1))
 
     def later(self, function: Callable[..., Any], task: tuple[Any, ...], bulky: Any) -> Any:
         """``function(*task, bulky)`` as a ``dask.delayed``; ``bulky`` waits outside memory."""
         import dask
 
-        spill = Spill(self.scratch)
-        spill.add(0, bulky)
-        waiting = (*task, Handle(partial(spill.one, 0)))
+        waiting = (*task, self._set_aside(bulky))
         return dask.delayed(lambda: call(function, waiting), pure=False)()
 
     def shuffle(
@@ -64,14 +60,12 @@ class Runner:
         buckets: int,
     ) -> list[Any]:
         """A handle for each bucket: ``combine`` of what the tasks put in it, if anything."""
-        scattered, gathered = Spill(self.scratch), Spill(self.scratch)
+        scattered = Spill(self.scratch)
         for pieces in self.map(split, tasks, "sorting", len(tasks)):
             for bucket, piece in pieces.items():
                 scattered.add(bucket, piece)
         each = [(Handle(partial(scattered.pop, bucket)),) for bucket in range(buckets)]
-        for bucket, value in enumerate(self.map(combine, each, "sorting", buckets)):
-            gathered.add(bucket, value)
-        return [Handle(partial(gathered.one, bucket)) for bucket in range(buckets)]
+        return [self._set_aside(value) for value in self.map(combine, each, "sorting", buckets)]
 
     def map(
         self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]], stage: str, total: int
@@ -82,7 +76,7 @@ class Runner:
         try:
             for done in range(total):
                 report_progress(stage, done, total)
-                while len(pending) < self._window() and (task := next(waiting, None)) is not None:
+                while len(pending) < self._window and (task := next(waiting, None)) is not None:
                     pending.append(self._submit(function, task))
                 result = self._result(pending[0])
                 pending.popleft()
@@ -93,12 +87,13 @@ class Runner:
     def close(self) -> None:
         """Give up the workers."""
 
+    def _set_aside(self, value: Any) -> Handle:
+        spill = Spill(self.scratch)
+        spill.add(0, value)
+        return Handle(partial(spill.one, 0))
+
     def _submit(self, function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
         return partial(call, function, task)
-
-    def _window(self) -> int:
-        """How many tasks to have under way."""
-        return 1
 
     def _result(self, future: Any) -> Any:
         return future()

@@ -3,9 +3,8 @@
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 from ad_table._errors import InputError
@@ -17,15 +16,22 @@ _making_a_folder = threading.Lock()
 class Scratch:
     """The folder is made when it is first needed. It goes on ``close``, or with this object."""
 
-    def __init__(self) -> None:
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._numbers = count()
+    _folder: tempfile.TemporaryDirectory[str] | None = None
 
     def new_path(self) -> Path:
+        """Of an empty file."""
         with _making_a_folder, naming_scratch(Path(tempfile.gettempdir())):
             if self._folder is None:
                 self._folder = tempfile.TemporaryDirectory(prefix="ad-", ignore_cleanup_errors=True)
-        return Path(self._folder.name) / str(next(self._numbers))
+            with tempfile.NamedTemporaryFile(dir=self._folder.name, delete=False) as file:
+                return Path(file.name)
+
+    def store(self, blocks: Iterable[bytes]) -> Path:
+        path = self.new_path()
+        for block in blocks:  # a failure to read is not the temporary file's
+            with naming_scratch(path), path.open("ab") as file:
+                file.write(block)
+        return path
 
     def close(self) -> None:
         if self._folder is not None:

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import BinaryIO
 from ad_table._errors import InputError
 from ad_table._io.compression import DAMAGED, UNPACKERS, compression_of
 from ad_table._io.lakes import copy_live_rows
-from ad_table._io.scratch import Scratch, check_room, naming_scratch
+from ad_table._io.scratch import Scratch, check_room
 
 # A plain file stays on disk, where polars reads it fastest. Anything else is read once: to memory,
 # or to a temporary file if it is large.
@@ -30,10 +30,6 @@ def first_bytes(content: Content, count: int) -> bytes:
         return file.read(count)
 
 
-def size_of(content: Content) -> int:
-    return len(content) if isinstance(content, bytes) else content.stat().st_size
-
-
 def compression(content: Content) -> str | None:
     with opened(content) as file:
         return compression_of(file)
@@ -45,10 +41,10 @@ def fetch(path: Path | None, scratch: Scratch) -> Content:
     if path is None:
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped in; pipe a table into the command, or name a file")
-        content = hold(_blocks(sys.stdin.buffer), scratch)
+        content = _hold(sys.stdin.buffer, scratch)
     elif path.is_fifo():  # as from the shell's <(...)
         with path.open("rb") as pipe:
-            content = hold(_blocks(pipe), scratch)
+            content = _hold(pipe, scratch)
     elif path.is_file():
         content = path
     elif path.is_dir():
@@ -58,41 +54,21 @@ def fetch(path: Path | None, scratch: Scratch) -> Content:
         raise InputError(f"it {problem}; name a CSV, TSV, Excel, Parquet or JSON Lines file")
     if not (kind := compression(content)):
         return content
-    size = size_of(content)
+    size = len(content) if isinstance(content, bytes) else content.stat().st_size
     try:
         with opened(content) as packed, UNPACKERS[kind][1](packed) as unpacked:
-            return hold(_blocks(unpacked), scratch, lambda: packed.tell() / size)
+            return _hold(unpacked, scratch, lambda: packed.tell() / size)
     except DAMAGED as error:
         raise InputError(f"its {kind} data is damaged or cut short ({error})") from error
 
 
-def _blocks(stream: BinaryIO) -> Iterator[bytes]:
-    return iter(partial(stream.read, BLOCK_BYTES), b"")
-
-
-def hold(
-    blocks: Iterator[bytes], scratch: Scratch, share_read: Callable[[], float] = lambda: 1.0
-) -> Content:
-    """``share_read`` tells how far the source has come, and so how much is yet to follow."""
-    held, size = [], 0
+def _hold(stream: BinaryIO, scratch: Scratch, progress: Callable[[], float] = lambda: 1) -> Content:
+    """``progress`` tells how far the source has come, and so how much is yet to follow."""
+    blocks, held, size = iter(partial(stream.read, BLOCK_BYTES), b""), [], 0
     for block in blocks:
         held.append(block)
         size += len(block)
         if size > _MOST_HELD_BYTES:
-            check_room(size / share_read(), "unpacking it")
-            return spill(chain(held, blocks), scratch)
+            check_room(size / progress(), "unpacking it")
+            return scratch.store(chain(held, blocks))
     return b"".join(held)
-
-
-def spill(blocks: Iterator[bytes], scratch: Scratch) -> Path:
-    path = scratch.new_path()
-    with naming_scratch(path):
-        file = path.open("xb")
-    try:
-        for block in blocks:  # a failure to read is not the temporary file's
-            with naming_scratch(path):
-                file.write(block)
-    finally:
-        with naming_scratch(path):
-            file.close()
-    return path

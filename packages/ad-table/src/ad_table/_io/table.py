@@ -70,6 +70,12 @@ class Table:
         positions = rows if self.positions is None else self.positions[rows]
         return replace(self, frame=self.frame[rows], pandas_frame=None, positions=positions)
 
+    def detached(self) -> "Table":
+        """A copy. Text that is sliced or gathered keeps the whole table's buffers in memory."""
+        packed = self.frame.select(pl.exclude(pl.Object)).serialize()  # it refuses objects
+        frame = self.frame.with_columns(pl.DataFrame.deserialize(packed))
+        return replace(self, frame=frame, pandas_frame=None)
+
     def without(self, names: Collection[str]) -> "Table":
         header = [
             h for h, name in zip(self.header, self.frame.columns, strict=True) if name not in names

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ad_table._io.dataset import Dataset, detached
+from ad_table._io.dataset import Dataset
 from ad_table._io.table import Table
 from ad_table._schema.dates import PERIOD_ROWS
 from ad_table._schema.labels import ANOMALY, BLANK, NORMAL, LabelColumns, check_gradable
@@ -49,7 +49,7 @@ def _positions(rows: int, most: int) -> np.ndarray:
 
 def _draw(table: Table, labels: LabelColumns, rows: np.ndarray) -> tuple[Table, np.ndarray]:
     known = np.flatnonzero(labels.is_known(table))
-    return detached(table.take(np.union1d(rows, known))), _count_truth(table, labels)
+    return table.take(np.union1d(rows, known)).detached(), _count_truth(table, labels)
 
 
 def _count_truth(table: Table, labels: LabelColumns) -> np.ndarray:
