@@ -170,7 +170,7 @@ def test_the_model_is_sent_once(cluster, parts, model, monkeypatch):
     )
     ad_table.score(model, parts, output="out/", scheduler=cluster.client, batch_rows=2000)
     assert len(sent) > 2 * PARTS
-    assert sum(b"TableFit" in task for task in sent) == 1
+    assert sum(b"TableModel" in task for task in sent) == 1
 
 
 def test_a_dask_frame_is_scored_where_it_is(cluster, parts, orders, model):
