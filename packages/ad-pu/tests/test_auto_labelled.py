@@ -163,3 +163,31 @@ def test_a_wide_model_holds_no_square_matrix_and_scores_alike_when_restored():
     assert len(pickled) < 8 * 600**2 / 2
     for other in (pickle.loads(pickled), ad_core.restore(detector.export_state())):
         np.testing.assert_allclose(other.anomaly_score(X), detector.train_scores_)
+
+
+def test_a_pattern_that_chance_made_flags_few_rows_but_still_a_wild_one():
+    """Ten rows that are all a little high in one column turn up among random picks."""
+    random = np.random.RandomState(0)
+    X = random.normal(size=(1000, 1)) + random.normal(size=(1000, 4))
+    y = np.zeros(1000, dtype=bool)
+    y[random.choice(np.flatnonzero(X[:, 0] > 0.3), 10, replace=False)] = True
+    detector = fit(X, y)
+    assert detector.has_pattern_
+    assert detector.doubt_ > 1
+    assert detector.is_anomaly(X[~y]).mean() <= 0.025
+    assert detector.is_anomaly([[-9, 9, -9, 0]])[0]
+
+
+def test_a_proven_pattern_flags_all_its_rows(planted):
+    X, y, truth = planted(2000, anomalies=400, known=20)
+    detector = fit(X, y)
+    assert detector.doubt_ == 1
+    assert detector.is_anomaly(X[truth]).mean() > 0.9
+
+
+def test_a_state_of_version_1_keeps_its_scores(planted):
+    X, y, _ = planted(known=20)
+    detector = fit(X, y)
+    state = {**detector.export_state(), "version": 1}
+    assert state["fit"].pop("doubt") == 1
+    np.testing.assert_allclose(ad_core.restore(state).anomaly_score(X), detector.train_scores_)

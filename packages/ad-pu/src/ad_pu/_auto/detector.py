@@ -15,7 +15,7 @@ from ad_core.parallel import map_threads, row_blocks
 from . import evidence
 from .features import Features, Parts, learn_features
 from .forest import grow_forest
-from .novelty import learn_novelty, novelty
+from .novelty import PLAINLY_NOVEL, learn_novelty, novelty
 
 # The forest is grown from at most this many rows of each group.
 _KNOWN_ROWS = 2048
@@ -44,6 +44,8 @@ class AutoLabelled(LabelledDetector):
         outscore it when it is hidden from the fit. Empty with only one.
     has_pattern_ : whether the known anomalies differ from a random pick, by those ranks or column
         by column. If not, few rows are flagged.
+    doubt_ : what the scores were divided by, so that at most 2% of the rows are flagged for their
+        likeness; 1 if those ranks prove a pattern, or if its look-alikes stand apart.
     anomaly_share_ : the estimated share of anomalies among the unlabelled rows; None unless those
         ranks beat chance.
 
@@ -57,6 +59,7 @@ class AutoLabelled(LabelledDetector):
     [False, True, True]
     """
 
+    state_version = 2
     max_block_rows = 2048  # a block's features then stay in cache
 
     def __init__(
@@ -109,6 +112,7 @@ class AutoLabelled(LabelledDetector):
         self.likeness_cut_ = evidence.likeness_cut(
             likeness[:n_known], likeness[n_known:], self.has_pattern_
         )
+        self.doubt_ = evidence.doubt(likeness[n_known:], self.likeness_cut_, ranks)
         places, unlabelled = self._features.places, features[n_known:]
         self.novelty_ = learn_novelty(
             unlabelled[:, places.columns], unlabelled[:, places.whitened], random
@@ -126,8 +130,9 @@ class AutoLabelled(LabelledDetector):
 
     def _combine(self, likeness: np.ndarray, features: np.ndarray) -> np.ndarray:
         unusual = novelty(self.novelty_, features[:, : self.n_features_in_])
-        scores: np.ndarray = np.maximum(likeness / self.likeness_cut_, unusual)
-        return scores
+        scores = np.maximum(likeness / self.likeness_cut_, unusual) / self.doubt_
+        # Doubt about the known rows keeps the ranking, but must not excuse a plainly novel row.
+        return np.where(unusual > PLAINLY_NOVEL, np.maximum(scores, unusual), scores)
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         features = self._features(X)
@@ -135,6 +140,11 @@ class AutoLabelled(LabelledDetector):
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         return 1.0
+
+    @classmethod
+    def _migrate_state(cls, state: dict[str, Any]) -> dict[str, Any]:
+        """Version 1 had no doubt."""
+        return {**state, "fit": {**state["fit"], "doubt": 1.0} if state["fit"] else {}}
 
 
 def _views(places: Parts) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import bdtrc, ndtr, ndtri
 
 from ad_classic.trees import CompleteTrees
 from ad_core import numerics
@@ -19,6 +19,9 @@ _TREES_PER_VIEW = 6
 _UNLABELLED_ROWS = 2048
 # Rows are flagged from this share of the known anomalies' mean score. F1 is flat from 0.35 to 0.45.
 _LIKE_ENOUGH = 0.4
+# More than this share of the rows is flagged only on proof: known rows that are found again as
+# chance would hardly ever have it. The level is low since it is tried once for each known row.
+_UNPROVEN_SHARE, _PROOF = 0.02, 1e-5
 
 
 def held_out_ranks(
@@ -58,10 +61,31 @@ def likeness_cut(known: np.ndarray, unlabelled: np.ndarray, has_pattern: bool) -
     # At 1, known anomalies are no denser than other rows.
     cut = max(1.0, _LIKE_ENOUGH * known.mean())
     if not has_pattern:
-        # Any rows at all have look-alikes. Flag those that stand out, or else a short list.
-        stands_out = np.exp(auto_threshold(np.log(unlabelled), reach=5))
-        cut = max(cut, min(stands_out, share_threshold(unlabelled, SHORTLIST)))
+        cut = max(cut, _short_list_cut(unlabelled, SHORTLIST))
     return float(cut * (1 + 1e-9))  # rounding must not lift a row over the cut
+
+
+def is_proven(ranks: np.ndarray) -> bool:
+    """Whether some top share of the rows holds far more of the hidden known ones than by chance.
+
+    >>> is_proven(np.array([0.001, 0.002, 0.003, 0.9])), is_proven(np.linspace(0.05, 0.5, 10))
+    (True, False)
+    """
+    chances = bdtrc(np.arange(len(ranks)), len(ranks), np.sort(ranks))
+    return bool(chances.min(initial=1) < _PROOF)
+
+
+def doubt(unlabelled: np.ndarray, cut: float, ranks: np.ndarray) -> float:
+    """By what factor the likeness must pass its ``cut`` for a flag; 1 for a proven pattern."""
+    if is_proven(ranks):
+        return 1.0
+    return max(1.0, _short_list_cut(unlabelled, _UNPROVEN_SHARE) * (1 + 1e-9) / cut)
+
+
+def _short_list_cut(unlabelled: np.ndarray, share: float) -> float:
+    """Any rows at all have look-alikes. This flags those that stand out, or else a short list."""
+    stands_out = float(np.exp(auto_threshold(np.log(unlabelled), reach=5)))
+    return min(stands_out, share_threshold(unlabelled, share))
 
 
 def anomaly_share(ranks: np.ndarray) -> float:

@@ -13,6 +13,8 @@ from .features import RIDGE
 
 # The farthest rows are left out of the covariance, or a group of them would hide itself.
 _BULK = 0.95
+#: The novelty of a row that lies twice as far out as the fence.
+PLAINLY_NOVEL = 1 + np.log(2) / 20
 
 
 def _distances(
