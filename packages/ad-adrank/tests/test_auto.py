@@ -16,7 +16,6 @@ from sklearn.metrics import roc_auc_score
 import ad_core
 from ad_adrank import AutoDetector
 from ad_adrank._auto.correlations import Correlations, fit_correlations
-from ad_adrank._auto.excess import _related
 from ad_adrank._auto.neighbours import References
 from ad_adrank._auto.ranks import NormalScores
 from ad_adrank._auto.views import Neighbours, Sample
@@ -89,15 +88,6 @@ def test_deviations_are_clipped_at_ten_times_their_99th_percentile(n_rows):
     limit = 10 * np.percentile(deviations, 99, axis=0)
     expected = np.minimum(deviations, np.where(limit > 0, limit, np.inf))
     np.testing.assert_allclose(Sample.of(X, np.sort(X.T)).deviations, expected)
-
-
-@pytest.mark.parametrize("n_columns", [1, 64, 150])
-def test_related_columns_are_those_of_the_whole_correlation_matrix(n_columns):
-    X = noise(300, n_columns)
-    X[:, -1] += X[:, 0]
-    X[:, n_columns // 2] += X[:, 2 * n_columns // 3]
-    correlations = np.atleast_2d(np.corrcoef(X.T)) * 300 / 299 * (1 - np.eye(n_columns))
-    np.testing.assert_array_equal(_related(X), np.abs(correlations).max(axis=1) > 4 / 300**0.5)
 
 
 @pytest.mark.parametrize("n_rows", [2, 20, 60])

@@ -159,7 +159,7 @@ class DividesByNeighbourDistance(Plain):
 
 @fails("tied_rows", "0 of the 15")
 class CutsAtThePercentile(Plain):
-    def _set_threshold(self, scores):
+    def _set_threshold(self, X, scores):
         self.threshold_ = np.percentile(scores, 90)
 
 

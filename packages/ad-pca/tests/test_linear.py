@@ -82,10 +82,9 @@ def test_a_pickle_holds_the_components_once():
 def test_robust_sees_a_group_that_masks_itself():
     X = np.random.RandomState(0).standard_normal((1000, 5))
     X[:150] = 5 + 0.3 * X[:150]
-    assert not Mahalanobis().fit(X).is_anomaly(X)[:150].any()
-    flags = Mahalanobis(robust=True).fit(X).is_anomaly(X)
-    assert flags[:150].all()
-    assert flags[150:].sum() <= 3
+    assert not Mahalanobis(contamination=0.15).fit(X).is_anomaly(X)[:150].all()
+    assert Mahalanobis(robust=True, contamination=0.15).fit(X).is_anomaly(X)[:150].all()
+    assert Mahalanobis(robust=True).fit(X).is_anomaly(X).sum() <= 3  # so many are a segment
 
 
 def test_one_absurd_value_hides_no_other_anomaly():

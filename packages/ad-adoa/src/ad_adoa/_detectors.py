@@ -133,6 +133,7 @@ class ADOA(ClassifierDetector):
         scorer = seeded_clone(self._unfitted_scorer(), random)
         if scorer.get_params().get("n_jobs") == -1:
             scorer.set_params(n_jobs=self.n_jobs)
+        scorer.max_refits = 0  # only its scores are used
         self.scorer_ = scorer.fit(Z)
         self.total_scores_ = total_scores(
             Z, scorer.train_scores_, self.cluster_centres_, self.theta

@@ -76,9 +76,9 @@ class DomainDetector(UnsupervisedDetector):
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         if not self._sees_distance:
-            return thresholds.auto_threshold(scores)
+            return thresholds.tail_threshold(scores)
         # Distances go as density ** (-1 / columns), so on narrow tables even noise has a long tail.
-        return thresholds.auto_threshold(scores, reach=3 + 16 / self.n_features_in_)
+        return thresholds.tail_threshold(scores, reach=3 + 16 / self.n_features_in_)
 
     def _departures(self, X: np.ndarray, by_column: bool = False) -> np.ndarray:
         """log(1 + units out of range), for each column or summed into one."""

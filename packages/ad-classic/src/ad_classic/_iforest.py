@@ -115,7 +115,10 @@ class IsolationForest(DomainDetector):
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         # Scores stop at 1, so a fence beyond that would never flag anything.
-        return min(thresholds.auto_threshold(scores), (1 + float(scores.max())) / 2)
+        return min(thresholds.tail_threshold(scores), (1 + float(scores.max())) / 2)
+
+    def _held_out_threshold(self, scores: np.ndarray) -> float:
+        return min(super()._held_out_threshold(scores), (1 + float(scores.max())) / 2)
 
 
 def _expected_path_lengths(largest: int) -> np.ndarray:

@@ -140,10 +140,17 @@ class OneClassSVM(DomainDetector):
         alone = min(1.05 * self.weights_.max() / total, np.percentile(closeness, 20) / 2)
         return self.boundary_ - total * max(fence, alone)
 
+    def _held_out_threshold(self, scores: np.ndarray) -> float:
+        fence = super()._held_out_threshold(scores)
+        if self.kernel == "linear":
+            return fence
+        # Scores level off at the boundary, so a fence beyond that would never flag anything.
+        return min(fence, (self.boundary_ + min(float(scores.max()), self.boundary_)) / 2)
+
 
 def _fence_for_squares(squares: np.ndarray) -> float:
     lowest = float(squares.min())
-    return lowest + thresholds.auto_threshold(np.sqrt(squares - lowest)) ** 2
+    return lowest + thresholds.tail_threshold(np.sqrt(squares - lowest)) ** 2
 
 
 def _left_factor(Z: np.ndarray) -> np.ndarray:

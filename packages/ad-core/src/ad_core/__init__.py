@@ -19,6 +19,7 @@ from ._registry import (
 
 if TYPE_CHECKING:
     from ._by_name import create, restore
+    from ._calibrated import Calibrated
     from ._detector import Detector
     from ._kinds import LabelledDetector, SeriesDetector, UnsupervisedDetector
     from ._validation import as_table
@@ -26,6 +27,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "Calibrated": "._calibrated",
             "Detector": "._detector",
             "LabelledDetector": "._kinds",
             "SeriesDetector": "._kinds",
@@ -39,6 +41,7 @@ else:
 __all__ = [
     "BrokenPlugin",
     "BrokenPluginWarning",
+    "Calibrated",
     "Detector",
     "DetectorSpec",
     "LabelledDetector",

@@ -178,7 +178,7 @@ class Detector(OutlierMixin, BaseEstimator):
                 self.feature_names_in_ = np.array(names, dtype=object)
             self.n_features_in_ = table.shape[1]
             self.typical_row_ = numerics.typical_row(table)
-            self._set_threshold(self._fit_and_score(table, y))
+            self._set_threshold(table, self._fit_and_score(table, y))
         except BaseException:
             self._forget_fit()  # half a fit must not pass for a whole one
             raise
@@ -231,10 +231,14 @@ class Detector(OutlierMixin, BaseEstimator):
         self.lowest_score_ = float(self.train_scores_.min())
         return self.train_scores_
 
-    def _set_threshold(self, scores: np.ndarray) -> None:
+    def _default_threshold(self, X: np.ndarray, scores: np.ndarray) -> float:
+        """``_auto_threshold``, with what the kind adds to it."""
+        return float(self._auto_threshold(scores))
+
+    def _set_threshold(self, X: np.ndarray, scores: np.ndarray) -> None:
         share = getattr(self, "contamination", "auto")
         if isinstance(share, str):
-            self.threshold_ = float(self._auto_threshold(scores))
+            self.threshold_ = self._default_threshold(X, scores)
         else:
             self.threshold_ = thresholds.share_threshold(scores, share)
 

@@ -6,7 +6,10 @@ from typing import Any, Callable
 
 import numpy as np
 
+from . import thresholds
 from ._detector import Detector
+from ._later_rows import for_later_rows
+from ._segments import above_segments
 from ._validation import check_known
 from .parallel import map_threads, row_blocks
 
@@ -24,6 +27,9 @@ class UnsupervisedDetector(Detector):
     """
 
     kind = "unsupervised"
+    #: After few rows, up to this many refits show how later rows will score. 0 saves their time,
+    #: and leaves a default threshold that suits only the training rows.
+    max_refits: int = 8
 
     def _fit(self, X: np.ndarray) -> np.ndarray | None:
         """Learn from ``X`` without changing it. Return the training scores if they come free."""
@@ -31,6 +37,25 @@ class UnsupervisedDetector(Detector):
 
     def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
         return self._keep_train_scores(X, self._fit(X))
+
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        """The threshold for ``contamination="auto"``, as the training scores alone would set it."""
+        return thresholds.tail_threshold(scores)
+
+    def _has_few_rows(self, n_rows: int, n_columns: int) -> bool:
+        """Whether later rows may score noticeably higher than the training rows."""
+        # A covariance adds about 2d²/n to a later row's squared distance, whose spread is √(2d).
+        return bool(n_rows <= max(256, 2 * n_columns**1.5))
+
+    def _held_out_threshold(self, scores: np.ndarray) -> float:
+        """The least threshold that later rows need, given the scores of rows hidden from refits."""
+        return thresholds.auto_threshold(scores)
+
+    def _default_threshold(self, X: np.ndarray, scores: np.ndarray) -> float:
+        threshold = above_segments(X, scores, float(self._auto_threshold(scores)))
+        if self.max_refits and self._has_few_rows(*X.shape):
+            return for_later_rows(self, X, scores, threshold)
+        return threshold
 
 
 class LabelledDetector(Detector):

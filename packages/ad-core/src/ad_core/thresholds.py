@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Iterable
+from typing import Any, Iterable
 
 import numpy as np
 
+from . import _tails
 from .numerics import spread_sample
 
 # Equal rows can differ by rounding, depending on their place in a matrix product. Scores this
@@ -15,6 +16,16 @@ _TIE = 1e-9
 # The search for the bulk starts from this share of the scores, so the rest can all be anomalies.
 _SMALLEST_BULK = 0.8
 _SAMPLE_SIZE = 20_000
+# No tail is exactly of one family, and a test on more rows than this would say so.
+_TESTED_SIZE = 4096
+# A segment of 5% to 10% of the rows does not move the 90th percentile, so the 95th counts too, at
+# about the ratio of the two in a Gaussian or exponential tail.
+_TO_90TH = 0.75
+
+
+def above_ties(scores: Any) -> Any:
+    """For each score, the highest that still ties with it."""
+    return scores + _TIE * abs(scores)
 
 
 def share_threshold(scores: np.ndarray, share: float) -> float:
@@ -49,8 +60,50 @@ def threshold_at(cut: float, wanted: int, batches: Iterable[np.ndarray]) -> floa
     return (cut + next_up) / 2 if next_up < math.inf else cut + margin
 
 
+def tail_threshold(
+    scores: np.ndarray,
+    reach: float = 3.0,
+    least: float = -math.inf,
+    sample: tuple[np.ndarray, np.ndarray] | None = None,
+) -> float:
+    """The threshold that flags what the scores' own tail does not explain.
+
+    Rows beyond a gap are set aside first. If the others have one smooth tail, however long, the
+    threshold lies where that ends. If they do not, it lies at a fence: ``reach`` times as far
+    above their median as their 90th percentile, and not below ``least``.
+
+    A score may have lumps of its own making. Then pass a ``sample``: some rows' scores, and a
+    smoother measure of the same rows, whose tail is tested instead.
+
+    >>> scores = np.random.RandomState(0).exponential(size=2000)
+    >>> int((scores > tail_threshold(scores)).sum())
+    0
+    >>> scores[:40] = np.linspace(7.5, 7.6, 40)
+    >>> int((scores[:40] > tail_threshold(scores)).sum())
+    40
+    """
+    ordered = np.sort(spread_sample(scores, _SAMPLE_SIZE))
+    bulk = _tails.below_gap(ordered, least)
+    middle, high, higher = (_tails.quantile(bulk, share) for share in (0.5, 0.9, 0.95))
+    fence = max(middle + reach * max(high - middle, _TO_90TH * (higher - middle)), least)
+    end = _tails.tail_end(bulk, len(scores))
+    if len(bulk) < len(ordered):
+        end = min(end, float(bulk[-1] + ordered[len(bulk)]) / 2)
+    if end > fence:
+        of_sample, tested = sample or (spread_sample(scores, _TESTED_SIZE),) * 2
+        tested = np.sort(tested)[: np.count_nonzero(of_sample <= above_ties(bulk[-1]))]
+        fence += (end - fence) * _tails.smoothness(tested)
+    return float(above_ties(fence))
+
+
+def tail_end(scores: np.ndarray) -> float:
+    """The threshold for scores that are all known to be normal: where their tail ends."""
+    ordered = np.sort(spread_sample(scores, _SAMPLE_SIZE))
+    return float(above_ties(_tails.tail_end(ordered, len(scores))))
+
+
 def auto_threshold(scores: np.ndarray, reach: float = 3.0) -> float:
-    """The threshold that flags what stands out from the bulk of the scores.
+    """A fence round the bulk, for scores too few or too dependent to have their tail tested.
 
     The fence lies ``reach`` times as far above the bulk's median as the bulk's 90th percentile
     does. Measuring only the upper side suits skewed scores: the default leaves 0.01% of Gaussian
@@ -65,7 +118,7 @@ def auto_threshold(scores: np.ndarray, reach: float = 3.0) -> float:
     fence = float(ordered[math.ceil(_SMALLEST_BULK * len(ordered)) - 1])
     size = 0
     while True:
-        fence += _TIE * abs(fence)
+        fence = above_ties(fence)
         enclosed = int(np.searchsorted(ordered, fence, side="right"))
         if enclosed == size:
             return fence

@@ -26,12 +26,17 @@ _OVERALL_SHARE = 0.01
 
 
 def ellipsoid(
-    X: np.ndarray, robust: bool, support_fraction: float = 0.75, n_jobs: int | None = 1
+    X: np.ndarray,
+    robust: bool,
+    support_fraction: float = 0.75,
+    n_jobs: int | None = 1,
+    least_spread: np.ndarray | float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray | ThinMatrix]:
     """The ``location_`` and ``whitening_`` that ``Mahalanobis`` learns from finite rows ``X``.
 
     It checks nothing and scores nothing. With no more rows than columns, the whitening is a
-    ``ThinMatrix``, which is far smaller and quicker to apply.
+    ``ThinMatrix``, which is far smaller and quicker to apply. In the robust fit of more rows,
+    no column's standard deviation falls below its ``least_spread``.
 
     >>> ellipsoid(np.array([[1.0], [3.0], [5.0]]), robust=False)
     (array([3.]), array([[0.5]]))
@@ -39,7 +44,7 @@ def ellipsoid(
     if 1 < len(X) <= X.shape[1] <= numerics.MAX_COVARIANCE_COLUMNS:
         return _thin_ellipsoid(X, robust)
     if robust:
-        return _robust_ellipsoid(X, support_fraction)
+        return _robust_ellipsoid(X, support_fraction, least_spread)
     mean, scale, covariance = numerics.standardised_moments(X, n_jobs)
     return mean, numerics.whitening(covariance, len(X)) / scale[:, None]
 
@@ -72,7 +77,9 @@ def _clipped_deviations(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return medians, deviations
 
 
-def _robust_ellipsoid(X: np.ndarray, support_fraction: float) -> tuple[np.ndarray, np.ndarray]:
+def _robust_ellipsoid(
+    X: np.ndarray, support_fraction: float, least_spread: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
     """Concentration steps: fit to the nearest rows, find the nearest rows again, and repeat."""
     medians, deviations = _clipped_deviations(X)
     n, d = deviations.shape
@@ -95,6 +102,7 @@ def _robust_ellipsoid(X: np.ndarray, support_fraction: float) -> tuple[np.ndarra
         trusted = nearest
         mean, covariance = numerics.moments_in_units(deviations, scale, trusted)
         covariance = (1 - _OVERALL_SHARE) * covariance / shrinkage + _OVERALL_SHARE * overall
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), (least_spread / scale) ** 2))
         whitening = numerics.whitening(covariance, n) / scale[:, None]
         distances = numerics.squared_distances(deviations, mean, whitening)
     return medians + mean, whitening

@@ -7,7 +7,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ad_core import UnsupervisedDetector, numerics, params
+from ad_core import UnsupervisedDetector, numerics, params, thresholds
 from ad_core.parallel import map_threads
 
 from . import _kernel_fit
@@ -155,6 +155,11 @@ class KernelPCAReconstruction(UnsupervisedDetector):
             norms = np.linalg.norm(residual, axis=1, keepdims=True)
             parts += weight * residual**2 / np.where(norms > 0, norms, 1)
         return parts
+
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        # A broken relation scores no higher than the tail's own far rows, which the kernel cannot
+        # rebuild either. Excusing the tail would excuse what this method is for.
+        return thresholds.auto_threshold(scores)
 
 
 def _terms(shares: np.ndarray, n_columns: int, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from typing import Any, Callable, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ad_core import UnsupervisedDetector
+from ad_core import UnsupervisedDetector, thresholds
 from ad_pyod._models import MODELS
 from ad_pyod._waivers import waivers_of
 
@@ -35,6 +35,10 @@ class _Bridge(UnsupervisedDetector):
     def _score(self, X: np.ndarray) -> np.ndarray:
         # Some models store results while scoring, which would mix up two threads' calls.
         return np.ravel(copy.copy(self.model_).decision_function(X.copy()))
+
+    def _auto_threshold(self, scores: np.ndarray) -> float:
+        # Several models score a plain fault no higher than their own tail, so none is excused.
+        return thresholds.auto_threshold(scores)
 
 
 class PyODDetector(_Bridge):

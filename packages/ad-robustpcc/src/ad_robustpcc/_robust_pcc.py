@@ -179,3 +179,13 @@ class RobustPCC(UnsupervisedDetector):
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         return 1.0
+
+    def _has_few_rows(self, n_rows: int, n_columns: int) -> bool:
+        """The published rule stands wherever its percentiles can hold for later rows."""
+        return n_rows < max(100, 10 * n_columns)
+
+    def _held_out_threshold(self, scores: np.ndarray) -> float:
+        fence, rate = super()._held_out_threshold(scores), self.false_alarm_rate
+        if rate is None or rate * len(scores) < 1:
+            return fence
+        return min(fence, float(np.quantile(scores, 1 - rate)))

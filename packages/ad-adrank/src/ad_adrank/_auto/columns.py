@@ -17,6 +17,18 @@ def medians_of(ordered: np.ndarray) -> np.ndarray:
     return medians
 
 
+def rounding_steps(ordered: np.ndarray) -> np.ndarray:
+    """The smallest difference within each sorted row; 0 for two values, which show no step.
+
+    >>> rounding_steps(np.array([[0.0, 0, 1, 3], [0, 0, 0, 7]]))
+    array([1., 0.])
+    """
+    differences = np.diff(ordered)
+    is_step = differences > 1e-9 * (ordered[:, -1:] - ordered[:, :1])
+    steps = differences.min(axis=1, where=is_step, initial=np.inf)
+    return np.where(np.count_nonzero(is_step, axis=1) > 1, steps, 0.0)
+
+
 def telling_cells(columns: np.ndarray, medians: np.ndarray) -> np.ndarray:
     """Every cell, but for the constant of a mostly constant column. Each row here is a column.
 

@@ -10,6 +10,10 @@ from ad_core import numerics
 from ad_core.numerics import ThinMatrix
 from ad_pca import ellipsoid
 
+# The trusted rows of a low count are nearly all 0, which would make a 2 look impossible. So a
+# column's spread is at least that of the difference between two values rounded to its step.
+_SPREAD_PER_STEP = 6**-0.5
+
 
 class Correlations:
     """Distances from ``location`` after a whitening, which is thin if the table had few rows."""
@@ -58,5 +62,6 @@ class Correlations:
         return np.maximum(numerics.quadratic_parts(X, self.location, self.whitening), 0)
 
 
-def fit_correlations(X: np.ndarray, robust: bool) -> Correlations:
-    return Correlations(*ellipsoid(X, robust))
+def fit_correlations(X: np.ndarray, robust: bool, steps: np.ndarray | float = 0.0) -> Correlations:
+    """``steps`` are the columns' `rounding_steps`."""
+    return Correlations(*ellipsoid(X, robust, least_spread=_SPREAD_PER_STEP * steps))

@@ -9,11 +9,10 @@ from sklearn.utils import check_random_state
 
 from ad_adrank._auto.columns import telling_cells
 from ad_adrank._auto.correlations import Correlations, fit_correlations
-from ad_adrank._auto.excess import beyond_gaussian, unexplained_share
 from ad_adrank._auto.new_rows import ROWS_PER_COLUMN, as_if_seen
 from ad_adrank._auto.overwhelming import Overwhelming
 from ad_adrank._auto.ranks import NormalScores
-from ad_adrank._auto.threshold import threshold
+from ad_adrank._auto.threshold import Tail, clean_threshold, mixed_threshold
 from ad_adrank._auto.views import Neighbours, Sample
 from ad_core import UnsupervisedDetector, numerics, params
 from ad_core.parallel import map_threads, row_blocks, single_threaded_blas, thread_count
@@ -126,6 +125,8 @@ class AutoDetector(UnsupervisedDetector):
     1
     """
 
+    max_refits = 0  # `as_if_seen` already puts later rows on the scale of the training rows
+
     def __init__(
         self,
         training: str = "mixed",
@@ -173,25 +174,26 @@ class AutoDetector(UnsupervisedDetector):
         def add(name: str, view: Neighbours, seen: np.ndarray) -> None:
             standings[name] = self._keep(name, view, self._over_sample(view.distances, seen))
 
+        self.ordered_ = sample.T.copy()
+        self.ordered_.sort()
+        about = Sample.of(sample, self.ordered_)
+
         def by_correlations() -> tuple[Any, ...]:
-            view = fit_correlations(X, robust=mixed)
+            view = fit_correlations(X, mixed, about.steps)
             return (view, *view.squares_and_errors(sample))
 
         def by_order() -> tuple[Any, ...]:
-            self.ordered_ = sample.T.copy()
-            self.ordered_.sort()
             self._normal_scores = NormalScores(self.ordered_, X.shape[1])
             ranks = self._over_sample(self._normal_scores, sample)
             references = ranks[: counts["ranks"]]
             reach = max(_K, int(recipe.rank_reach * len(references)))
             add("ranks", Neighbours.unscaled(references, reach), ranks)
-            about = Sample.of(sample, self.ordered_)
             if mixed:
                 everyone = np.ones(len(sample), dtype=bool)
                 add("isolation", Neighbours.fit(about, everyone, counts["isolation"], _K), sample)
-            return ranks, about
+            return ()
 
-        (correlations, squares, errors), (ranks, about) = map_threads(
+        (correlations, squares, errors), _ = map_threads(
             lambda half: half(), [by_correlations, by_order], n_halves_at_once
         )
         mahalanobis = np.sqrt(squares)
@@ -210,18 +212,17 @@ class AutoDetector(UnsupervisedDetector):
         cells = telling_cells(sample.T, about.centre)
         self._overwhelming = Overwhelming.fit(squares, errors, cells, mixed)
         self.overwhelming_ = self._overwhelming.learned
-        if self.contamination == "auto":
-            isolated = standings.get("isolation", np.zeros(len(sample))) > 0
-            self._non_gaussian = float(beyond_gaussian(mahalanobis, X.shape[1]).mean())
-            self._unexplained = unexplained_share(sample, ranks, mahalanobis, isolated, mixed)
+        scores = self._total(self._with_convictions(standings, squares, errors))
+        if mixed and self.contamination == "auto":
+            discounted = self._overwhelming.distances(squares, errors)
+            standing = self._standing("correlations", discounted)
+            self._tail = Tail(scores, mahalanobis, discounted, standing)
 
         self.summary_ = (
             f"combined {'robust ' * mixed}Mahalanobis distance with distances, by rank and by "
             f"value, to the nearest of {min(len(sample), max(counts.values())):,} rows"
         )
-        if len(sample) < len(X):
-            return None
-        return self._total(self._with_convictions(standings, squares, errors))[np.argsort(rows)]
+        return scores[np.argsort(rows)] if len(sample) == len(X) else None
 
     def _over_sample(
         self, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray
@@ -316,7 +317,9 @@ class AutoDetector(UnsupervisedDetector):
         return explained
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
-        return threshold(scores, self._non_gaussian, self._unexplained, self.training == "mixed")
+        if self.training == "clean":
+            return clean_threshold(scores)
+        return mixed_threshold(scores, self.__dict__.pop("_tail"))  # no pickle needs it
 
 
 def _lowest(scores: np.ndarray, share: float) -> np.ndarray:

@@ -65,6 +65,11 @@ class Overwhelming:
         standing: np.ndarray = np.log(np.maximum(times, 1))
         return standing
 
+    def distances(self, squares: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """The Mahalanobis distances, with a mostly zero column's usual values made ordinary."""
+        distances: np.ndarray = self._measures(squares, errors)[0]
+        return distances
+
     def _measures(self, squares: np.ndarray, errors: np.ndarray) -> np.ndarray:
         is_short = self.learned["short_tailed"]
         scales, others = self.learned["scales"][~is_short], errors[~is_short]  # the rest are 1

@@ -1,51 +1,58 @@
-"""Where `auto` cuts its scores into flags.
-
-Real tables have long tails, with no gap between the anomalies and the rest, so a fence round the
-bulk alone flags too few. A fixed level alone flags a tenth of pure noise. So a row must pass the
-level, and no more rows pass than a quota allows, unless they clear a fence.
-"""
+"""Where `auto` cuts its scores into flags: at what the table's own tail does not explain."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ad_adrank._auto.columns import ENOUGH_VALUES
 from ad_core import thresholds
 
-_LEVEL = 1.35
-_FENCE_REACH = 3.0
-# Whole clusters of ordinary rows can lie outside a Gaussian cloud.
-_LARGEST_QUOTA = 0.12
-# For each row that noise cannot explain, this many may be flagged.
-_FLAGS_PER_UNEXPLAINED = 3
+# The fence is nearer than other detectors', since the views have tamed their long tails already.
+_REACH = 1.75
+# No lower score is flagged, however alike the other rows are.
+_LEAST = 1.5
+# A mostly zero column accounts for a row if it makes up all but this share of its distance.
+_LEFT_OVER = 0.25
+_RARE_SHARE = 0.01
 
 
-def threshold(scores: np.ndarray, non_gaussian: float, unexplained: float, mixed: bool) -> float:
-    """The score above which a row is flagged, given two shares of the rows that set quotas.
+class Tail(NamedTuple):
+    """A sample's scores and Mahalanobis distances.
 
-    The second binds only in a table that is close to noise. There only the far fence lets more by.
+    The ``discounted`` distances count the usual values of mostly zero columns as ordinary, and
+    ``standings`` are those on the scale of a view.
     """
-    cut = _quota(scores, min(non_gaussian, _LARGEST_QUOTA))
-    if mixed:  # anomalies between clusters are not far by Mahalanobis distance
-        # ad-core's fence would stop at the step between trusted and other rows in discrete data.
-        median, high = np.percentile(scores, [50, 90])
-        cut = min(cut, float(median + _FENCE_REACH * (high - median)))
-    noise_cut = _quota(scores, min(_FLAGS_PER_UNEXPLAINED * unexplained, 0.5))
-    return max(cut, min(noise_cut, _far_fence(scores)), _LEVEL)
+
+    scores: np.ndarray
+    distances: np.ndarray
+    discounted: np.ndarray
+    standings: np.ndarray
 
 
-def _quota(scores: np.ndarray, share: float) -> float:
-    if share:
-        return thresholds.share_threshold(scores, share)
-    return float(scores.max()) + 1e-6  # the top row stays unflagged, whatever the rounding
+def mixed_threshold(scores: np.ndarray, tail: Tail) -> float:
+    """Nearby rows share their neighbours, so even in noise the scores' own tail has lumps.
 
-
-def _far_fence(scores: np.ndarray) -> float:
-    """Where an exponential tail would leave a tenth of a row, or one in 100,000 if that is more.
-
-    >>> round(_far_fence(-np.log10(np.linspace(1e-6, 1, 10**6))), 2)
-    5.0
+    That of the Mahalanobis distance has none, and is tested in its place.
     """
-    n = len(scores)
-    top = np.clip(10 / n, 0.01, 0.05)  # with ten rows above it, a few anomalies do not move it
-    lower, upper = np.quantile(scores, [1 - 10 * top, 1 - top])
-    return float(upper + (upper - lower) * np.clip(np.log10(10 * top * n), 1, 3))
+    rows, least = _due_to_mostly_zero_columns(tail), _LEAST
+    if rows.any():  # they are ordinary, and have a tail of their own
+        scores, least = tail.scores[~rows], max(least, thresholds.auto_threshold(tail.scores[rows]))
+    sample = tail.scores[~rows], tail.standings[~rows]
+    return thresholds.tail_threshold(scores, _REACH, least, sample)
+
+
+def clean_threshold(scores: np.ndarray) -> float:
+    """Every row is known to be normal, so the whole tail is explained, whatever its shape."""
+    end = min(thresholds.tail_end(scores), thresholds.above_ties(float(scores.max())))
+    return float(max(end, thresholds.auto_threshold(scores, _REACH), _LEAST))
+
+
+def _due_to_mostly_zero_columns(tail: Tail) -> np.ndarray:
+    """The rows that only a flag or a mostly zero amount sets apart, if there are enough to tell."""
+    rows: np.ndarray = tail.discounted < _LEFT_OVER * tail.distances
+    are_enough = max(ENOUGH_VALUES, _RARE_SHARE * len(rows)) <= rows.sum() < len(rows) / 2
+    if are_enough and np.median(tail.discounted[rows]) < np.quantile(tail.discounted, 0.9):
+        return rows
+    return np.zeros(len(rows), dtype=bool)

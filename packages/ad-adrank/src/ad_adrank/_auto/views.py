@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ad_adrank._auto.columns import medians_of
+from ad_adrank._auto.columns import medians_of, rounding_steps
 from ad_adrank._auto.neighbours import References, single
 from ad_core import numerics
 
@@ -25,11 +25,12 @@ _FIRST_LOOK = 8
 
 
 class Sample(NamedTuple):
-    """Rows, their columns' medians, and each cell's clipped distance from its median."""
+    """Rows, their columns' medians, each cell's clipped distance from it, and their steps."""
 
     rows: np.ndarray
     centre: np.ndarray
     deviations: np.ndarray
+    steps: np.ndarray
 
     @classmethod
     def of(cls, rows: np.ndarray, ordered: np.ndarray) -> Sample:
@@ -44,7 +45,7 @@ class Sample(NamedTuple):
         deviations = numerics.centre(rows, centre)
         np.abs(deviations, out=deviations)
         np.minimum(deviations, np.where(limit > 0, limit, np.inf), out=deviations)
-        return cls(rows, centre, deviations)
+        return cls(rows, centre, deviations, rounding_steps(ordered))
 
 
 @dataclass
@@ -64,9 +65,10 @@ class Neighbours:
 
     @classmethod
     def fit(cls, sample: Sample, trusted: np.ndarray, n_references: int, k: int) -> Neighbours:
-        rows, centre, deviations = sample
+        rows, centre, deviations, steps = sample
         spread = deviations[trusted].mean(axis=0) + _OVERALL_SHARE * deviations.mean(axis=0)
-        scale = numerics.usable_scale(spread, centre)
+        # Rounding alone moves a value by a quarter of its step on average.
+        scale = numerics.usable_scale(np.maximum(spread, steps / 4), centre)
         references = rows[np.flatnonzero(trusted)[:n_references]]
         return cls(centre, scale, single(numerics.standardise(references, centre, scale)), k)
 

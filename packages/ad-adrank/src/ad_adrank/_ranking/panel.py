@@ -92,6 +92,8 @@ def fit_and_score(detector: Any, trial: Trial) -> np.ndarray:
     model = copy.deepcopy(detector)
     for key in _parameters_called(model, "n_jobs"):  # the cores are busy with the other fits
         model.set_params(**{key: 1})
+    if isinstance(model, ad_core.UnsupervisedDetector):
+        model.max_refits = 0  # only its scores are used
     model.fit(trial.table[trial.training])
     own = trial.scored is None
     rows = trial.table[trial.training if own else trial.scored]
