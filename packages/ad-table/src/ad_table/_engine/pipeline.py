@@ -84,9 +84,8 @@ def prepare(
         sample = _with_values_of(counts, sample)
     rows = sample.rows.take(trained)
     encoder = Encoder.learn(rows.cells, rows.known if labelled else None, counts)
-    if (count_all and dataset.whole is None) or np.isnan(
-        sample.cells.numbers[sample.rows.judged]
-    ).any():
+    has_gaps = np.isnan(sample.cells.numbers).any(axis=1)[sample.rows.judged].any()
+    if has_gaps or (count_all and dataset.whole is None):
         encoder = encoder.ready_for_gaps(rows.cells)
     all_rows = replace(sample.partitions, stop=stop, clean=clean)
     return sample, trained, Training(rows, all_rows, counts, encoder)
