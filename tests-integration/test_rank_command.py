@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 import ad_adrank
 import ad_table
 from ad_cli.main import main
-from ad_table import ranking
+from ad_table._engine import detector_ranking as ranking
 
 EXAMPLE = Path(__file__).parents[1] / "docs" / "example" / "synthetic_payments.csv"
 FEW = ["pca", "mahalanobis", "hbos"]

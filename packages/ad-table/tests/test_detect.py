@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,10 +9,19 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import ad_core
 from ad_table import InputError, detect
+from ad_table._features.row_order import canonical_order
 
 
 def numbers(rows):
     return np.array([row[2:5] for row in rows[1:]], dtype=float)
+
+
+def fitted_on(values, name, known=None, **params):
+    """With the rows in the order that every fit has them in; and their scores."""
+    order = canonical_order(SimpleNamespace(numbers=values), known, np.ones(len(values), bool))
+    labels = None if known is None else known[order].astype(int)
+    detector = ad_core.create(name, random_state=0, **params).fit(values[order], labels)
+    return detector, detector.train_scores_[np.argsort(order)]
 
 
 def with_column(rows, name, cells):
@@ -19,8 +30,8 @@ def with_column(rows, name, cells):
 
 def test_the_default_is_auto_and_plain_numbers_reach_it_unchanged(rows, save):
     clean = detect(save(rows), ignore="shop")
-    detector = ad_core.create("auto", random_state=0).fit(numbers(rows))
-    assert_allclose(clean.scores, detector.train_scores_)
+    detector, scores = fitted_on(numbers(rows), "auto")
+    assert_allclose(clean.scores, scores)
     assert_array_equal(clean.flags, detector.is_anomaly(numbers(rows)))
     order = np.argsort(clean.frame["anomaly_rank"].to_numpy())
     assert_array_equal(order, np.argsort(-clean.scores, kind="stable"))
@@ -152,8 +163,7 @@ def test_known_rows_teach_but_are_neither_listed_nor_graded(rows, save):
     known, truth = np.arange(60) == 7, np.isin(np.arange(60), [7, 20])
     path = save(with_column(with_column(rows, "k", known.astype(int)), "y", truth.astype(int)))
     result = detect(path, known="k", truth="y", ignore="shop")
-    detector = ad_core.create("auto-labelled", random_state=0).fit(numbers(rows), known.astype(int))
-    assert_allclose(result.scores, detector.train_scores_)
+    assert_allclose(result.scores, fitted_on(numbers(rows), "auto-labelled", known)[1])
     assert len(result.suspects) == 10
     assert 8 not in [suspect.row for suspect in result.suspects]
     assert (result.grade.rows, result.grade.anomalies) == (59, 1)

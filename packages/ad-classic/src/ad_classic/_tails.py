@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numba import uint64
@@ -49,6 +49,13 @@ class _TailDetector(DomainDetector):
         self.values_, self.counts_, self.sizes_, self.skews_ = map(np.concatenate, tallies)
         self._build_tables(len(X))
         return score_rows(self._method_score, X, 8 * X.shape[1], self.n_jobs)
+
+    def export_state(self, *, train_scores: bool = True) -> dict[str, Any]:
+        """Without ``train_scores`` they are zeros, since only their number is needed."""
+        state = super().export_state(train_scores=train_scores)
+        if not train_scores:
+            state["fit"]["train_scores"] = np.zeros(len(self.train_scores_))
+        return state
 
     def _prepare_method(self) -> None:
         self._build_tables(len(self.train_scores_))

@@ -154,12 +154,10 @@ def check(model, **options):
         for each in (found, stored)
     ]
     assert_allclose(*numbers, rtol=1e-4, atol=1e-5)
-    # The wording of a reason may improve, but a flagged row must keep the column that leads it.
-    for each in (found, stored):
-        each["reasons"] = [
-            reason and (reason.split()[0] if row in stored["flagged"] else "given")
-            for row, reason in enumerate(each["reasons"])
-        ]
+    # A reason may be worded better, but that of a flagged row leads with a column that it named.
+    for row, (new, old) in enumerate(zip(found.pop("reasons"), stored.pop("reasons"), strict=True)):
+        assert (new is None) == (old is None)
+        assert row not in stored["flagged"] or new.split()[0] in old.split(), f"{new} was {old}"
     for key in stored:
         assert found[key] == stored[key], f"{key}: {found[key]} were {stored[key]}"
 

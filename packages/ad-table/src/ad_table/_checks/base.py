@@ -12,6 +12,7 @@ import numpy as np
 
 from ad_table._features.counts import ValueCounts
 from ad_table._features.encoder import Encoder
+from ad_table._schema.cells import Cells
 from ad_table._schema.partition import Partition, Partitions
 
 
@@ -22,12 +23,16 @@ class Training:
     Attributes
     ----------
     sample : the training rows, or a random sample of them if the input is read in batches.
+    order, cells : an order of the sample that does not depend on how the input was sorted, and
+        its cells in that order. Draw from it, so that sorting a file does not change its flags.
     all_rows : passes over all the training rows.
     counts : their categories and groups, if ``sample`` is only some of them.
     encoder : how the numbers reach the detector.
     """
 
     sample: Partition
+    order: np.ndarray
+    cells: Cells
     all_rows: Partitions
     counts: ValueCounts | None
     encoder: Encoder

@@ -10,11 +10,16 @@ from typing import Self
 import numpy as np
 
 from ad_table._checks.base import Check, Explanation, Training
-from ad_table._features.encoder import group_size_scores
+from ad_table._checks.detector.group_wording import GroupWords
 from ad_table._features.groups import Context
 from ad_table._features.rarity import soft_maximum
 from ad_table._saved import saved
+from ad_table._schema.cells import Cells
+from ad_table._schema.number_feature import on_their_scales
 from ad_table._schema.partition import Partition
+
+# A row's size alone is flagged this many of its group's deviations out.
+_FLAGGED_SIZE = 7.0
 
 
 @saved("group size", "context", "columns")
@@ -31,8 +36,24 @@ class GroupSize(Check):
         return cls(context, sizes) if context and sizes else None
 
     def score(self, rows: Partition) -> np.ndarray:
-        return soft_maximum(group_size_scores(self.context, self.columns, rows.cells))
+        return soft_maximum(_size_scores(self.context, self.columns, rows.cells))
 
     def explain(self, rows: Partition) -> Explanation:
-        """The detector words a size together with the proportions that it is part of."""
-        return Explanation([], np.empty((len(rows), 0)), lambda row, chosen: {})
+        cells, context = rows.cells, self.context
+        scores, gaps = np.full(cells.numbers.shape, -np.inf), np.isnan(cells.numbers)
+        scores[:, self.columns] = _size_scores(context, self.columns, cells)
+        for follower in context.followers:  # which stood in for its missing leader
+            leader = context.leaders[follower]
+            scores[:, follower] = np.where(gaps[:, leader], scores[:, leader], -np.inf)
+        words = GroupWords(context, cells)
+        return Explanation(
+            [*cells.schema.number_sources],
+            np.where(gaps, -np.inf, scores),
+            lambda row, chosen: {at: own for at in chosen if (own := words.out_of_range(row, at))},
+        )
+
+
+def _size_scores(context: Context, sizes: list[int], cells: Cells) -> np.ndarray:
+    """Convex at first, so that ordinary sizes hardly count, then logarithmic."""
+    values = context.standardise(on_their_scales(cells.schema.numbers, cells.numbers), cells.groups)
+    return np.asarray(2 * np.log2(np.hypot(1, np.nan_to_num(values[:, sizes]) / _FLAGGED_SIZE)))

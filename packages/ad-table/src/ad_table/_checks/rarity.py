@@ -27,9 +27,9 @@ class RareValues(Check):
 
     @classmethod
     def learn(cls, training: Training) -> Self | None:
-        if not training.sample.cells.schema.numbers:  # then rarity is what the detector sees
+        if not training.cells.schema.numbers:  # then rarity is what the detector sees
             return None
-        rarity = Rarity.learn(training.sample.cells, training.counts)
+        rarity = Rarity.learn(training.cells, training.counts)
         return cls(rarity) if rarity else None
 
     def score(self, rows: Partition) -> np.ndarray:

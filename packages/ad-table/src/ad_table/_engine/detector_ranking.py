@@ -93,7 +93,7 @@ def rank(
         sample = infer(dataset, ColumnOptions(spelling, **options))
     check_rows(sample.rows)
     sample, used, rows = prepare(sample, labelled=False, train_rows=None, count_all=False)
-    matrix = rows.encoder.encode(rows.sample.cells, np.random.default_rng(0))
+    matrix = rows.encoder.encode(rows.cells, np.random.default_rng(0))
     notes, labels = sample.notes + ColumnCounts.of(sample.rows).notes(), None
     if sample.drawn.sum() < dataset.rows:
         notes = [*sample.notes, f"used a random sample of {sample.drawn.sum():,} rows"]

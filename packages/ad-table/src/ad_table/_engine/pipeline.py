@@ -13,10 +13,12 @@ from ad_table._engine.table_scorer import TableScorer
 from ad_table._errors import InputError
 from ad_table._features.counts import ValueCounts
 from ad_table._features.encoder import Encoder, choose_view
+from ad_table._features.row_order import canonical_order
 from ad_table._io.dataset import Dataset
 from ad_table._persist.model import Model
+from ad_table._schema.cells import Cells
 from ad_table._schema.inference import ColumnOptions, Sample, infer_like
-from ad_table._schema.number_feature import NumberFeature
+from ad_table._schema.number_feature import NumberFeature, sample_rows
 from ad_table._schema.partition import Partition
 from ad_table._schema.skipped_rows import FEWEST_ROWS, Skip
 from ad_table._series.fitted import Fitter, SeriesModel
@@ -33,12 +35,14 @@ def fit_and_score(sample: Sample, detector: ad_core.Detector, train_rows: int | 
         sample = _with_every_series(sample.viewed_as(sample.cells))
         fitter = Fitter(detector, are_dates(sample.rows), train_rows)
         return SeriesScorer(sample, fitter, share)
-    sample, trained, training = prepare(sample, detector.kind == "labelled", train_rows)
+    sample, order, training = prepare(sample, detector.kind == "labelled", train_rows)
     model = TableModel.learn(detector, training)
     if not getattr(detector, "has_pattern_", True):
         sample.notes.append("the --known rows show no common pattern, so few rows are flagged")
-    scorer = TableScorer(sample, model, share, trained)
-    scorer.sampled = len(training.sample) if training.is_sample else None
+    sampled = len(order) if training.is_sample else None
+    del training  # it holds a copy of the cells
+    scorer = TableScorer(sample, model, share, order)
+    scorer.sampled = sampled
     scorer.notes += _time_advice(sample.rows)
     return scorer
 
@@ -58,7 +62,7 @@ def score_with(model: Model, dataset: Dataset, options: ColumnOptions) -> Scorer
 def prepare(
     sample: Sample, labelled: bool, train_rows: int | None, count_all: bool = True
 ) -> tuple[Sample, np.ndarray, Training]:
-    """Choose the training rows, which the mask marks, and how the detector will see them."""
+    """Choose the training rows and their order, and how the detector will see them."""
     rows, dataset, clean = sample.rows, sample.dataset, train_rows is not None
     if (stop := train_rows or dataset.rows) > dataset.rows:
         raise InputError(
@@ -71,9 +75,12 @@ def prepare(
             f"it takes at least {FEWEST_ROWS}"
         )
     trained |= rows.judged & rows.known & labelled
-    given = _typical_of(sample, trained) if clean else sample
-    sample = sample.viewed_as(choose_view(given.cells, trained, sample.free_categories))
-    for name in sample.cells.schema.by if not given.cells.schema.by else ():
+    order = canonical_order(rows.cells, rows.known, trained)
+    cells, was_grouped = rows.cells.take(order), bool(rows.cells.schema.by)
+    cells = cells.with_numbers_as(_typical_of(cells, clean))
+    given = rows.cells.with_numbers_as(cells.schema.numbers)
+    sample = sample.viewed_as(choose_view(given, cells, sample.free_categories))
+    for name in () if was_grouped else sample.cells.schema.by:
         sample.notes.append(
             f"judged each row against others with its {quoted(name)}, which explains much of how "
             f"the numbers vary; --use {quoted(f'{name}=category', 200)} turns that off"
@@ -82,13 +89,18 @@ def prepare(
     if count_all and sample.drawn.sum() < stop:
         counts = ValueCounts.of(replace(sample.partitions, stop=stop, clean=clean))
         sample = _with_values_of(counts, sample)
-    rows = sample.rows.take(trained)
-    encoder = Encoder.learn(rows.cells, rows.known if labelled else None, counts)
+    cells = replace(cells, schema=sample.cells.schema, groups=sample.cells.groups[order])
+    encoder = Encoder.learn(cells, rows.known[order] if labelled else None, counts)
     has_gaps = np.isnan(sample.cells.numbers).any(axis=1)[sample.rows.judged].any()
     if has_gaps or (count_all and dataset.whole is None):
-        encoder = encoder.ready_for_gaps(rows.cells)
+        encoder = encoder.ready_for_gaps(cells)
     all_rows = replace(sample.partitions, stop=stop, clean=clean)
-    return sample, trained, Training(rows, all_rows, counts, encoder)
+    within = (np.cumsum(trained) - 1)[order]
+    return (
+        sample,
+        order,
+        Training(sample.rows.take(trained), within, cells, all_rows, counts, encoder),
+    )
 
 
 def check_rows(rows: Partition) -> None:
@@ -120,19 +132,22 @@ def _with_values_of(counts: ValueCounts, sample: Sample) -> Sample:
     return sample.viewed_as(replace(sample.cells, schema=schema))
 
 
-def _typical_of(sample: Sample, trained: np.ndarray) -> Sample:
+def _typical_of(training: Cells, clean: bool) -> list[NumberFeature]:
     """What a reason calls typical must be what the detector was shown."""
-    features = []
-    for feature, column in zip(sample.cells.schema.numbers, sample.cells.numbers.T, strict=True):
-        present = column[trained & ~np.isnan(column)]
-        if not len(present):
+    features, some = [], training.numbers[sample_rows(len(training))].T.copy()
+    for at, feature in enumerate(training.schema.numbers):
+        column = training.numbers[:, at] if np.isnan(some[at]).mean() > 0.5 else some[at]
+        if len(present := column[~np.isnan(column)]):
+            typical = NumberFeature.learn(feature.name, feature.format, present)
+            # The few first rows of --train-rows may lack the decimals that later ones have.
+            feature = replace(typical, decimals=max(typical.decimals, feature.decimals * clean))
+        elif clean:
             raise InputError(
                 f"column {quoted(feature.name)} is empty in the --train-rows; "
                 "train on more rows, or --ignore it"
             )
-        typical = NumberFeature.learn(feature.name, feature.format, present)
-        features.append(replace(typical, decimals=max(typical.decimals, feature.decimals)))
-    return sample.viewed_as(sample.cells.with_numbers_as(features))
+        features.append(feature)
+    return features
 
 
 def _time_advice(rows: Partition) -> list[str]:

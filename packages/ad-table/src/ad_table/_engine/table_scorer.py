@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 import ad_core
+from ad_table._checks.detector.check import MOST_COLUMNS_TO_REPAIR, DetectorCheck
 from ad_table._checks.table_model import TableModel
 from ad_table._engine.scorer import ScoredPartition, Scorer
+from ad_table._features.encoder import GAP_SAMPLE_ROWS
 from ad_table._schema.inference import Sample
+from ad_table._schema.number_feature import sample_rows
 from ad_table._schema.partition import Partition
 from ad_table._wording import counted
 
@@ -20,18 +24,18 @@ class TableScorer(Scorer):
         sample: Sample,
         model: TableModel,
         share: float | None = None,
-        trained: np.ndarray | None = None,
+        order: np.ndarray | None = None,
     ) -> None:
-        """``trained`` marks the rows of the sample that a new model was fitted on."""
+        """``order`` has the rows of the sample that a new model was fitted on, as it saw them."""
         super().__init__(sample)
-        self._model, self._training = model, None
-        if self.dataset.whole is not None and trained is not None:
-            self._training = sample.cells, trained
+        self._model, self._training, trained = model, None, None
+        if self.dataset.whole is not None and order is not None:
+            self._training, trained = (sample.cells, order), np.full(len(sample.rows), -1)
+            trained[order] = np.arange(len(order))
         self._bound = model.bind(self.partitions)
         self._shared = self.partitions.share(self._bound)
         # While a batch is in hand, its flagged rows are explained without reading it again.
         cut = model.threshold if share is None and self.dataset.whole is None else np.inf
-        trained = trained if self._training else None
         alone = 0
 
         def scored() -> Iterator[ScoredPartition]:
@@ -56,22 +60,35 @@ class TableScorer(Scorer):
         return self._model.detector.detector
 
     def model(self) -> TableModel:
-        check = self._model.detector
-        if self._training:  # a later file may have gaps although this one has none
-            check = check.ready_for_gaps(self._training[0].take(self._training[1]))
-        return replace(self._model, detector=check, threshold=self.threshold)
+        return replace(self._model, detector=self._ready_for_gaps, threshold=self.threshold)
+
+    @cached_property
+    def _ready_for_gaps(self) -> DetectorCheck:
+        """A later file may have gaps although this one has none, and so do repaired rows."""
+        if self._training is None:
+            return self._model.detector
+        cells, order = self._training
+        return self._model.detector.ready_for_gaps(
+            cells.take(order[sample_rows(len(order), GAP_SAMPLE_ROWS)])
+        )
+
+    @cached_property
+    def _explainer(self) -> TableModel:
+        repairs = len(self.schema.numbers) <= MOST_COLUMNS_TO_REPAIR
+        return replace(self._bound, detector=self._ready_for_gaps) if repairs else self._bound
 
     def suspects(self) -> np.ndarray:
         return np.concatenate(list(self.partitions.map(_suspects, "explaining", self._shared)))
 
     def parts(self, rows: Partition) -> dict[str, np.ndarray]:
-        return self._bound.parts(rows)
+        return self._explainer.parts(rows)
 
     def matrix(self, rows: Partition) -> np.ndarray:
         return self._model.detector.encoder.encode(rows.cells)
 
     def _explain(self, positions: np.ndarray) -> None:
-        for findings in self.partitions.map_rows(_findings, "explaining", positions, self._shared):
+        model = self._explainer if self._training else self._shared
+        for findings in self.partitions.map_rows(_findings, "explaining", positions, model):
             self._keep(findings)
 
 

@@ -14,17 +14,18 @@ from ad_table._saved import saved
 from ad_table._schema.cells import Cells
 from ad_table._schema.number_feature import on_their_scales, sample_rows
 
-# A row's size alone is flagged this many of its group's deviations out.
-_FLAGGED_SIZE = 7.0
 # With no numbers, rarity is the detector's column after all. Noise in the training rows then
 # gives it the spread that its scale stands for.
 _RARITY_BLUR = 0.15
 _MOST_INDICATORS = 32
+GAP_SAMPLE_ROWS = 200_000
 
 
-def choose_view(cells: Cells, training: np.ndarray, free_categories: list[int]) -> Cells:
-    """The cells with their log scales, and grouped by one of ``free_categories`` if that pays."""
-    rows = cells.take(training)
+def choose_view(cells: Cells, rows: Cells, free_categories: list[int]) -> Cells:
+    """The cells with their log scales, and grouped by one of ``free_categories`` if that pays.
+
+    ``rows`` are the training rows among them.
+    """
     features = cells.schema.numbers
     if cells.schema.group is None and not (free_categories and features):
         return cells.with_numbers_as(with_log_scales(features, rows.numbers, in_groups=False))
@@ -33,7 +34,7 @@ def choose_view(cells: Cells, training: np.ndarray, free_categories: list[int]) 
         values = on_their_scales(in_groups, rows.numbers)
         found = find_context(values, rows.codes[:, free_categories])
         if found is None:
-            return choose_view(cells, training, [])
+            return choose_view(cells, rows, [])
         cells = cells.grouped_by(free_categories[found])
     return cells.with_numbers_as(in_groups)
 
@@ -71,7 +72,7 @@ class Encoder:
         """It costs a covariance matrix, so it is put off until there are gaps, or may be."""
         if self.gap_filler or not cells.schema.numbers:
             return self
-        sample = cells.take(sample_rows(len(cells), 200_000))
+        sample = cells.take(sample_rows(len(cells), GAP_SAMPLE_ROWS))
         return replace(self, gap_filler=GapFiller.learn(self._numbers(sample)))
 
     def encode(self, cells: Cells, noise: np.random.Generator | None = None) -> np.ndarray:
@@ -91,12 +92,6 @@ class Encoder:
     def _numbers(self, cells: Cells) -> np.ndarray:
         values = on_their_scales(cells.schema.numbers, cells.numbers)
         return self.context.standardise(values, cells.groups) if self.context else values
-
-
-def group_size_scores(context: Context, sizes: list[int], cells: Cells) -> np.ndarray:
-    """Convex at first, so that ordinary sizes hardly count, then logarithmic."""
-    values = context.standardise(on_their_scales(cells.schema.numbers, cells.numbers), cells.groups)
-    return np.asarray(2 * np.log2(np.hypot(1, np.nan_to_num(values[:, sizes]) / _FLAGGED_SIZE)))
 
 
 def _choose_indicators(codes: np.ndarray, known: np.ndarray) -> list[tuple[int, int]]:

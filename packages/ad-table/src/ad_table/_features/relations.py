@@ -6,6 +6,7 @@ side of a broken relation, because a value in the middle of its range has no par
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +33,12 @@ class Relation:
     intercept: float
     tolerance: float
 
-    def expected(self, partner_value: float) -> float:
+    def expected(self, partner_value: Any) -> Any:
         return self.intercept + self.slope * partner_value
 
     def miss(self, value: float, partner_value: float) -> float:
         """How far off the line ``value`` is: above 1 the relation is broken. NaN beside a gap."""
-        return abs(value - self.expected(partner_value)) / self.tolerance
+        return float(abs(value - self.expected(partner_value)) / self.tolerance)
 
 
 def clipped(values: np.ndarray) -> np.ndarray:
@@ -111,17 +112,17 @@ def _fit_lines(x: np.ndarray, y: np.ndarray) -> list[list[float]]:
         run, rise = (each - np.take_along_axis(each, others, axis=1) for each in (x, y))
     else:
         run, rise = (each - np.roll(each, x.shape[1] // 2, axis=1) for each in (x, y))
-    slope = _quantiles(rise / np.where((run != 0) & (counts >= _FEWEST_ROWS), run, np.nan), 0.5)
-    intercept = _quantiles(y - slope * x, 0.5)
-    scatter = _quantiles(np.abs(y - intercept - slope * x), 0.9)
+    slope = row_quantiles(rise / np.where((run != 0) & (counts >= _FEWEST_ROWS), run, np.nan), 0.5)
+    intercept = row_quantiles(y - slope * x, 0.5)
+    scatter = row_quantiles(np.abs(y - intercept - slope * x), 0.9)
     lines: list[list[float]] = np.hstack([slope, intercept, scatter]).tolist()
     return lines
 
 
-def _quantiles(rows: np.ndarray, share: float) -> np.ndarray:
-    """As a column. numpy's ``nanquantile`` would loop over the rows in Python."""
+def row_quantiles(rows: np.ndarray, share: float | list[float]) -> np.ndarray:
+    """A column for each share. numpy's ``nanquantile`` would loop over the rows in Python."""
     rows = np.sort(rows, axis=1)
-    place = share * np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True) - 1, 0)
+    place = np.array(share) * np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True) - 1, 0)
     low, high = (
         np.take_along_axis(rows, at(place).astype(int), axis=1) for at in (np.floor, np.ceil)
     )

@@ -39,7 +39,9 @@ def copy_live_rows(folder: Path, parquet: Path) -> None:
     try:
         import deltalake
     except ImportError:
-        raise InputError("a Delta Lake table needs `pip install 'ad-table[delta]'`") from None
+        raise InputError(
+            "a Delta Lake table needs the delta extra: install ad-table[delta]"
+        ) from None
     try:
         pl.scan_delta(deltalake.DeltaTable(folder.absolute())).sink_parquet(parquet)
     except (deltalake.exceptions.DeltaError, pl.exceptions.PolarsError) as error:

@@ -52,7 +52,7 @@ _EXCEL_DAYS_BEFORE_1970 = 25_569
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 #: In place of an order, where the rest of the input had no date that needs one.
 EACH_ITS_OWN = "own"
-#: A file's period is taken from ``sample_rows(rows, PERIOD_ROWS)``, however the file is read.
+#: A later file's period is taken from ``sample_rows(rows, PERIOD_ROWS)``, however the file is read.
 PERIOD_ROWS = 5_000
 
 
@@ -237,7 +237,7 @@ def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
     )
 
 
-@saved("date", "name", "order", "has_date", "has_time", "early", "late")
+@saved("date", "name", "order", "has_date", "has_time", "early", "late", "slack")
 @dataclass(frozen=True)
 class DateFeature:
     """Dates, times of day, or both. Four values in five lie between ``early`` and ``late``."""
@@ -248,6 +248,7 @@ class DateFeature:
     has_time: bool
     early: float
     late: float
+    slack: float = 0.0  # so much beyond the period may be the chance of a later file's sample
 
     @classmethod
     def learn(cls, name: str, moments: Moments) -> "DateFeature":
@@ -255,12 +256,15 @@ class DateFeature:
         present = moments.seconds[~np.isnan(moments.seconds)]
         has_date = bool(np.mean((present < 0) | (present > DAY)) > 0.5)
         has_time = bool(np.mean(present % DAY != 0) > 0.5)
-        period = _period(moments.seconds) or _period(present)
-        return cls(name, moments.order, has_date, has_time, *period)
+        early, late = _period(present)
+        return cls(name, moments.order, has_date, has_time, early, late, (late - early) / 20)
 
     def widened(self, seconds: np.ndarray) -> "DateFeature":
         """For a later file: its own period is as usual as the one that was trained on."""
+        seconds = seconds[sample_rows(len(seconds), PERIOD_ROWS)]
         early, late = _period(seconds) or (self.early, self.late)
+        if self.early - self.slack <= early and late <= self.late + self.slack:
+            return self
         return replace(self, early=min(self.early, early), late=max(self.late, late))
 
     def spell(self, seconds: float, time: bool = True) -> str:
@@ -273,7 +277,6 @@ class DateFeature:
 
 def _period(seconds: np.ndarray) -> tuple[float, ...]:
     """Its two ends, or nothing if the rows that are looked at have no date."""
-    seconds = seconds[sample_rows(len(seconds), PERIOD_ROWS)]
     if not len(seconds := seconds[~np.isnan(seconds)]):
         return ()
     # Rounded inwards, so that even in a short file one wild date does not set an end.

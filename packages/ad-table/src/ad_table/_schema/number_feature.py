@@ -11,6 +11,8 @@ from ad_table._saved import saved
 from ad_table._schema.number_format import NumberFormat
 
 _SAMPLE_ROWS = 20_000
+# A value is not shown rounded by more than this share of itself.
+_MOST_ROUNDING = 0.02
 
 
 def sample_rows(count: int, most: int = _SAMPLE_ROWS) -> np.ndarray | slice:
@@ -75,7 +77,7 @@ class NumberFeature:
 
     def cite(self, value: float) -> str:
         """The column and a value of it: "amount 48,200"."""
-        return f"{self.name} {self._spell(value)}"
+        return f"{self.name} {self.spell(value)}"
 
     def describe(self, value: float) -> str:
         """
@@ -96,19 +98,8 @@ class NumberFeature:
         return f"{subject} is {verdict} (typically {self.span(low, high)})"
 
     def span(self, low: float, high: float) -> str:
-        start, end = self._spell(low), self._spell(high)
+        start, end = self.spell(low), self.spell(high)
         return start if start == end else f"{start} to {end}"
-
-    def describe_beside(self, value: float, expected: float, context: str) -> str:
-        """
-        >>> NumberFeature("tax", NumberFormat(), 20, 200, 0).describe_beside(50, 145, "amount 726")
-        'tax 50 is low for amount 726 (typically about 145)'
-        """
-        clause = f"{self.cite(value)} is {'high' if value > expected else 'low'} for {context}"
-        # The expectation comes from a straight line, which is not to be trusted far out.
-        if self.is_typical(expected):
-            return f"{clause} (typically about {self._spell(expected)})"
-        return clause
 
     @cached_property
     def _fences(self) -> tuple[float, float]:
@@ -121,12 +112,22 @@ class NumberFeature:
         if value == edge or abs(value - edge) > 0.99 * 10.0**-self.decimals:
             return self.cite(value)
         decimals = max(self.decimals, -math.floor(math.log10(abs(value - edge))))
-        return f"{self.name} {self._spell(value, decimals)}"
+        return f"{self.name} {self.spell(value, decimals)}"
 
-    def _spell(self, value: float, decimals: int | None = None) -> str:
-        decimals = decimals or self.decimals
-        if 0 < abs(value) < 0.5 * 10.0**-decimals and self.knee:  # on a log scale, not 0
-            decimals = 1 - math.floor(math.log10(abs(value)))
+    def spell(self, value: float, decimals: int | None = None) -> str:
+        """With the column's decimals, or more if those would make it another value.
+
+        >>> size = NumberFeature("size", NumberFormat(), 0, 9000, 0)
+        >>> [size.spell(value) for value in (1.466, 0.13, 250.4)]
+        ['1.47', '0.13', '250']
+        """
+        decimals, size = decimals or self.decimals, abs(value)
+        is_noise = size < 10.0 ** (-decimals - 3) and not self.knee
+        if not is_noise and abs(round(value, decimals) - value) > _MOST_ROUNDING * size:
+            digits = 2 - math.floor(math.log10(size))
+            decimals = next(
+                d for d in range(decimals, digits + 1) if round(value, d) == round(value, digits)
+            )
         are_years = self.decimals == 0 and self.low >= 1800 and self.high <= 2100
         return self.format.spell(value, decimals, grouped=not are_years)
 

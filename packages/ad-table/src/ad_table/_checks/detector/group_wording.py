@@ -2,9 +2,11 @@
 
 import math
 
-from ad_table._checks.base import Wording
+import numpy as np
+
+from ad_table._checks.base import Explanation, Wording
 from ad_table._checks.detector.number_wording import word_combination, word_extreme
-from ad_table._features.groups import NO_LEADER, Context
+from ad_table._features.groups import Context
 from ad_table._schema.cells import Cells
 from ad_table._schema.number_feature import on_their_scales
 
@@ -19,66 +21,73 @@ class GroupWords:
         self._context, self._cells, self._features = context, cells, cells.schema.numbers
         self._groups = context.known(cells.groups)
         self._scaled = on_their_scales(self._features, cells.numbers)
-        self._alone = abs(context.plain.standardise(self._scaled, self._groups))
-        self._net = abs(context.standardise(self._scaled, cells.groups))
 
-    def word(self, row: int, columns: list[int]) -> dict[int, Wording]:
-        """A clause for those of the blamed ``columns``, largest part first, that add something."""
-        values, group = self._cells.numbers[row].tolist(), int(self._groups[row])
-        names = self._cells.schema.group
-        where = names.cite(group) if names and group >= 0 else ""
-        clauses: dict[int, Wording] = {}
-        covered: set[int] = set()
-        leaders = self._context.leaders
-        broken = [  # beside a gap the distance is NaN, so nothing is broken
-            (column, int(leaders[column]))
-            for column in columns
-            if leaders[column] != NO_LEADER and self._net[row, column] > _TYPICAL
-        ]
-        for column in columns:
-            if column in covered:
-                continue
-            if pair := next((pair for pair in broken if column in pair), None):
-                clause = self._out_of_proportion(row, *pair, where)
-                # A wrong leader is out of proportion to all its followers, and is one finding.
-                if self._subject(row, *pair) not in covered:
-                    clauses[column] = clause
-                covered.update(pair)
-                continue
-            low, high, own = self._range(group, column)
-            if not low <= values[column] <= high:
-                feature = self._features[column]
-                clauses[column] = word_extreme(feature, values[column], low, high, where * own)
-            elif column == columns[0]:
-                clauses[column] = word_combination(
-                    self._features, values, column, columns[1:], where
-                )
-                covered.update(columns)
-        return clauses
+    def explain(self, parts: np.ndarray) -> Explanation:
+        """A broken proportion is the fault of the column that is farther out for its group."""
+        context, parts, partners = self._context, parts.copy(), np.full(parts.shape, -1)
+        alone = abs(context.plain.standardise(self._scaled, self._groups))
+        net = abs(context.standardise(self._scaled, self._cells.groups))
+        for follower in context.followers:  # beside a gap the distance is NaN, so nothing is broken
+            leader, broken = context.leaders[follower], net[:, follower] > _TYPICAL
+            moved = broken & (alone[:, leader] > alone[:, follower])
+            partners[broken & ~moved, follower] = leader
+            partners[
+                moved & ((parts[:, follower] > parts[:, leader]) | (partners[:, leader] < 0)),
+                leader,
+            ] = follower
+            parts[moved, leader] = np.maximum(parts[moved, leader], parts[moved, follower])
+            parts[moved, follower] = -np.inf
 
-    def _range(self, group: int, column: int) -> tuple[float, float, bool]:
-        """The typical values, and whether they are the group's own."""
-        feature = self._features[column]
-        ends = self._context.low[group, column], self._context.high[group, column]
-        if group < 0 or math.isnan(ends[0]):
-            return feature.low, feature.high, False
-        return feature.unscaled(ends[0]), feature.unscaled(ends[1]), True
+        def describe(row: int, columns: list[int]) -> dict[int, Wording]:
+            words, covered, values = {}, set(), self._cells.numbers[row]
+            for column in columns:
+                if column in covered:
+                    continue
+                if (partner := int(partners[row, column])) >= 0:
+                    words[column] = self._out_of_proportion(row, column, partner)
+                    covered.add(partner)
+                elif extreme := self.out_of_range(row, column):
+                    words[column] = extreme
+                elif column == columns[0]:
+                    where = self._where(row)
+                    words[column] = word_combination(
+                        self._features, values, parts[row], column, where
+                    )
+                    covered.update(columns)
+            return words
 
-    def _subject(self, row: int, follower: int, leader: int) -> int:
-        """The one that is farther out for its group."""
-        return leader if self._alone[row, leader] > self._alone[row, follower] else follower
+        return Explanation([*self._cells.schema.number_sources], parts, describe)
 
-    def _out_of_proportion(self, row: int, follower: int, leader: int, where: str) -> Wording:
+    def out_of_range(self, row: int, column: int) -> Wording | None:
+        """Against the group's typical values, or the table's if the group has none."""
+        feature, group, where = self._features[column], self._groups[row], self._where(row)
+        low, high = (
+            feature.unscaled(end[group, column]) for end in (self._context.low, self._context.high)
+        )
+        if group < 0 or math.isnan(self._context.low[group, column]):
+            low, high, where = feature.low, feature.high, ""
+        value = float(self._cells.numbers[row, column])
+        return None if low <= value <= high else word_extreme(feature, value, low, high, where)
+
+    def _where(self, row: int) -> str:
+        names, group = self._cells.schema.group, int(self._groups[row])
+        return names.cite(group) if names and group >= 0 else ""
+
+    def _out_of_proportion(self, row: int, subject: int, other: int) -> Wording:
         context, scaled, group = self._context, self._scaled[row], self._groups[row]
+        follower = subject if context.leaders[subject] == other else other
         centre, slope = context.net.centres[group, follower], context.slopes[follower]
-        margin = _TYPICAL * context.net.spreads[group, follower]
-        subject, other, expected = follower, leader, centre + slope * scaled[leader]
-        if self._subject(row, follower, leader) == leader:
-            subject, other = leader, follower
-            expected, margin = (scaled[follower] - centre) / slope, margin / abs(slope)
+        expected, margin = (
+            centre + slope * scaled[other],
+            _TYPICAL * context.net.spreads[group, follower],
+        )
+        if subject != follower:
+            expected, margin = (scaled[other] - centre) / slope, margin / abs(slope)
         feature, values = self._features[subject], self._cells.numbers[row]
         low, high = feature.unscaled(expected - margin), feature.unscaled(expected + margin)
         if feature.low >= 0 and high > 0:  # the line runs on below zero; the column does not
             low = max(low, 0)
-        beside = " and ".join(filter(None, [where, self._features[other].cite(values[other])]))
+        beside = " and ".join(
+            filter(None, [self._where(row), self._features[other].cite(values[other])])
+        )
         return word_extreme(feature, values[subject], low, high, beside)._replace(kind="relation")

@@ -1,50 +1,65 @@
 """Word numbers against the whole table: "tax 50 is low for amount 726"."""
 
+from dataclasses import dataclass
+
+import numpy as np
+
 from ad_table._checks.base import Wording
 from ad_table._features.relations import Relation
+from ad_table._features.similar_rows import SimilarRows
 from ad_table._schema.number_feature import NumberFeature
 
 
-def word_numbers(
-    features: list[NumberFeature],
-    relations: list[list[Relation]],
-    row: list[float],
-    columns: list[int],
-) -> dict[int, Wording]:
-    """A clause for those of the blamed ``columns``, largest part first, that add something."""
-    extreme = [column for column in columns if features[column].is_extreme(row[column])]
-    clauses: dict[int, Wording] = {}
-    covered: set[int] = set()
+@dataclass(frozen=True)
+class NumberWords:
+    """For one block of rows, which has these ``values`` and each one's part in the score."""
 
-    def scaled(column: int) -> float:
-        return float(features[column].scaled(row[column]))
+    features: list[NumberFeature]
+    relations: list[list[Relation]]
+    similar: SimilarRows | None
+    values: np.ndarray
+    parts: np.ndarray
 
-    for column in columns:
-        feature, value = features[column], row[column]
-        if column in extreme:
-            clauses[column] = word_extreme(feature, value, feature.low, feature.high)
-            continue
-        if column in covered:
-            continue
-        misses = {
-            line: line.miss(scaled(column), scaled(line.partner)) for line in relations[column]
-        }
-        if broken := [line for line, miss in misses.items() if miss > 1]:
-            line = max(broken, key=misses.__getitem__)
-            # Beside an extreme value that is named anyway, its partner is no second finding.
-            if line.partner not in extreme:
-                expected = feature.unscaled(line.expected(scaled(line.partner)))
-                context = features[line.partner].cite(row[line.partner])
-                message = feature.describe_beside(value, expected, context)
-                clauses[column] = Wording("relation", feature.span(expected, expected), message)
-                covered.update(line.partner for line in broken)
-        elif not feature.is_typical(value):
-            clauses[column] = word_extreme(feature, value, feature.low, feature.high)
-        elif column == columns[0]:
-            others = [other for other in columns[1:] if other not in extreme]
-            clauses[column] = word_combination(features, row, column, others, "")
-            covered.update(others)
-    return clauses
+    def word(self, row: int, columns: list[int]) -> dict[int, Wording]:
+        """Words for those of the blamed ``columns``, largest part first, that add something."""
+        values, words, covered = self.values[row], {}, set[int]()
+        extreme = [column for column in columns if self.features[column].is_extreme(values[column])]
+        for column in columns:
+            feature, value = self.features[column], float(values[column])
+            if column in extreme:
+                words[column] = word_extreme(feature, value, feature.low, feature.high)
+            elif column in covered:
+                continue
+            elif broken := self._broken(values, column):
+                # Beside an extreme value that is named anyway, its partner is no second finding.
+                if (partner := next(iter(broken))) not in extreme:
+                    words[column] = broken[partner]
+                    covered.update(broken)
+            elif not feature.is_typical(value):
+                words[column] = word_extreme(feature, value, feature.low, feature.high)
+            elif column == columns[0]:
+                words[column] = word_combination(self.features, values, self.parts[row], column, "")
+                covered.update(columns)
+        return words
+
+    def _broken(self, values: np.ndarray, column: int) -> dict[int, Wording]:
+        """By partner, the relations that the value breaks, the worst first."""
+        feature, value, found = self.features[column], float(values[column]), []
+        scaled = float(feature.scaled(value))
+        for line in self.relations[column]:
+            partner = self.features[line.partner]
+            at = float(partner.scaled(values[line.partner]))
+            if not (miss := line.miss(scaled, at)) > 1:
+                continue
+            near = self.similar.near(column, line, at) if self.similar else None
+            if near and near[0] <= scaled <= near[2]:
+                continue  # the line is wrong there, not the value
+            side = "high" if scaled > (near[1] if near else line.expected(at)) else "low"
+            message = f"{feature.cite(value)} is {side} for {partner.cite(values[line.partner])}"
+            expected = feature.spell(feature.unscaled(near[1])) if near else None
+            message += f" (typically about {expected})" if near else ""
+            found.append((-miss, line.partner, Wording("relation", expected, message)))
+        return {partner: words for _, partner, words in sorted(found)}
 
 
 def word_extreme(
@@ -55,11 +70,18 @@ def word_extreme(
 
 
 def word_combination(
-    features: list[NumberFeature], row: list[float], column: int, others: list[int], group: str
+    features: list[NumberFeature], values: np.ndarray, parts: np.ndarray, column: int, group: str
 ) -> Wording:
-    """For ordinary values that are rare together."""
-    company = " and ".join(features[other].cite(row[other]) for other in others)
-    where = f" for {group or 'this row'}" if group or not company else ""
-    ending = f" together with {company}" if company else ""
-    message = f"{features[column].cite(row[column])} is unusual{where}{ending}"
-    return Wording("combination", None, message)
+    """For an ordinary value, with the one or two others that have the largest ``parts``."""
+    feature, where = features[column], f" for {group}" if group else ""
+    others = [
+        at for at in np.argsort(-parts, kind="stable") if at != column and not np.isnan(values[at])
+    ]
+    named = others[:1] + [at for at in others[1:2] if parts[at] > 0.25 * parts[column]]
+    company = " and ".join(features[at].cite(values[at]) for at in named)
+    how = (
+        f"unusual{where} together with {company}"
+        if named
+        else f"an uncommon value{where}, though not an extreme one"
+    )
+    return Wording("combination", None, f"{feature.cite(values[column])} is {how}")
