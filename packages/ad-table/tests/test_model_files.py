@@ -269,3 +269,31 @@ def test_no_output_lands_on_the_model_or_on_another(saved, tmp_path):
     with pytest.raises(InputError, match="two purposes"):
         detect(orders(), output=tmp_path / "new.csv", save=tmp_path / "new.csv")
     assert model.read_bytes() == saved[0].read_bytes()
+
+
+def many_values(rng, rows):
+    values = pl.Series([f"v{value}" for value in rng.zipf(2, rows)])
+    return pl.DataFrame(rng.normal(size=(rows, 3))).with_columns(value=values)
+
+
+def many_gaps(rng, rows):
+    values = rng.normal(size=(rows, 1)) + rng.normal(size=(rows, 6))
+    return pl.DataFrame(np.where(rng.random(values.shape) < 0.2, np.nan, values))
+
+
+def many_columns(rng, rows):
+    return pl.DataFrame(rng.normal(size=(rows, 60)))
+
+
+@pytest.mark.parametrize(
+    ("make", "rows", "detector"),
+    [(many_values, 2000, "auto"), (many_gaps, 2000, "lof"), (many_columns, 200, "mahalanobis")],
+)
+def test_a_share_holds_on_a_later_file(tmp_path, make, rows, detector):
+    shares = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        fitted = detect(make(rng, rows), detector=detector, contamination=0.02, save=tmp_path / "m")
+        assert fitted.counts.flagged == rows // 50
+        shares.append(score(tmp_path / "m", make(rng, 3000)).flags.mean())
+    assert 0.007 <= np.mean(shares) <= 0.028

@@ -1,12 +1,15 @@
 """The order of the steps, from an opened input to its scores: for a new fit, or a saved model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from sklearn.base import clone
 
 import ad_core
 from ad_table._checks.base import Training
 from ad_table._checks.table_model import TableModel
+from ad_table._engine.later_share import threshold_for_later_rows
 from ad_table._engine.scorer import Scorer
 from ad_table._engine.series_scorer import SeriesScorer
 from ad_table._engine.table_scorer import TableScorer
@@ -43,6 +46,10 @@ def fit_and_score(sample: Sample, detector: ad_core.Detector, train_rows: int | 
     del training  # it holds a copy of the cells
     scorer = TableScorer(sample, model, share, order)
     scorer.sampled = sampled
+    if share is not None and train_rows is None and sampled is None:
+        hidden = partial(_score_hidden, sample, detector)
+        unknown = order[~sample.rows.known[order]]
+        scorer.later_threshold = partial(threshold_for_later_rows, hidden, unknown, share)
     scorer.notes += _time_advice(sample.rows)
     return scorer
 
@@ -101,6 +108,15 @@ def prepare(
         order,
         Training(sample.rows.take(trained), within, cells, all_rows, counts, encoder),
     )
+
+
+def _score_hidden(sample: Sample, detector: ad_core.Detector, positions: np.ndarray) -> np.ndarray:
+    drawn = sample.drawn.copy()
+    drawn[positions] = False
+    rest = replace(sample, drawn=drawn, notes=[], free_categories=[])
+    rest, _, training = prepare(rest, detector.kind == "labelled", None, count_all=False)
+    model = TableModel.learn(clone(detector), training).bind(rest.partitions)
+    return model.score(rest.rows.take(np.sort(positions)))
 
 
 def check_rows(rows: Partition) -> None:

@@ -1,6 +1,6 @@
 """Score and explain the rows of a table, each by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,6 +19,9 @@ from ad_table._wording import counted
 
 
 class TableScorer(Scorer):
+    #: From the threshold of this input to that of the saved model. It is put off, being slow.
+    later_threshold: Callable[[float], float] = staticmethod(float)
+
     def __init__(
         self,
         sample: Sample,
@@ -60,7 +63,8 @@ class TableScorer(Scorer):
         return self._model.detector.detector
 
     def model(self) -> TableModel:
-        return replace(self._model, detector=self._ready_for_gaps, threshold=self.threshold)
+        threshold = self.later_threshold(self.threshold)
+        return replace(self._model, detector=self._ready_for_gaps, threshold=threshold)
 
     @cached_property
     def _ready_for_gaps(self) -> DetectorCheck:
