@@ -280,3 +280,12 @@ def test_a_model_that_unpacks_to_gigabytes_is_refused(frame, is_nested):
         add_huge_member("model.ad", "a")
     with pytest.raises(InputError, match="unpacks to over 1,000 MB"):
         load("model.ad")
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_rows": 3000, "sample_rows": 300}])
+@pytest.mark.parametrize("is_average", [True, False])
+def test_a_total_without_a_label_may_have_a_row_below_it(options, is_average):
+    values = np.random.default_rng(0).normal(50, 5, (8000, 3)).round(2)
+    last = values.mean(axis=0).round(1) if is_average else [44, 57, 53]
+    result = detect(pl.DataFrame(np.vstack([values, values.sum(axis=0), last])), **options)
+    assert np.flatnonzero(~result.judged).tolist() == [8000, 8001][: 1 + is_average]

@@ -170,7 +170,7 @@ def _sample(
     if table.positions is None:
         closing = closing_rows(table.frame, values, lambda: [add_up(values[:-CLOSING_ROWS])])
         parser = replace(parser, closing=closing)
-    elif closing_hint(table.frame, values, len(values) - 1):
+    elif any(closing_hint(table.frame, values, len(values) - back) for back in (1, 2)):
         parser = replace(parser, closing=_closing_rows(Partitions(dataset, parser, None)))
     rows = parser.complete(table, columns, times.values if times else None)
     notes = table.notes + [

@@ -33,7 +33,9 @@ class Draw:
             return cls(table, drawn, period, _checked(labels, table, _count_truth(table, labels)))
         usual = min(_MOST_ROWS, max(_MOST_CELLS // dataset.like.frame.width, PERIOD_ROWS))
         drawn, dated = _positions(stop, most or usual), _positions(dataset.rows, PERIOD_ROWS)
-        wanted = dataset.by_batch(np.unique(np.r_[drawn, dated, dataset.rows - 1]))
+        wanted = dataset.by_batch(
+            np.unique(np.r_[drawn, dated, max(dataset.rows - 2, 0), dataset.rows - 1])
+        )
         parts, counts = zip(*dataset.map(_draw, "sampling", labels, each=wanted), strict=True)
         table = dataset.joined(parts)
         masks = np.isin(table.input_rows, drawn), np.isin(table.input_rows, dated)

@@ -113,7 +113,8 @@ def closing_rows(
     end, hints = len(values), {}
     first = max(end - CLOSING_ROWS, 0)
     for row in reversed(range(first, end)):
-        if not (hint := closing_hint(frame, values, row)):
+        # The very last row may look like any record: an average without a label does.
+        if not (hint := closing_hint(frame, values, row) or "record" * (row == end - 1)):
             break
         hints[row] = hint
     totals = [row for row in sorted(hints) if hints[row] in ("total", "large")]
@@ -125,7 +126,11 @@ def closing_rows(
             is_labelled = hints[row] == "total"
             if row >= start and _most_of(matching & (is_labelled | (terms >= _FEWEST_TERMS)), own):
                 # A record that was added below the total is still judged, however large.
-                others = [r for r in range(start, end) if r != row and hints[r] != "large"]
+                if _most_of(np.isclose(values[-1] * terms, added, rtol=0.01), added):
+                    hints[end - 1] = "summary"
+                others = [
+                    r for r in range(start, end) if r != row and hints[r] not in ("large", "record")
+                ]
                 return {Skip.TOTALS: np.array([row]), Skip.FOOTER: np.array(others, dtype=int)}
     notes = list(takewhile(lambda row: hints[row] == "note", hints))
     return {Skip.FOOTER: np.array(notes[::-1], dtype=int)}
