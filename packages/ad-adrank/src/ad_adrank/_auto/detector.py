@@ -125,6 +125,9 @@ class AutoDetector(UnsupervisedDetector):
     1
     """
 
+    #: The ``reach`` of the default threshold's fence. Other detectors' is 3, but these views have
+    #: tamed their long tails already.
+    fence_reach: float = 1.75
     max_refits = 0  # `as_if_seen` already puts later rows on the scale of the training rows
 
     def __init__(
@@ -318,8 +321,8 @@ class AutoDetector(UnsupervisedDetector):
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         if self.training == "clean":
-            return clean_threshold(scores)
-        return mixed_threshold(scores, self.__dict__.pop("_tail"))  # no pickle needs it
+            return clean_threshold(scores, self.fence_reach)
+        return mixed_threshold(scores, self.__dict__.pop("_tail"), self.fence_reach)
 
 
 def _lowest(scores: np.ndarray, share: float) -> np.ndarray:

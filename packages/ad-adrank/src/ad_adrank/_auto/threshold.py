@@ -9,8 +9,6 @@ import numpy as np
 from ad_adrank._auto.columns import ENOUGH_VALUES
 from ad_core import thresholds
 
-# The fence is nearer than other detectors', since the views have tamed their long tails already.
-_REACH = 1.75
 # No lower score is flagged, however alike the other rows are.
 _LEAST = 1.5
 # A mostly zero column accounts for a row if it makes up all but this share of its distance.
@@ -31,22 +29,24 @@ class Tail(NamedTuple):
     standings: np.ndarray
 
 
-def mixed_threshold(scores: np.ndarray, tail: Tail) -> float:
+def mixed_threshold(scores: np.ndarray, tail: Tail, reach: float) -> float:
     """Nearby rows share their neighbours, so even in noise the scores' own tail has lumps.
 
     That of the Mahalanobis distance has none, and is tested in its place.
     """
     rows, least = _due_to_mostly_zero_columns(tail), _LEAST
-    if rows.any():  # they are ordinary, and have a tail of their own
-        scores, least = tail.scores[~rows], max(least, thresholds.auto_threshold(tail.scores[rows]))
+    if rows.any():  # they are ordinary: they widen the fence, but have a tail of their own
+        middle, high = np.percentile(tail.scores, [50, 90])
+        own = thresholds.auto_threshold(tail.scores[rows])
+        scores, least = tail.scores[~rows], max(least, own, middle + reach * (high - middle))
     sample = tail.scores[~rows], tail.standings[~rows]
-    return thresholds.tail_threshold(scores, _REACH, least, sample)
+    return thresholds.tail_threshold(scores, reach, least, sample)
 
 
-def clean_threshold(scores: np.ndarray) -> float:
+def clean_threshold(scores: np.ndarray, reach: float) -> float:
     """Every row is known to be normal, so the whole tail is explained, whatever its shape."""
     end = min(thresholds.tail_end(scores), thresholds.above_ties(float(scores.max())))
-    return float(max(end, thresholds.auto_threshold(scores, _REACH), _LEAST))
+    return float(max(end, thresholds.auto_threshold(scores, reach), _LEAST))
 
 
 def _due_to_mostly_zero_columns(tail: Tail) -> np.ndarray:

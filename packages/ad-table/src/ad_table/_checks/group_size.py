@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from ad_core.thresholds import tail_threshold
 from ad_table._checks.base import Check, Explanation, Training
 from ad_table._checks.detector.group_wording import GroupWords
 from ad_table._features.groups import Context
@@ -18,30 +19,36 @@ from ad_table._schema.cells import Cells
 from ad_table._schema.number_feature import on_their_scales
 from ad_table._schema.partition import Partition
 
-# A row's size alone is flagged this many of its group's deviations out.
-_FLAGGED_SIZE = 7.0
+_LEAST_FLAGGED = 7.0
 
 
-@saved("group size", "context", "columns")
+@saved("group size", "context", "columns", "flagged")
 @dataclass(frozen=True)
 class GroupSize(Check):
-    """``columns`` are the numbers that tell a row's size."""
+    """``columns`` are the numbers that tell a row's size.
+
+    A size alone is flagged from ``flagged`` of its group's deviations out.
+    """
 
     context: Context
     columns: list[int]
+    flagged: float = _LEAST_FLAGGED
 
     @classmethod
     def learn(cls, training: Training) -> Self | None:
         context, sizes = training.encoder.context, training.encoder.sizes
-        return cls(context, sizes) if context and sizes else None
+        if not (context and sizes):
+            return None
+        largest = _deviations(context, sizes, training.cells).max(axis=1)
+        return cls(context, sizes, tail_threshold(largest, least=_LEAST_FLAGGED))
 
     def score(self, rows: Partition) -> np.ndarray:
-        return soft_maximum(_size_scores(self.context, self.columns, rows.cells))
+        return soft_maximum(self._scores(rows.cells))
 
     def explain(self, rows: Partition) -> Explanation:
         cells, context = rows.cells, self.context
         scores, gaps = np.full(cells.numbers.shape, -np.inf), np.isnan(cells.numbers)
-        scores[:, self.columns] = _size_scores(context, self.columns, cells)
+        scores[:, self.columns] = self._scores(cells)
         for follower in context.followers:  # which stood in for its missing leader
             leader = context.leaders[follower]
             scores[:, follower] = np.where(gaps[:, leader], scores[:, leader], -np.inf)
@@ -52,8 +59,12 @@ class GroupSize(Check):
             lambda row, chosen: {at: own for at in chosen if (own := words.out_of_range(row, at))},
         )
 
+    def _scores(self, cells: Cells) -> np.ndarray:
+        """Convex at first, so that ordinary sizes hardly count, then logarithmic."""
+        deviations = _deviations(self.context, self.columns, cells)
+        return np.asarray(2 * np.log2(np.hypot(1, deviations / self.flagged)))
 
-def _size_scores(context: Context, sizes: list[int], cells: Cells) -> np.ndarray:
-    """Convex at first, so that ordinary sizes hardly count, then logarithmic."""
+
+def _deviations(context: Context, sizes: list[int], cells: Cells) -> np.ndarray:
     values = context.standardise(on_their_scales(cells.schema.numbers, cells.numbers), cells.groups)
-    return np.asarray(2 * np.log2(np.hypot(1, np.nan_to_num(values[:, sizes]) / _FLAGGED_SIZE)))
+    return np.asarray(np.abs(np.nan_to_num(values[:, sizes])))

@@ -8,6 +8,10 @@ import ad_core
 from ad_core import params
 from ad_table._errors import InputError
 
+# `auto` alone has a nearer fence. Here other checks name the plain errors, and a row that is only
+# unusual must be more so to ask for a person's time.
+_FENCE_REACH = 3.0
+
 
 def choose_detector(
     name: str | None,
@@ -46,6 +50,8 @@ def choose_detector(
     presets = {"random_state": 0} | ({"training": "clean"} if clean else {})  # a run repeats
     open_to_us = detector.get_params(deep=False).keys() - settings.keys()
     detector.set_params(**{key: presets[key] for key in presets if key in open_to_us})
+    if hasattr(detector, "fence_reach"):
+        detector.fence_reach = _FENCE_REACH
     return name, settings, detector
 
 

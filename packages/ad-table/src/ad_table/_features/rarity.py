@@ -27,6 +27,9 @@ _NUMBER_BANDS = 32
 _LEAST_GAIN, _LEAST_GAIN_OF_GROUP = 0.4, 0.1
 # Levels of surprise.
 _ORDINARY, _WORTH_A_WORD, _FLAGGED, _MOST_SURPRISE = 1.5, 2.0, 5.0, 15.0
+# Rare values lie beyond a gap if the next commoner one is this many times as common. Without one
+# they are the column's own tail, and their surprise counts so much less.
+_GAP, _TAIL_WEIGHT = 4.0, 0.65
 _PAIR = 1 << 32
 
 
@@ -88,13 +91,15 @@ class Tally:
         beside = np.where(keys >= 0, np.minimum(keys // _PAIR, len(self._totals) - 1), -1)
         return np.where(self.keys[places] == keys, self.counts[places], 0), self._totals[beside]
 
-    def surprise(self, cells: Cells) -> np.ndarray:
+    def surprise(self, cells: Cells, tail_weight: float) -> np.ndarray:
         counts, totals = self.look_up(cells)
         shares, rows_up_to = self._ladder
         # Up to twice as common is about as rare, so that near ties do not rank.
         rows = rows_up_to[np.searchsorted(shares, 2 * _share(counts, totals), side="right")]
         tail = (rows + np.where(counts, 0, 0.1)) / rows_up_to[-1]
-        return np.where(totals >= FEWEST_BESIDE, np.maximum(-np.log(np.maximum(tail, 1e-9)), 0), 0)
+        surprise = np.maximum(-np.log(np.maximum(tail, 1e-9)), 0)
+        surprise[_share(counts, totals) >= self._tail_start] *= tail_weight
+        return np.where(totals >= FEWEST_BESIDE, surprise, 0)
 
     def usual_beside(self, partner_code: int) -> int:
         """The subject's commonest value there."""
@@ -105,6 +110,14 @@ class Tally:
     def _totals(self) -> np.ndarray:
         """Rows by the partner's code, and a last 0 for gaps and new values."""
         return np.r_[np.bincount(self.keys // _PAIR, self.counts), 0].astype(np.int64)
+
+    @cached_property
+    def _tail_start(self) -> float:
+        """The share above the highest gap among values that are rare enough for a flag, or 0."""
+        shares, rows_up_to = self._ladder
+        rarer = np.r_[1 / self._totals.max(), shares[:-1]]  # a new value is like one seen once
+        is_gap = (shares >= _GAP * rarer) & (rows_up_to[:-1] <= np.exp(-_FLAGGED) * rows_up_to[-1])
+        return float(shares[is_gap].max(initial=0))
 
     @cached_property
     def _ladder(self) -> tuple[np.ndarray, np.ndarray]:
@@ -126,17 +139,19 @@ def _share(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return shares
 
 
-@saved("rarity", "tallies", "periods", "allowance")
+@saved("rarity", "tallies", "periods", "allowance", "tail_weight")
 @dataclass(frozen=True)
 class Rarity:
     """The signals are the ``tallies``, then how far each of the ``periods`` (dates) is missed.
 
-    ``allowance`` is the surprise that an ordinary row reaches by chance.
+    ``allowance`` is the surprise that an ordinary row reaches by chance. ``tail_weight`` scales
+    that of the values which continue a column's own tail of ever rarer ones.
     """
 
     tallies: list[Tally]
     periods: list[int]
     allowance: float = 0.0
+    tail_weight: float = 1.0
 
     @classmethod
     def learn(cls, cells: Cells, counts: ValueCounts | None) -> "Rarity | None":
@@ -157,13 +172,13 @@ class Rarity:
         if not tallies and not periods:
             return None
         sample = cells.take(sample_rows(len(cells), _SAMPLE_ROWS))
-        usual = np.median(soft_maximum(cls(tallies, periods).surprises(sample)))
-        return cls(tallies, periods, float(usual))
+        usual = np.median(soft_maximum(cls(tallies, periods, 0, _TAIL_WEIGHT).surprises(sample)))
+        return cls(tallies, periods, float(usual), _TAIL_WEIGHT)
 
     def surprises(self, cells: Cells) -> np.ndarray:
         """(rows, signals)."""
         dates = cells.schema.dates
-        signals = [tally.surprise(cells) for tally in self.tallies]
+        signals = [tally.surprise(cells, self.tail_weight) for tally in self.tallies]
         signals += [_out_of_period(dates[j], cells.dates[:, j]) for j in self.periods]
         return np.minimum(np.column_stack(signals), _MOST_SURPRISE)
 
