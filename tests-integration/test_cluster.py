@@ -19,7 +19,7 @@ from polars.testing import assert_frame_equal
 import ad_core
 import ad_table
 from ad_cli.main import main
-from ad_table._engine import cluster as cluster_module
+from ad_table._io import cluster as cluster_module
 from ad_table._series import fitted
 
 DASK = str(Path(sys.executable).with_name("dask"))

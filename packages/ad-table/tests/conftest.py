@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import ad_table
-from ad_table._engine.threads import choose_runner
 from ad_table._io.listing import Listing
 from ad_table._io.opening import Batching, opened_input
 
@@ -54,9 +53,7 @@ def load():
 @pytest.fixture(scope="session")
 def read_table():
     def read_table(source, options):
-        with opened_input(
-            source, Listing.of(source), options, Batching(), choose_runner
-        ) as dataset:
+        with opened_input(source, Listing.of(source), options, Batching()) as dataset:
             return dataset.whole
 
     return read_table

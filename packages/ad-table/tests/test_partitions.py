@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from ad_table import InputError, detect
-from ad_table._engine.threads import choose_runner
 from ad_table._io import cutting, sources
 from ad_table._io.listing import Listing
 from ad_table._io.opening import Batching, opened_input
@@ -25,9 +24,7 @@ from ad_table._io.options import TextOptions
 
 def read_in_batches(source, batch_rows, **options):
     listing, options = Listing.of(source), TextOptions(**options)
-    with opened_input(
-        source, listing, options, Batching(batch_rows=batch_rows), choose_runner
-    ) as dataset:
+    with opened_input(source, listing, options, Batching(batch_rows=batch_rows)) as dataset:
         return dataset.loaded().whole
 
 
@@ -254,12 +251,17 @@ def test_a_column_of_objects_goes_through_batches(payments, assert_same):
     assert result.frame["thing"][2500] == range(2500)
 
 
+def test_a_name_that_looks_like_a_pattern_goes_through_batches(payments, assert_same):
+    frame = payments.with_columns(pl.Series("^row$", range(3000)))
+    assert_same(detect(frame, batch_rows=900), detect(frame))
+
+
 def test_huge_row_groups_are_divided(payments, tmp_path, monkeypatch):
     payments.write_parquet(path := tmp_path / "in.parquet", row_group_size=1500)
     monkeypatch.setattr(cutting, "_MOST_ROWS", 100)
     monkeypatch.setattr(cutting, "_MOST_BYTES", 10_000)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with opened_input(path, Listing.of(path), TextOptions(), Batching(), choose_runner) as dataset:
+    with opened_input(path, Listing.of(path), TextOptions(), Batching()) as dataset:
         (copy,) = tmp_path.glob("ad-*/*")
         assert pq.read_metadata(copy).num_row_groups >= 30
         assert_frame_equal(dataset.loaded().whole.frame, payments)

@@ -1,10 +1,13 @@
 import datetime
+import errno
+import io
 
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
+from ad_table._io.writing import write_parquet
 
 OURS = ["anomaly_score", "anomaly_rank", "is_anomaly", "reason"]
 
@@ -139,3 +142,15 @@ def test_typed_columns_in_a_text_file(load, tmp_path):
     assert load(tmp_path / "out.csv")[1][:4] == ["1.5", "2024-01-31", "24:00:00", "'=1"]
     with pytest.raises(InputError, match=r'"tags" holds List.*\.parquet'):
         detect(frame.with_columns(tags=[1, 2]), output=tmp_path / "out.csv")
+
+
+def test_a_full_disk_stops_the_parquet_writer():
+    class Full(io.RawIOBase):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    frame = pl.DataFrame({"a": range(200_000)})
+    frames = iter([frame] * 1000)
+    with pytest.raises(OSError, match="No space left"):
+        write_parquet(frames, frame.schema, Full())
+    assert list(frames)

@@ -9,7 +9,6 @@ from typing import Any
 from ad_core import report_progress
 from ad_table._engine.detector_choice import choose_detector, refusals_of
 from ad_table._engine.pipeline import fit_and_score, score_with
-from ad_table._engine.threads import choose_runner
 from ad_table._errors import InputError, check_count
 from ad_table._io.atomic import together
 from ad_table._io.destinations import Destinations, FileName
@@ -106,7 +105,7 @@ def detect(
     columns = ColumnOptions(spelling, id, ignore, use, by, known, truth, time)
     text = TextOptions(encoding, separator, header_line, sheet)
     batching = Batching(scheduler, batch_rows, sample_rows)
-    opening = opened_input(frame_or_path, listing, text, batching, choose_runner)
+    opening = opened_input(frame_or_path, listing, text, batching)
     with opening as dataset, refusals_of(name):
         destinations.check_fit(dataset.like, dataset.rows)
         sample = infer(dataset, columns, estimator.kind == "series", train_rows, sample_rows)
@@ -180,7 +179,7 @@ class SavedModel:
         columns = ColumnOptions(Spelling.checked(decimal, date_order), id, truth=truth)
         text = TextOptions(encoding, separator, header_line, sheet)
         batching = Batching(scheduler, batch_rows)
-        opening = opened_input(frame_or_path, listing, text, batching, choose_runner)
+        opening = opened_input(frame_or_path, listing, text, batching)
         with opening as dataset, refusals_of(model.detector_name):
             destinations.check_fit(dataset.like, dataset.rows)
             scorer = score_with(model, dataset, columns)

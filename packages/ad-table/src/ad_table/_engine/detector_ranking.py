@@ -1,7 +1,7 @@
 """Order detectors for a file without labels, and compare that order with the true one."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,9 +13,8 @@ from sklearn.base import clone
 import ad_adrank
 from ad_core import progress_to, report_progress
 from ad_core.numerics import landmarks
-from ad_table._engine.grading import grade
-from ad_table._engine.pipeline import check_rows, prepare
-from ad_table._engine.threads import choose_runner
+from ad_table._engine import grading, pipeline
+from ad_table._engine.detector_choice import refusals_of
 from ad_table._errors import InputError
 from ad_table._io.listing import Listing
 from ad_table._io.opening import Batching, opened_input
@@ -89,10 +88,10 @@ def rank(
     if unknown := options.keys() - {"id", "ignore", "use", "by", "truth"}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     listing = Listing.of(frame_or_path)
-    with opened_input(frame_or_path, listing, text, Batching(scheduler), choose_runner) as dataset:
+    with opened_input(frame_or_path, listing, text, Batching(scheduler)) as dataset:
         sample = infer(dataset, ColumnOptions(spelling, **options))
-    check_rows(sample.rows)
-    sample, used, rows = prepare(sample, labelled=False, train_rows=None, count_all=False)
+    pipeline.check_rows(sample.rows)
+    sample, used, rows = pipeline.prepare(sample, labelled=False, train_rows=None, count_all=False)
     matrix = rows.encoder.encode(rows.cells, np.random.default_rng(0))
     notes, labels = sample.notes + ColumnCounts.of(sample.rows).notes(), None
     if sample.drawn.sum() < dataset.rows:
@@ -100,25 +99,16 @@ def rank(
     if given := sample.rows.truth:
         labels = np.where(given.labelled, given.anomalous, np.nan)[used]
         check_gradable(int((labels == 1).sum()), int((labels >= 0).sum()), known_left_out=False)
-    try:
-        with _fitting_on(scheduler):
-            ranking = ad_adrank.rank(matrix, detector, method, training, seed)
-    except ValueError as error:  # how it refuses an option or a table
-        raise InputError(f"cannot rank: {' '.join(str(error).split())}") from error
+    with ExitStack() as stack, refusals_of("cannot rank"):
+        if scheduler is not None:
+            from ad_table._io.cluster import Cluster  # it loads Dask
+
+            cluster = stack.enter_context(closing(Cluster(scheduler)))
+            stack.enter_context(parallel_config("dask", client=cluster.client))
+        ranking = ad_adrank.rank(matrix, detector, method, training, seed)
     notes += [f"{name} failed: {error}" for name, error in ranking.failures.items()]
     truth = None if labels is None else _true_order(ranking, matrix, labels, seed, notes)
     return Comparison(ranking, truth, dataset.rows, sample.rows.uses, notes)
-
-
-@contextmanager
-def _fitting_on(scheduler: Any) -> Iterator[None]:
-    if scheduler is None:
-        yield
-        return
-    from ad_table._engine.cluster import Cluster  # it loads Dask
-
-    with closing(Cluster(scheduler)) as cluster, parallel_config("dask", client=cluster.client):
-        yield
 
 
 def _true_order(
@@ -143,16 +133,12 @@ def _true_order(
         except ValueError as error:
             notes.append(f"{name} has no true grade: {' '.join(str(error).split())}")
             continue
-        marks = grade(partial(list, [(anomalous, scores, scores > fitted.threshold_)]))
+        marks = grading.grade(partial(list, [(anomalous, scores, scores > fitted.threshold_)]))
         auroc[name], precision[name] = marks.auroc, marks.average_precision
-    scores_by_name = ranking.scores
-    guessed = [scores_by_name[name] for name in auroc]
-    return TrueOrder(len(anomalous), auroc, precision, _spearman(guessed, list(auroc.values())))
+    by_name, spearman = ranking.scores, None
+    guessed, true = [by_name[name] for name in auroc], list(auroc.values())
+    if len(set(guessed)) > 1 and len(set(true)) > 1:
+        from scipy.stats import spearmanr  # slow to load
 
-
-def _spearman(first: list[float], second: list[float]) -> float | None:
-    if len(set(first)) < 2 or len(set(second)) < 2:
-        return None
-    from scipy.stats import spearmanr  # slow to load
-
-    return float(spearmanr(first, second).statistic)
+        spearman = float(spearmanr(guessed, true).statistic)
+    return TrueOrder(len(anomalous), auroc, precision, spearman)

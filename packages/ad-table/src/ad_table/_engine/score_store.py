@@ -7,6 +7,7 @@ of rows, and each band merges its part of every partition. Ties go to the earlie
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -152,10 +153,7 @@ class ScoreStore:
 
     def share_threshold(self, share: float) -> float:
         """As ``ad_core``'s, for the judged rows. The known anomalies use up none of the share."""
-
-        def each() -> Iterator[Standing]:
-            return self.standings(math.inf)
-
+        each = partial(self.standings, math.inf)
         known = np.sort(np.concatenate([b.ranks[b.known & b.judged] for b in each()]))
         wanted = rows_in_share(share, self.judged - len(known))
         rank = wanted + np.searchsorted(known - np.arange(len(known)), wanted, side="right")

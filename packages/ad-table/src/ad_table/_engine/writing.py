@@ -1,9 +1,10 @@
 """Join each partition to its results, and write it."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,9 @@ from ad_core import report_progress
 from ad_table._engine.score_store import Standing
 from ad_table._engine.scorer import Scorer
 from ad_table._errors import InputError
-from ad_table._io.atomic import draft_folder, replacing_folder
+from ad_table._io import atomic, frames, reading
 from ad_table._io.dataset import on_batch
-from ad_table._io.frames import extend_pandas
 from ad_table._io.output_paths import Output, naming_failures, writing_to
-from ad_table._io.reading import PARQUET_ENDINGS
 from ad_table._io.result_columns import RESULT_COLUMNS, with_results
 from ad_table._io.table import Table
 from ad_table._io.writing import Writer, write_parquet
@@ -34,10 +33,8 @@ class PartitionResults:
     reasons: dict[int, str]
 
     def columns(self) -> pl.DataFrame:
-        standing, reasons = (
-            self.standing,
-            pl.repeat(None, len(self.chosen), dtype=pl.String, eager=True),
-        )
+        standing = self.standing
+        reasons = pl.repeat(None, len(self.chosen), dtype=pl.String, eager=True)
         if self.reasons:
             reasons.scatter(np.array([*self.reasons]) - standing.start, [*self.reasons.values()])
         columns = standing.scores, standing.ranks, standing.flags, reasons
@@ -50,9 +47,7 @@ def results(scorer: Scorer, last_rank: int, output: Output | None) -> Iterator[P
         for b in scorer.standings()
     ]
     each = zip(scorer.standings(), scorer.reasons(np.concatenate(explained)), strict=True)
-    return (
-        PartitionResults(n, b, b.chosen_for(output), texts) for n, (b, texts) in enumerate(each)
-    )
+    return (PartitionResults(n, b, b.chosen_for(output), own) for n, (b, own) in enumerate(each))
 
 
 def finished_rows(table: Table, own: PartitionResults) -> Table:
@@ -68,9 +63,8 @@ def dask_frame(scorer: Scorer, last_rank: int) -> Any:
         dataset.runner.later(on_batch, dataset.task(_finished_pandas, own.number), own)
         for own in results(scorer, last_rank, None)
     ]
-    meta = extend_pandas(
-        theirs._meta, with_results(dataset.like, RESULT_COLUMNS.to_frame()), len(RESULT_COLUMNS)
-    )
+    like = with_results(dataset.like, RESULT_COLUMNS.to_frame())
+    meta = frames.extend_pandas(theirs._meta, like, len(RESULT_COLUMNS))
     divisions = None
     if theirs.known_divisions:
         divisions = tuple(theirs.divisions[n] for n in (*dataset.partition_numbers, -1))
@@ -78,7 +72,7 @@ def dask_frame(scorer: Scorer, last_rank: int) -> Any:
 
 
 def _finished_pandas(table: Table, own: PartitionResults) -> Any:
-    return extend_pandas(table.pandas_frame, finished_rows(table, own), len(RESULT_COLUMNS))
+    return frames.extend_pandas(table.pandas_frame, finished_rows(table, own), len(RESULT_COLUMNS))
 
 
 def write(scorer: Scorer, last_rank: int, output: Output, writer: Writer) -> None:
@@ -87,28 +81,18 @@ def write(scorer: Scorer, last_rank: int, output: Output, writer: Writer) -> Non
     # A partition that has none of the chosen rows is not read, but the first gives the header.
     needed = {n for n, b in enumerate(scorer.standings()) if not n or b.chosen_for(output).any()}
     each = (own for own in results(scorer, last_rank, output) if own.number in needed)
-
-    def run(function: Callable[..., Any], *shared: Any) -> closing[Any]:
-        return closing(dataset.map(function, "writing", *shared, each=each, only=sorted(needed)))
-
-    if output.is_folder or (
-        dataset.runner.is_remote and not output.top and output.ending != ".xlsx"
-    ):
-        with (
-            naming_failures(output.path),
-            (replacing_folder if output.is_folder else draft_folder)(output.path) as draft,
-            run(_write_part, output, writer, draft) as written,
-        ):
-            for part in (parts := list(written)):
-                if not part.is_file():
-                    raise InputError(
-                        f"cannot write {output.path}: its part {part.name} has gone missing"
-                    )
-            if not output.is_folder:
-                _join(parts, output)
-    else:
-        with run(finished_rows) as tables, writing_to(output.path) as file:
-            writer.write(tables, file)
+    run = partial(dataset.map, each=each, only=sorted(needed))
+    workers_write = dataset.runner.is_remote and not output.top and output.ending != ".xlsx"
+    if not (output.is_folder or workers_write):
+        with closing(run(finished_rows, "writing")) as tables, writing_to(output.path) as file:
+            return writer.write(tables, file)
+    folder = atomic.replacing_folder if output.is_folder else atomic.draft_folder
+    with naming_failures(output.path), folder(output.path) as draft:
+        parts = list(run(_write_part, "writing", output, writer, draft))
+        if lost := next((part.name for part in parts if not part.is_file()), None):
+            raise InputError(f"cannot write {output.path}: its part {lost} has gone missing")
+        if not output.is_folder:
+            _join(parts, output)
 
 
 def _write_part(
@@ -133,7 +117,7 @@ def _join(parts: list[Path], output: Output) -> None:
             part.unlink()  # so that the disk need not hold the rows twice
 
     with writing_to(output.path) as file:
-        if output.ending in PARQUET_ENDINGS:
+        if output.ending in reading.PARQUET_ENDINGS:
             schema = pl.Schema(pl.read_parquet_schema(parts[0].read_bytes()))
             write_parquet((pl.read_parquet(part.read_bytes()) for part in in_turn()), schema, file)
         else:  # gzip files, too, may be put end to end

@@ -20,6 +20,10 @@ def is_blank(frame: pl.DataFrame) -> pl.Series:
     return blank
 
 
+def is_margin(name: str, column: pl.Series) -> bool:
+    return not name.strip() and is_blank(column.to_frame()).all()
+
+
 def without_blank_rows(
     frame: pl.DataFrame, notes: list[str], ends_file: bool = True
 ) -> pl.DataFrame:

@@ -30,7 +30,8 @@ def common_columns(pieces: Sequence[tuple[str, Table]]) -> Table:
             usual = columns.get(column.name, column)
             dtype = _common_type(column.dtype, usual.dtype)
             if dtype is None and not (column.is_null().all() or usual.is_null().all()):
-                raise _differing(name, first_name, column, usual.dtype)
+                how = f"its {quoted(column.name)} holds {column.dtype}, not {usual.dtype}"
+                raise _differing(name, first_name, how)
             shown = column if usual.is_null().all() else usual
             columns[column.name] = shown if dtype is None else shown.cast(dtype, strict=False)
         dialect = replace(like.dialect, fields=like.dialect.fields | other.dialect.fields)
@@ -39,17 +40,11 @@ def common_columns(pieces: Sequence[tuple[str, Table]]) -> Table:
 
 
 def _check_names(name: str, table: Table, first_name: str, first: Table) -> None:
-    ours, theirs = _needed(table), _needed(first)
-    lacking = [column for column in theirs if column not in table.frame]
-    extra = [column for column in ours if column not in first.frame]
-    differences = [
-        f"{verb} {listed(names)}" for verb, names in (("lacks", lacking), ("has", extra)) if names
-    ]
-    if differences:
-        raise InputError(
-            f"{name} has other columns than {first_name}: it {' and '.join(differences)}; "
-            "mend it, or leave it out"
-        )
+    lacking = [column for column in _needed(first) if column not in table.frame]
+    extra = [column for column in _needed(table) if column not in first.frame]
+    how = [f"{verb} {listed(own)}" for verb, own in (("lacks", lacking), ("has", extra)) if own]
+    if how:
+        raise _differing(name, first_name, f"it {' and '.join(how)}")
 
 
 def _needed(table: Table) -> list[str]:
@@ -79,11 +74,8 @@ def _common_type(*types: pl.DataType) -> pl.DataType | None:
     return None
 
 
-def _differing(name: str, others: str, column: pl.Series, usual: pl.DataType) -> InputError:
-    return InputError(
-        f"{name} has other columns than {others}: its {quoted(column.name)} holds "
-        f"{column.dtype}, not {usual}; mend it, or leave it out"
-    )
+def _differing(name: str, others: str, how: str) -> InputError:
+    return InputError(f"{name} has other columns than {others}: {how}; mend it, or leave it out")
 
 
 def conformed(name: str, frame: pl.DataFrame, like: Table) -> pl.DataFrame:
@@ -98,7 +90,8 @@ def _conformed(name: str, frame: pl.DataFrame, wanted: pl.Series) -> pl.Series:
     if given is None or given.is_null().all():
         return wanted.clear(frame.height)
     if _common_type(given.dtype, wanted.dtype) is None:
-        raise _differing(name, "the other files", given, wanted.dtype)
+        how = f"its {quoted(given.name)} holds {given.dtype}, not {wanted.dtype}"
+        raise _differing(name, "the other files", how)
     column = given.cast(wanted.dtype, strict=False)
     if not (given.dtype.is_nested() or column.cast(given.dtype, strict=False).equals(given)):
         raise InputError(
@@ -109,6 +102,7 @@ def _conformed(name: str, frame: pl.DataFrame, wanted: pl.Series) -> pl.Series:
 
 
 def first_values(table: Table) -> Table:
-    rows = [column.drop_nulls().head(1) for column in table.frame]
-    frame = pl.DataFrame([row if len(row) else row.clear(1) for row in rows])
+    # Without its name, since polars would take one such as ^a$ for a pattern.
+    rows = {column.name: column.alias("").drop_nulls().head(1) for column in table.frame}
+    frame = pl.DataFrame({name: row if len(row) else row.clear(1) for name, row in rows.items()})
     return replace(table, frame=frame).detached()

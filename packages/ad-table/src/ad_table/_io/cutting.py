@@ -98,9 +98,9 @@ class File:
             return self.with_folder_columns(read(self, *arguments))
 
     def with_folder_columns(self, table: Table) -> Table:
-        added = {k: pl.lit(v, pl.String) for k, v in self.columns.items() if k not in table.frame}
-        frame = table.frame.with_columns(**added) if added else table.frame
-        return replace(table, frame=frame, header=[*table.header, *added])
+        added = [name for name in self.columns if name not in table.frame]
+        values = [pl.lit(self.columns[name], pl.String).alias(name) for name in added]
+        return replace(table, frame=table.frame.with_columns(values), header=table.header + added)
 
 
 class Cutter:

@@ -1,6 +1,6 @@
 """An input as a row of batches, and a pass over them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -110,7 +110,7 @@ class Dataset:
         *shared: Any,
         each: Iterable[Any] | None = None,
         only: Sequence[int] | None = None,
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         """``function(table, *shared)`` for every batch, or with one of ``each`` as well."""
         numbers = range(len(self.batches)) if only is None else only
         own = zip(numbers) if each is None else zip(numbers, each, strict=False)

@@ -13,7 +13,7 @@ from typing import TextIO
 import polars as pl
 
 from ad_table._errors import InputError
-from ad_table._io.blanks import is_blank, without_blank_rows
+from ad_table._io.blanks import is_blank, is_margin, without_blank_rows
 from ad_table._io.layout import HEAD_LINES, Layout, find_layout, records, title_notes
 from ad_table._io.options import TextOptions
 from ad_table._io.sources import Content, first_bytes, opened
@@ -88,12 +88,9 @@ def read_rows(
     frame = without_blank_rows(frame, notes, ends_file)
     header, columns = list(layout.header), frame.get_columns()
     # A separator at the end of every line makes no column.
-    while len(header) > 1 and not header[-1].strip() and is_blank(columns[-1].to_frame()).all():
+    while len(header) > 1 and is_margin(header[-1], columns[-1]):
         del header[-1], columns[-1]
-    table = Table.from_columns(header, columns)
-    table.dialect = shape.dialect
-    table.notes[:0] = notes
-    return table
+    return replace(Table.from_columns(header, columns, *notes), dialect=shape.dialect)
 
 
 def _first_lines(stream: TextIO, options: TextOptions) -> list[str]:

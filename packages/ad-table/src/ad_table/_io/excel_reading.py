@@ -8,9 +8,7 @@ import polars as pl
 import python_calamine as calamine
 
 from ad_table._errors import InputError
-from ad_table._io import sources
-from ad_table._io.blanks import is_blank, without_blank_rows
-from ad_table._io.layout import HEAD_LINES, Record, find_header, title_notes
+from ad_table._io import blanks, layout, sources
 from ad_table._io.mixed_cells import column_of, spell
 from ad_table._io.options import TextOptions
 from ad_table._io.table import Table
@@ -43,14 +41,11 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
     _fill_merged_cells(sheet, rows, line, notes)
     columns = [_column([row[at] for row in rows[line:]]) for at in range(len(header))]
     # The margins around a table make no columns.
-    filled = [
-        at for at, c in enumerate(columns) if header[at].strip() or not is_blank(c.to_frame()).all()
-    ]
+    filled = [at for at, column in enumerate(columns) if not blanks.is_margin(header[at], column)]
     kept = slice(min(filled, default=0), max(filled, default=0) + 1)
-    table = Table.from_columns(header[kept], columns[kept])
-    table.frame = without_blank_rows(table.frame, notes)
-    table.notes[:0] = notes
-    return table
+    frame = pl.DataFrame({str(at): column for at, column in enumerate(columns[kept])})
+    columns = blanks.without_blank_rows(frame, notes).get_columns()
+    return Table.from_columns(header[kept], columns, *notes)
 
 
 def _check_size(content: sources.Content) -> None:
@@ -102,12 +97,13 @@ def _header(rows: list[list[Any]], line: int | None, notes: list[str]) -> tuple[
     if line == 0:
         return 0, [""] * len(rows[0])
     start = next((n for n, row in enumerate(rows) if any(c is not None for c in row)), 0)
-    head = [[spell(_value(c)) for c in row] for row in rows[: start + HEAD_LINES + (line or 0)]]
-    records = [Record(number, number, cells) for number, cells in enumerate(head, start=1)]
-    line = line or find_header(records[start:]).first_line
+    stop = start + layout.HEAD_LINES + (line or 0)
+    head = [[spell(_value(cell)) for cell in row] for row in rows[:stop]]
+    records = [layout.Record(number, number, cells) for number, cells in enumerate(head, start=1)]
+    line = line or layout.find_header(records[start:]).first_line
     if line > len(records) or not records[line - 1].filled:
         raise InputError(f"line {line} holds no column names; check --header-line")
-    notes += title_notes([" ".join(cells) for cells in head], line)
+    notes += layout.title_notes([" ".join(cells) for cells in head], line)
     return line, head[line - 1]
 
 

@@ -28,8 +28,6 @@ _FORMATS: dict[Any, str] = {
     pl.Duration: "[h]:mm:ss",
 }
 
-_CellWriter = Callable[[int, int, Any], object]
-
 
 class _Exact(float):
     """XlsxWriter formats numbers to 16 digits, and some floats need 17 to come back."""
@@ -82,7 +80,7 @@ class _Sheet:
             if row % _BLOCK_ROWS == 0:
                 report_progress("writing", row, frame.height)
 
-    def _writer(self, column: pl.Series) -> _CellWriter:
+    def _writer(self, column: pl.Series) -> Callable[[int, int, Any], object]:
         if column.dtype == pl.Boolean:
             return self._sheet.write_boolean
         if column.dtype.is_temporal():

@@ -1,4 +1,4 @@
-"""Data frames in and out, without importing pandas or needing pyarrow."""
+"""Data frames in and out, without importing pandas."""
 
 import math
 import sys
@@ -23,11 +23,6 @@ def is_pandas(source: Any) -> bool:
 def is_dask(source: Any) -> bool:
     frames = sys.modules.get("dask.dataframe")
     return frames is not None and isinstance(source, frames.DataFrame)
-
-
-def is_lazy(source: Any) -> bool:
-    """Whether it is a frame that reads its own files, if it has any, when it is computed."""
-    return isinstance(source, pl.LazyFrame) or is_dask(source)
 
 
 def read_frame(source: Any) -> Table:
@@ -109,12 +104,8 @@ def _from_pandas_column(column: Any) -> pl.Series:
 def _from_array(values: np.ndarray) -> pl.Series:
     kind = values.dtype.kind
     if kind == "O":  # its cells may mix types; as text they are read just as a file's would be
-        texts = [None if cell is None or _is_nan(cell) else str(cell) for cell in values.tolist()]
-        return pl.Series(texts, dtype=pl.String)
+        cells = (None if isinstance(c, float) and math.isnan(c) else c for c in values.tolist())
+        return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
     if kind in "mM" and np.datetime_data(values.dtype)[0] not in _POLARS_TIME_UNITS:
         values = values.astype(f"{kind}8[us]")
     return pl.Series(values, nan_to_null=True)
-
-
-def _is_nan(cell: Any) -> bool:
-    return isinstance(cell, float) and math.isnan(cell)

@@ -20,16 +20,13 @@ def lake_format(folder: Path) -> str | None:
 
 
 def check_outside_lakes(files: list[Path]) -> None:
-    for folder in {above for near in {f.parent for f in files} for above in _and_above(near)}:
+    nearest = {folder.resolve() for folder in {file.parent for file in files}}
+    for folder in nearest.union(*(near.parents for near in nearest)):
         if name := lake_format(folder):
             raise InputError(
                 f"these files are part of the {name} table {folder}, and may hold deleted rows; "
                 "name the table's own folder"
             )
-
-
-def _and_above(folder: Path) -> list[Path]:
-    return [folder.resolve(), *folder.resolve().parents]
 
 
 def copy_live_rows(folder: Path, parquet: Path) -> None:

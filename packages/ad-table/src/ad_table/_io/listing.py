@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import polars as pl
+
 from ad_table._errors import InputError
-from ad_table._io.frames import is_lazy
-from ad_table._io.lakes import check_outside_lakes, lake_format
-from ad_table._io.reading import READABLE_ENDINGS, ending_of, naming
+from ad_table._io import frames, lakes, reading
 from ad_table._wording import counted, listed
 
-_STANDARD_INPUT = "-"
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -35,7 +34,7 @@ class Listing:
     def of(cls, source: Any) -> "Listing":
         names = list(source) if isinstance(source, list | tuple) and source else [source]
         if is_standard_input(source) or not all(isinstance(n, str | os.PathLike) for n in names):
-            return cls(is_unknown=is_lazy(source))
+            return cls(is_unknown=isinstance(source, pl.LazyFrame) or frames.is_dask(source))
         files, folders, others = [], [], []
         for path in (path for name in names for path in _matches(Path(name).expanduser())):
             if os.path.isdir(path):
@@ -58,7 +57,7 @@ class Listing:
             once.setdefault(os.path.realpath(file), file)
         is_plural = [Path(name).expanduser() for name in names] != files[:1]
         if is_plural:
-            check_outside_lakes(files)
+            lakes.check_outside_lakes(files)
         return cls(list(once.values()), folders, notes if others else [], is_plural)
 
     def absolute(self) -> "Listing":
@@ -73,16 +72,13 @@ class Listing:
 
     @property
     def root(self) -> Path:
-        return Path(os.path.commonpath([os.path.abspath(p) for p in self._places]))
-
-    @property
-    def _places(self) -> set[Path]:
-        return {*self.folders, *(file.parent for file in self.files)}
+        places = {*self.folders, *(file.parent for file in self.files)}
+        return Path(os.path.commonpath([os.path.abspath(place) for place in places]))
 
 
 def is_standard_input(source: Any) -> bool:
     name = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    return isinstance(name, str) and name == _STANDARD_INPUT
+    return isinstance(name, str) and name == "-"
 
 
 def folder_columns(file: Path, root: Path) -> dict[str, str | None]:
@@ -114,12 +110,12 @@ def _matches(path: Path) -> list[Path]:
 
 def _files_in(folder: Path) -> list[Path]:
     def refuse(error: OSError) -> None:  # an unreadable folder must not pass for an empty one
-        with naming(Path(error.filename)):
+        with reading.naming(Path(error.filename)):
             raise error
 
     files = []
     for place, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if lake_format(Path(place)):
+        if lakes.lake_format(Path(place)):
             folders[:] = []
             files.append(Path(place))
             continue
@@ -129,7 +125,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _is_table(path: Path) -> bool:
-    return ending_of(path) in READABLE_ENDINGS or path.is_dir()
+    return reading.ending_of(path) in reading.READABLE_ENDINGS or path.is_dir()
 
 
 def _is_aside(name: str) -> bool:

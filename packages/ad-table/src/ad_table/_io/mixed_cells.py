@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 _TYPES: dict[frozenset[type], Any] = {
@@ -31,7 +32,7 @@ def column_of(cells: Sequence[Any]) -> pl.Series:
     if kinds in _TYPES:
         return pl.Series(cells, dtype=_TYPES[kinds])
     if kinds == {datetime.date, datetime.datetime}:  # a workbook gives midnight as a date
-        return pl.Series([_at_midnight(cell) for cell in cells], dtype=pl.Datetime("us"))
+        return pl.Series(np.array(cells, dtype="datetime64[us]"))
     if kinds == {int}:
         whole = pl.Series(cells, dtype=pl.Int64, strict=False)
         if whole.null_count() == cells.count(None):
@@ -58,7 +59,3 @@ def spell(cell: Any, decimal: str = ".") -> str:
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False)
     return "" if cell is None else str(cell)
-
-
-def _at_midnight(cell: Any) -> Any:
-    return datetime.datetime.combine(cell, datetime.time()) if type(cell) is datetime.date else cell

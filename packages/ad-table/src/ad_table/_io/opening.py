@@ -1,9 +1,10 @@
 """Read an input whole if it is small, or lay it out in batches."""
 
 import math
+import sys
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from ad_table._io import cutting, forking, frames, reading, sources
 from ad_table._io.dataset import Dataset
 from ad_table._io.listing import Listing, folder_columns, is_standard_input
 from ad_table._io.options import TextOptions
-from ad_table._io.runner import Runner
+from ad_table._io.runner import Runner, Threads
 from ad_table._io.scratch import Scratch
 
 # An input of up to this many batches is read whole, which takes about 1.5 GB.
@@ -45,20 +46,15 @@ class Batching:
 
 @contextmanager
 def opened_input(
-    source: Any,
-    listing: Listing,
-    options: TextOptions,
-    batching: Batching,
-    choose_runner: Callable[[Any, Any, Scratch], Runner],
+    source: Any, listing: Listing, options: TextOptions, batching: Batching
 ) -> Iterator[Dataset]:
     """A dataset outlives the block, for its result to read, unless the block fails."""
     forking.check_not_forked()
     report_progress("reading", 0, 1)
     with ExitStack() as resources:
         scratch = resources.enter_context(closing(Scratch()))
-        runner = choose_runner(source, batching.scheduler, scratch)
-        resources.callback(runner.close)
-        opened = _open(source, listing, options, batching, runner, scratch)
+        runner = resources.enter_context(closing(_runner(source, batching.scheduler, scratch)))
+        opened = _open(source, listing, options, batching, runner)
         if opened.whole is not None:
             resources.close()
         yield opened
@@ -68,15 +64,22 @@ def opened_input(
                 weakref.finalize(opened, runner.close)
 
 
+def _runner(source: Any, scheduler: Any, scratch: Scratch) -> Runner:
+    if scheduler is None and frames.is_dask(source) and "distributed" in sys.modules:
+        with suppress(ValueError):  # the user has no client
+            scheduler = sys.modules["distributed"].default_client()
+    if scheduler is None:
+        return Threads(scratch)
+    from ad_table._io.cluster import Cluster  # it loads Dask
+
+    return Cluster(scheduler, frames.is_dask(source), scratch)
+
+
 def _open(
-    source: Any,
-    listing: Listing,
-    options: TextOptions,
-    batching: Batching,
-    runner: Runner,
-    scratch: Scratch,
+    source: Any, listing: Listing, options: TextOptions, batching: Batching, runner: Runner
 ) -> Dataset:
-    size = batching.batch_rows
+    size, scratch = batching.batch_rows, runner.scratch
+    assert scratch is not None
 
     def goes_by_batches(cutters: list[cutting.Cutter]) -> bool:
         return batching.is_asked_for or sum(c.batches for c in cutters) > _MOST_BATCHES_IN_MEMORY

@@ -1,25 +1,26 @@
-"""Run the tasks of a pass, one by one. The engine's subclasses use threads or a cluster."""
+"""Run the tasks of a pass on this machine: one by one, or on threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from ad_core import report_progress
+from ad_core.parallel import single_threaded_blas, thread_count
 from ad_table._io.scratch import Scratch
 from ad_table._io.spill import Spill
 
+# Each batch in hand costs memory, and each uses threads of its own.
+_MOST_BATCHES_AT_ONCE = 4
 
-@dataclass(frozen=True)
-class Handle:
-    """Among a task's arguments, it stands for the value that ``get`` gives."""
 
-    get: Callable[[], Any]
+class Handle(partial[Any]):
+    """Among a task's arguments, it stands for the value that calling it gives."""
 
 
 def call(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
-    return function(*(item.get() if isinstance(item, Handle) else item for item in task))
+    return function(*(item() if isinstance(item, Handle) else item for item in task))
 
 
 class Runner:
@@ -64,12 +65,12 @@ class Runner:
         for pieces in self.map(split, tasks, "sorting", len(tasks)):
             for bucket, piece in pieces.items():
                 scattered.add(bucket, piece)
-        each = [(Handle(partial(scattered.pop, bucket)),) for bucket in range(buckets)]
+        each = [(Handle(scattered.pop, bucket),) for bucket in range(buckets)]
         return [self._set_aside(value) for value in self.map(combine, each, "sorting", buckets)]
 
     def map(
         self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]], stage: str, total: int
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         """Each task's result, in order. Only a few tasks are drawn ahead, which bounds memory."""
         pending: deque[Any] = deque()
         waiting = iter(tasks)
@@ -90,13 +91,31 @@ class Runner:
     def _set_aside(self, value: Any) -> Handle:
         spill = Spill(self.scratch)
         spill.add(0, value)
-        return Handle(partial(spill.one, 0))
+        return Handle(spill.one, 0)
 
     def _submit(self, function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
-        return partial(call, function, task)
+        done: Future[Any] = Future()
+        done.set_result(call(function, task))
+        return done
 
     def _result(self, future: Any) -> Any:
-        return future()
+        return future.result()
 
     def _abandon(self, futures: Sequence[Any]) -> None:
         """Stop the tasks whose results are no longer wanted."""
+        # One that is running may be writing into a folder that is about to be removed.
+        for future in [future for future in futures if not future.cancel()]:
+            future.exception()
+
+
+class Threads(Runner):
+    def __init__(self, scratch: Scratch) -> None:
+        super().__init__(scratch)
+        threads = min(thread_count(-1), _MOST_BATCHES_AT_ONCE)
+        self._pool, self._window = ThreadPoolExecutor(threads), threads + 1
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _submit(self, function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
+        return self._pool.submit(single_threaded_blas()(call), function, task)

@@ -37,8 +37,7 @@ class Scratch:
         if self._folder is not None:
             self._folder.cleanup()
 
-    def __del__(self) -> None:
-        self.close()
+    __del__ = close
 
 
 def check_room(size: float, doing: str) -> None:

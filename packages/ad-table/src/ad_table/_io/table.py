@@ -50,16 +50,16 @@ class Table:
     positions: np.ndarray | None = None
 
     @classmethod
-    def from_columns(cls, header: Sequence[str], columns: Sequence[pl.Series]) -> "Table":
+    def from_columns(cls, header: list[str], columns: list[pl.Series], *notes: str) -> "Table":
         check_width(len(header))
         names = unique_names(header)
         frame = pl.DataFrame([c.alias(name) for c, name in zip(columns, names, strict=True)])
-        notes = [
+        renamed = [
             f"the name {quoted(given)} is used again: that column is called {quoted(name)} here"
             for given, name in zip(header, names, strict=True)
             if given.strip() not in ("", name)
         ]
-        return cls(frame, list(header), notes=notes)
+        return cls(frame, list(header), notes=[*notes, *renamed])
 
     @property
     def input_rows(self) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 import gzip
 import io
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
-from queue import Full, Queue
-from typing import Any, BinaryIO
+from queue import SimpleQueue
+from typing import Any, BinaryIO, cast
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -105,43 +106,30 @@ class _Watched(io.RawIOBase):
             raise
 
 
-def write_parquet(
-    frames: Iterable[pl.DataFrame], schema: pl.Schema, file: BinaryIO, group_rows: int | None = None
-) -> None:
+def write_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
     """polars pulls its batches, so it gets a thread, and errors and Ctrl-C stay on this one."""
-    queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
+    queue: SimpleQueue[pl.DataFrame | None] = SimpleQueue()
+    room, watched = threading.Semaphore(), _Watched(file)  # one frame may wait in the queue
 
     def pull(*_: object) -> Iterator[pl.DataFrame]:
         while (frame := queue.get()) is not None:
+            room.release()
             yield frame
 
-    def drain() -> None:
-        watched: Any = _Watched(file)
-        try:
-            register_io_source(pull, schema=schema).sink_parquet(
-                watched, compression="snappy", row_group_size=group_rows
-            )
-        finally:
-            if watched.error:
-                raise watched.error
-
     with ThreadPoolExecutor(1) as pool:
-        sink = pool.submit(drain)
-
-        def hand_over(frame: pl.DataFrame | None) -> None:
-            while not sink.done():
-                with suppress(Full):
-                    return queue.put(frame, timeout=0.1)
-            with suppress(Full):  # the sink has failed, and its reader may still be waiting
-                queue.put_nowait(None)
-            sink.result()
-
+        rows = register_io_source(pull, schema=schema)
+        sink = pool.submit(rows.sink_parquet, cast(BinaryIO, watched), compression="snappy")
+        sink.add_done_callback(lambda _: room.release())  # so that nothing waits if it fails
         try:
             for frame in frames:
-                hand_over(frame)
+                room.acquire()
+                if sink.done():
+                    break
+                queue.put(frame)
         finally:
-            hand_over(None)
-        sink.result()
+            queue.put(None)
+    if error := watched.error or sink.exception():
+        raise error
 
 
 def exact_names(table: Table) -> dict[str, str]:

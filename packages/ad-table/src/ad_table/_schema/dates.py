@@ -179,12 +179,9 @@ def _settle_order(
     fallback: str | None,
 ) -> str | None:
     first, second = fields["first"].cast(pl.Int32), fields["next"].cast(pl.Int32)
-    if order == EACH_ITS_OWN:
-        doubtful = text.filter(
-            (first != second) & (first <= 12) & (second <= 12) & (fields["mark"] != ".")
-        )
-        if not doubtful.is_empty():
-            raise _in_doubt(text.name, doubtful[0])
+    in_doubt = (first != second) & (first <= 12) & (second <= 12)
+    if order == EACH_ITS_OWN and len(doubtful := text.filter(in_doubt & (fields["mark"] != "."))):
+        raise _in_doubt(text.name, doubtful[0])
     if order or first.null_count() == len(first):
         return order or fallback
     day_first = int(counts.filter((first > 12) & (second <= 12)).sum())
@@ -194,7 +191,7 @@ def _settle_order(
         return fallback  # the few cells against it come out as strays
     if day_first > 4 * month_first or month_first > 4 * day_first:
         return "dmy" if day_first > month_first else "mdy"
-    doubtful = text.filter((first != second) & (first <= 12) & (second <= 12))
+    doubtful = text.filter(in_doubt)
     has_points = (fields["mark"] == ".").all()  # which go with the day first
     if not day_first and not month_first and (doubtful.is_empty() or has_points):
         return "dmy"
@@ -219,9 +216,7 @@ def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
     named = pl.col("name").replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.String)
     year = pl.col("y").cast(pl.Int32, strict=False)
     # As in POSIX, 69 is 1969 and 68 is 2068.
-    year = year + pl.when(pl.col("y").str.len_chars() > 2).then(0).otherwise(
-        2000 - (year > 68) * 100
-    )
+    year += pl.when(pl.col("y").str.len_chars() > 2).then(0).otherwise(2000 - (year > 68) * 100)
     parts = [year, pl.coalesce("m", month, named), pl.coalesce("d", day, pl.lit("1"))]
     date = pl.concat_str(parts, separator="-").str.to_date("%Y-%m-%d", strict=False)
     days = pl.when(pl.col("date").is_null()).then(0).otherwise(date.cast(pl.Int64))
@@ -232,9 +227,8 @@ def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
     clock = 3600 * hour + 60 * number("minute").fill_null(0) + number("second").fill_null(0)
     sign = 1 - 2 * pl.col("zone_hours").str.starts_with("-").cast(pl.Int32)
     offset = 3600 * number("zone_hours") + 60 * sign * number("zone_minutes").fill_null(0)
-    return fields.select(
-        seconds=pl.when(valid).then(days * DAY + clock), offset=offset.fill_null(0)
-    )
+    seconds = pl.when(valid).then(days * DAY + clock)
+    return fields.select(seconds=seconds, offset=offset.fill_null(0))
 
 
 @saved("date", "name", "order", "has_date", "has_time", "early", "late", "slack")

@@ -34,27 +34,25 @@ class Skip(IntEnum):
 
     @property
     def reason(self) -> str:
-        return f"not judged: {_WHY[self][0]}"
+        return f"not judged: {_REASONS[self]}"
 
     def note(self, count: int, first_row: str) -> str:
-        return "did not judge " + _WHY[self][1].format(rows=counted(count, "row"), first=first_row)
+        return "did not judge " + _NOTES[self].format(rows=counted(count, "row"), first=first_row)
 
 
-_WHY = {
-    Skip.EMPTY: (
-        "no value in any column used",
-        "{rows} with no value in any column used, first row {first}",
-    ),
-    Skip.TOTALS: (
-        "the total of the rows above",
-        "row {first}, which is the total of the rows above",
-    ),
-    Skip.FOOTER: (
-        "a summary or a note below the table",
-        "{rows} of summaries or notes below the table, first row {first}",
-    ),
-    Skip.NO_TIME: ("it has no usable time", "{rows} without a usable time, first row {first}"),
-    Skip.TOO_SHORT: ("its series is too short", "{rows} of series that are too short"),
+_REASONS = {
+    Skip.EMPTY: "no value in any column used",
+    Skip.TOTALS: "the total of the rows above",
+    Skip.FOOTER: "a summary or a note below the table",
+    Skip.NO_TIME: "it has no usable time",
+    Skip.TOO_SHORT: "its series is too short",
+}
+_NOTES = {
+    Skip.EMPTY: "{rows} with no value in any column used, first row {first}",
+    Skip.TOTALS: "row {first}, which is the total of the rows above",
+    Skip.FOOTER: "{rows} of summaries or notes below the table, first row {first}",
+    Skip.NO_TIME: "{rows} without a usable time, first row {first}",
+    Skip.TOO_SHORT: "{rows} of series that are too short",
 }
 
 
@@ -77,9 +75,7 @@ def add_up(values: np.ndarray) -> np.ndarray:
 
 def closing_hint(frame: pl.DataFrame, values: np.ndarray, row: int) -> str | None:
     """What a row near the end looks like, if not like a record: "total", "large" and so on."""
-    cells = [
-        cell for cells in frame[row].select(pl.col(pl.String)).rows() for cell in cells if cell
-    ]
+    cells = [text for column in frame[row].select(pl.col(pl.String)) if (text := column[0])]
     if any(map(_TOTAL_LABEL.search, cells)):
         return "total"
     if any(map(_SUMMARY_LABEL.search, cells)):

@@ -8,7 +8,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -29,12 +29,6 @@ except ImportError as error:
 _CONNECT_SECONDS = 10
 _SECONDS_WITHOUT_WORKERS = 60
 _TASKS_PER_THREAD = 3
-
-
-def current_client() -> Any:
-    with suppress(ValueError):
-        return distributed.default_client()
-    return None
 
 
 class Cluster(Runner):
