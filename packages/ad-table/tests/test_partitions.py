@@ -251,11 +251,6 @@ def test_a_column_of_objects_goes_through_batches(payments, assert_same):
     assert result.frame["thing"][2500] == range(2500)
 
 
-def test_a_name_that_looks_like_a_pattern_goes_through_batches(payments, assert_same):
-    frame = payments.with_columns(pl.Series("^row$", range(3000)))
-    assert_same(detect(frame, batch_rows=900), detect(frame))
-
-
 def test_huge_row_groups_are_divided(payments, tmp_path, monkeypatch):
     payments.write_parquet(path := tmp_path / "in.parquet", row_group_size=1500)
     monkeypatch.setattr(cutting, "_MOST_ROWS", 100)

@@ -102,7 +102,6 @@ def _conformed(name: str, frame: pl.DataFrame, wanted: pl.Series) -> pl.Series:
 
 
 def first_values(table: Table) -> Table:
-    # Without its name, since polars would take one such as ^a$ for a pattern.
-    rows = {column.name: column.alias("").drop_nulls().head(1) for column in table.frame}
-    frame = pl.DataFrame({name: row if len(row) else row.clear(1) for name, row in rows.items()})
+    rows = [column.drop_nulls().head(1) for column in table.frame]
+    frame = pl.DataFrame([row if len(row) else row.clear(1) for row in rows])
     return replace(table, frame=frame).detached()

@@ -98,9 +98,10 @@ class File:
             return self.with_folder_columns(read(self, *arguments))
 
     def with_folder_columns(self, table: Table) -> Table:
-        added = [name for name in self.columns if name not in table.frame]
-        values = [pl.lit(self.columns[name], pl.String).alias(name) for name in added]
-        return replace(table, frame=table.frame.with_columns(values), header=table.header + added)
+        added = {k: v for k, v in self.columns.items() if k not in table.frame}
+        rows = table.frame.height
+        values = [pl.Series(k, [v], pl.String).new_from_index(0, rows) for k, v in added.items()]
+        return replace(table, frame=table.frame.hstack(values), header=[*table.header, *added])
 
 
 class Cutter:

@@ -72,8 +72,10 @@ class Table:
 
     def detached(self) -> "Table":
         """A copy. Text that is sliced or gathered keeps the whole table's buffers in memory."""
-        packed = self.frame.select(pl.exclude(pl.Object)).serialize()  # it refuses objects
-        frame = self.frame.with_columns(pl.DataFrame.deserialize(packed))
+        # Objects cannot be copied so. They come only in a frame that is in memory anyway.
+        frame = self.frame
+        if pl.Object not in frame.dtypes:
+            frame = pl.DataFrame.deserialize(frame.serialize())
         return replace(self, frame=frame, pandas_frame=None)
 
     def without(self, names: Collection[str]) -> "Table":
