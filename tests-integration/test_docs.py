@@ -94,7 +94,9 @@ def test_examples(page, stand_in, tmp_path, monkeypatch, capsys):
     printed = ""
     for language, code in examples_in(page):
         # An output would refuse to replace a stand-in.
-        for name in FILE_NAME.findall(re.sub(r'(-o |output="|\.write\(")[^\s"]+', "", code)):
+        for name in FILE_NAME.findall(
+            re.sub(r'(-o |--findings |--events |output="|\.write\(")[^\s"]+', "", code)
+        ):
             stand_in(Path(name))
         if language == "sh":
             for arguments in commands_in(code):

@@ -289,3 +289,16 @@ def test_a_total_without_a_label_may_have_a_row_below_it(options, is_average):
     last = values.mean(axis=0).round(1) if is_average else [44, 57, 53]
     result = detect(pl.DataFrame(np.vstack([values, values.sum(axis=0), last])), **options)
     assert np.flatnonzero(~result.judged).tolist() == [8000, 8001][: 1 + is_average]
+
+
+@pytest.mark.parametrize("batch_rows", [None, 200])
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_name_that_looks_like_a_pattern_is_only_a_name(tmp_path, ending, batch_rows):
+    values = np.random.default_rng(0).normal(size=(600, 2))
+    values[5, 0] = 50
+    frame = pl.DataFrame({"^x$": values[:, 0], "*": values[:, 1], "^c.*$": ["a", "b"] * 300})
+    getattr(frame, f"write_{ending}")(tmp_path / f"in.{ending}")
+    out = tmp_path / f"out.{ending}"
+    result = detect(tmp_path / f"in.{ending}", by="^c.*$", batch_rows=batch_rows, output=out)
+    assert result.suspects[0].reason.startswith("(^x$) 50")
+    assert getattr(pl, f"read_{ending}")(out).columns[:3] == frame.columns

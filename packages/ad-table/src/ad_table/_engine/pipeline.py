@@ -1,10 +1,10 @@
 """The order of the steps, from an opened input to its scores: for a new fit, or a saved model."""
 
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sklearn.base import clone
 
 import ad_core
 from ad_table._checks.base import Training
@@ -115,7 +115,7 @@ def _score_hidden(sample: Sample, detector: ad_core.Detector, positions: np.ndar
     drawn[positions] = False
     rest = replace(sample, drawn=drawn, notes=[], free_categories=[])
     rest, _, training = prepare(rest, detector.kind == "labelled", None, count_all=False)
-    model = TableModel.learn(clone(detector), training).bind(rest.partitions)
+    model = TableModel.learn(deepcopy(detector), training).bind(rest.partitions)
     return model.score(rest.rows.take(np.sort(positions)))
 
 

@@ -16,6 +16,8 @@ from ad_table._wording import listed, quoted
 
 # As many as a spreadsheet has. The default detectors need a square matrix of this width.
 MOST_COLUMNS = 16_384
+# polars would take such a name for a choice of columns, so it is put in brackets.
+_PATTERN = re.compile(r"^(\*|\^.*\$)$")
 #: What pandas and Dask call an index that has no name, when they save it or read it back.
 FRAME_INDEX = re.compile(r"__null_dask_index__|__index_level_\d+__|Unnamed: 0")
 
@@ -57,7 +59,7 @@ class Table:
         renamed = [
             f"the name {quoted(given)} is used again: that column is called {quoted(name)} here"
             for given, name in zip(header, names, strict=True)
-            if given.strip() not in ("", name)
+            if given.strip() not in ("", name) and not _PATTERN.match(given.strip())
         ]
         return cls(frame, list(header), notes=[*notes, *renamed])
 
@@ -160,7 +162,7 @@ def unique_names(header: Sequence[str]) -> list[str]:
     given = {name.strip() for name in header}
     names: dict[str, None] = {}
     for position, text in enumerate(header, start=1):
-        name = base = text.strip() or f"column {position}"
+        name = base = _PATTERN.sub(r"(\g<0>)", text.strip()) or f"column {position}"
         copy = 1
         while name in names or (name != text.strip() and name in given):
             copy += 1
