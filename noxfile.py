@@ -184,8 +184,8 @@ def integration(session: nox.Session) -> None:
 
 @nox.session(default=False, requires=["wheels"])
 def browser(session: nox.Session) -> None:
-    """Test the report in Chromium, which must be on PATH."""
-    session.install("playwright", "uv", *wheels_for(["ad-cli"]))
+    """Test the report in Chromium and Firefox. They and their drivers must be on PATH."""
+    session.install("selenium~=4.51", "pypdf", "uv", *wheels_for(["ad-cli"]))
     session.run("python", *PYTEST, BROWSER_TESTS, *session.posargs, env=ONE_BLAS_THREAD)
 
 

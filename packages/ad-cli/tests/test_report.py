@@ -1,6 +1,8 @@
 """The report's charts and text. tests-integration opens the page in a browser."""
 
+import csv
 import html
+import json
 import re
 from types import SimpleNamespace
 
@@ -11,12 +13,16 @@ import pytest
 import ad_table
 from ad_cli.report import page, render, score_charts, timelines
 from ad_cli.report.plots import Axis
-from ad_cli.report.row_map import project
 from ad_table._engine.grading import grade
 
 
 def detect(frame, **options):
     return ad_table.detect(frame, detector="mahalanobis", **options)
+
+
+def listed_rows(text):
+    """The markup of each row, by its number."""
+    return {int(row): rest for row, rest in re.findall(r'<tr id="row-(\d+)"(.*)', text)}
 
 
 def corners(path):
@@ -59,30 +65,6 @@ def test_the_gains_curve_counts_anomalies_from_the_top():
     assert cut.tip == "3 flagged rows: 50% of the anomalies"
 
 
-@pytest.mark.parametrize("width", [2, 10, 300])
-def test_the_map_shows_a_row_that_only_breaks_a_relation(width):
-    rng = np.random.default_rng(0)
-    rows = rng.normal(size=(1000, width))
-    rows[:, 1] = rows[:, 0] + rng.normal(0, 0.05, 1000)
-    rows[0, :2] = 1.5, -1.5
-    places = project(rows, np.arange(1000) == 0)
-    assert np.linalg.norm(places[1:] - places[0], axis=1).min() > 0.2
-
-
-def test_ordinary_rows_stay_a_cloud_when_only_the_flagged_have_costs():
-    rng = np.random.default_rng(0)
-    rows = np.column_stack([rng.normal(size=(500, 3)), np.zeros((500, 2))])
-    rows[:10, 3], rows[10:20, 4] = rng.uniform(20, 50, (2, 10))
-    assert project(rows, np.arange(500) < 20)[20:].std(axis=0).min() > 0.03
-
-
-@pytest.mark.parametrize("unusual", [0, 1, 5])
-@pytest.mark.parametrize("rows", [np.zeros((5, 3)), np.eye(5), np.arange(5.0)[:, None] * 1e99])
-def test_the_map_of_a_degenerate_table_stays_in_its_frame(rows, unusual):
-    places = project(rows, np.arange(5) < unusual)
-    assert ((places >= 0) & (places <= 1)).all()
-
-
 def test_one_spike_survives_in_a_million_steps():
     values = np.zeros(1_000_000)
     values[654_321], values[:100_000] = 1, np.nan
@@ -123,4 +105,40 @@ def test_rows_are_given_up_until_the_page_fits(frame, monkeypatch):
     monkeypatch.setattr(page, "_MOST_BYTES", limit)
     text = render(result)
     assert len(text.encode()) <= limit
-    assert "The top 50 of the 100 flagged rows" in text
+    assert 0 < len(listed_rows(text)) < 110
+
+
+def test_a_problem_has_rows_even_if_none_is_among_the_top():
+    rng = np.random.default_rng(0)
+    columns = {name: rng.normal(100, 1, 20_000) for name in ("amount", "days")}
+    columns["amount"][:600] = rng.uniform(1e4, 1e5, 600)
+    columns["days"][[1000, 2000]] = 112
+    result = ad_table.detect(pl.DataFrame(columns), detector="hbos", contamination=0.04)
+    text = render(result)
+    rows = listed_rows(text)
+    assert len(rows) > 500
+    findings = result.findings.filter("flagged")
+    for at, (kind, column, count) in enumerate(result.problems["kind", "column", "rows"].rows()):
+        own = findings.filter(pl.col("kind") == kind, pl.col("column").eq_missing(column))["row"]
+        shown = {row for row, markup in rows.items() if f'"problem-{at}"' in markup}
+        assert shown <= set(own)
+        assert len(shown) >= min(count, 100)
+
+
+def test_the_columns_of_the_top_reason_are_shown():
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(3000, 40))
+    numbers[np.arange(90), np.arange(90) % 30] = 30
+    numbers[2000, 39] = 900
+    result = detect(pl.DataFrame(numbers))
+    assert result.suspects[0].reason.startswith("column_39 ")
+    shown = re.findall(r'class="given[^"]*"><button type="button">(\w+)', render(result))
+    assert (len(shown), shown[0]) == (20, "column_39")
+
+
+def test_a_verdict_names_its_column_exactly(frame):
+    name = '-a,"b"\r\n' + "c" * 500
+    text = render(detect(frame.rename({"amount": name})))
+    line = re.search(r'<tr id="problem-0"[^>]* data-verdict="([^"]*)"', text)[1]
+    cells = next(csv.reader([json.loads(html.unescape(line)) + "no"]))
+    assert cells == ["", "", "extreme", f"'{name}", "", "no"]

@@ -120,6 +120,12 @@ def test_a_coarse_clock_or_uneven_times_take_the_rows_in_order(values):
         assert note in found.notes[0]
 
 
+def test_a_note_does_not_advise_by_when_it_was_given(values):
+    found = fit(values, hours(np.arange(N) // 6), pl.Series(["a"] * N))
+    assert "repeated time" in found.notes[0]
+    assert "--by" not in found.notes[0]
+
+
 def test_each_group_is_its_own_series(values):
     other = 1000 + 50 * daily(np.arange(N), seed=1)
     other[300, 0] += 100

@@ -1,7 +1,7 @@
 """What a job found."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import ad_core
-from ad_table._checks.findings import COUNTS, examples_of
+from ad_table._checks.findings import COUNTS, examples_of, strongest_rows
 from ad_table._engine import writing
 from ad_table._engine.detector_choice import refusals_of
 from ad_table._engine.findings_table import findings_by_partition
@@ -147,6 +147,19 @@ class Result:
         row = (pl.col("position") + 1).alias("row")
         return found.select("kind", "column", "rows", row, "expected", "score", "message")
 
+    def problem_rows(self, count: int) -> pl.DataFrame:
+        """Kind, column, row and message of up to ``count`` findings a problem, strongest first."""
+        with refusals_of(self.detector_name):
+            each = self._scorer.findings(self._scorer.flagged())
+            found = strongest_rows((findings.filter(COUNTS) for findings in each), count)
+        return found.select("kind", "column", row=pl.col("position") + 1, message="message")
+
+    def findings_of(self, rows: np.ndarray) -> pl.DataFrame:
+        """The same columns, for all the findings of the judged rows at these positions."""
+        with refusals_of(self.detector_name):
+            found = pl.concat(self._scorer.findings(np.unique(rows)))
+        return found.select("kind", "column", row=pl.col("position") + 1, message="message")
+
     @cached_property
     def series(self) -> Timeline | None:
         """The rows in time order, or None for a table."""
@@ -200,9 +213,9 @@ class Result:
         """The top ten."""
         return self.top(_LISTED_ROWS)
 
-    def top(self, count: int) -> list[Suspect]:
-        """The highest-ranking rows that are not known anomalies."""
-        leaders = self._leaders(count)
+    def top(self, count: int, also: Sequence[int] = ()) -> list[Suspect]:
+        """The highest-ranking rows that are not known anomalies, then those at ``also``."""
+        leaders = self._leaders(count, also)
         positions = leaders["position"].to_numpy()
         with refusals_of(self.detector_name):
             each = self._scorer.reasons(np.sort(positions))
@@ -213,13 +226,16 @@ class Result:
             for (row, rank, score, flagged), id in zip(leaders.rows(), ids, strict=True)
         ]
 
-    def _leaders(self, count: int) -> pl.DataFrame:
+    def _leaders(self, count: int, also: Sequence[int] = ()) -> pl.DataFrame:
         parts, last_rank = [], count + self.counts.known
         for b in self.batches():
-            rows = np.flatnonzero((b.ranks <= last_rank) & b.judged & ~b.known)
+            wanted = b.ranks <= last_rank
+            wanted[[at - b.start for at in also if 0 <= at - b.start < len(wanted)]] = True
+            rows = np.flatnonzero(wanted & b.judged & ~b.known)
             columns = {"rank": b.ranks[rows], "score": b.scores[rows], "flagged": b.flags[rows]}
             parts.append(pl.DataFrame({"position": b.start + rows, **columns}))
-        return pl.concat(parts).sort("rank").head(count)
+        is_asked_for = pl.col("position").is_in(list(also))
+        return pl.concat(parts).sort("rank").filter((pl.int_range(pl.len()) < count) | is_asked_for)
 
     def _last_explained_rank(self, output: Output | None) -> int:
         # In a small table, the hundredth row is no suspect.

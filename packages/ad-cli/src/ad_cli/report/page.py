@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from collections import Counter
 from dataclasses import astuple, dataclass
 from importlib.metadata import version
@@ -9,19 +10,22 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+import numpy as np
+import polars as pl
+from markupsafe import Markup, escape
 
-from ad_cli.report import listings, score_charts, timelines
-from ad_cli.report.listings import cut, positions_of, share_of
-from ad_cli.report.row_map import row_map
+from ad_cli.report import listings, rows_to_review, score_charts, timelines, verdicts
+from ad_cli.report.listings import cut, share_of
 from ad_cli.summary import format_score, headline, sample_remark
 from ad_core import progress_to
-from ad_table import Result, Suspect, Timeline, counted
+from ad_table import Result, Timeline, counted
 
 _MOST_BYTES = 4_500_000
+_MOST_HALVINGS = 9
 _LONGEST_TEXT = 400
 _MOST_SHARES = 8
 _MOST_NOTES = 50
+_IS_DRIFT = pl.col("kind") == "drift"
 
 
 @dataclass(frozen=True)
@@ -34,30 +38,43 @@ class Figure:
 
 def render(result: Result) -> str:
     """The report on ``result``, as a page of under 5 MB."""
-    listed = listings.top_rows(result)
     with progress_to(None):
-        shares = _importance(result, listed)
+        shares = _importance(result)
         names = [name for name, _ in shares]
         series = timelines.outline(result)
         parts = _summary(result, series, shares) | _charts(result, series, names)
-    while True:
-        parts["top"] = listings.row_listing(result, listed, names)
-        if series is None:
-            parts["map"], parts["mapped"] = row_map(result, listed)
-        page = _fill(parts)
-        # Every part is capped, so only rows full of long, escaped text can come to this much.
-        if len(page.encode()) <= _MOST_BYTES or len(listed) == 1:
-            return page
-        listed = listed[: len(listed) // 2]
+    # Every part is capped, so only rows full of long, escaped text make a page too large.
+    for halvings in range(_MOST_HALVINGS + 1):
+        page = _fill(parts | _listings(result, series is None, names, 0.5**halvings))
+        if len(page.encode()) <= _MOST_BYTES:
+            break
+    return page
 
 
-def _importance(result: Result, listed: list[Suspect]) -> list[tuple[str, float]]:
+def _listings(result: Result, is_table: bool, names: list[str], room: float) -> dict[str, Any]:
+    """A series has events in place of problems, and takes no verdicts."""
+    problems = result.problems if is_table else result.problems.filter(_IS_DRIFT)
+    selection = rows_to_review.select(result, problems, room)
+    top = rows_to_review.row_listing(result, selection, names)
+    listing = rows_to_review.problem_listing(result, selection, problems.height)
+    if not is_table:
+        return {"top": top, "problems": listing, "review": None}
+    top = verdicts.of_rows(top, result, selection)
+    listing = listing and verdicts.of_problems(listing, selection)
+    # The browser keeps the marks under this key, so they return to no page but this one.
+    marked = [row.verdict for each in (top, listing) if each for row in each.rows]
+    key = hashlib.sha256(json.dumps(marked).encode()).hexdigest()[:32]
+    return {"top": top, "problems": listing, "review": {"key": key, "header": verdicts.HEADER}}
+
+
+def _importance(result: Result) -> list[tuple[str, float]]:
     """Each column's share of all flagged findings, or without any, of the top rows' scores."""
     weights: Counter[str | None] = Counter()
-    for column, rows in result.problems.select("column", "rows").iter_rows():
-        weights[column] += rows
+    for column, count in result.problems.filter(~_IS_DRIFT).select("column", "rows").iter_rows():
+        weights[column] += count
     if not weights:
-        weights.update({n: part.sum() for n, part in result.parts(positions_of(listed)).items()})
+        top = np.array([suspect.row - 1 for suspect in result.suspects], dtype=int)
+        weights.update({name: part.sum() for name, part in result.parts(top).items()})
     total = weights.total()
     return [(name, weight / total) for name, weight in weights.most_common() if name and weight > 0]
 
@@ -89,14 +106,15 @@ def _summary(
     )
 
     sample = f" {sample_remark(result.sampled)}" if result.sampled else ""
+    changes = result.problems.filter(_IS_DRIFT).height
+    drift = f" The file differs from training in {counted(changes, 'way')}." if changes else ""
     notes = result.notes[:_MOST_NOTES]
     if len(result.notes) > _MOST_NOTES:
         notes.append(f"and {len(result.notes) - _MOST_NOTES:,} more")
     return {
         "result": result,
-        "lede": _lede(result, flagged, shares) + sample,
+        "lede": _lede(result, flagged, shares) + drift + sample,
         "figures": figures,
-        "problems": listings.problem_listing(result) if series is None else None,
         "importance_caption": "Each column's share of "
         + ("the findings in all flagged rows." if flagged else "the scores of the top rows."),
         "importance": shares[:_MOST_SHARES],
@@ -124,7 +142,7 @@ def _lede(result: Result, flagged: int, shares: list[tuple[str, float]]) -> str:
 
 def _charts(result: Result, series: Timeline | None, importance: list[str]) -> dict[str, Any]:
     charts: dict[str, Any] = {"distribution": score_charts.distribution(result)}
-    charts |= dict.fromkeys(("timelines", "close_ups", "events", "map"), ())
+    charts |= dict.fromkeys(("timelines", "close_ups", "events"), ())
     if result.grade is not None:
         charts["gains"] = score_charts.gains(result.grade)
     if series is not None:
@@ -144,9 +162,11 @@ def _fill(parts: dict[str, Any]) -> str:
         finalize=lambda value: cut(value, _LONGEST_TEXT) if type(value) is str else value,
     )
     templates.filters["cut"] = cut
+    # For text that must come back exactly: an attribute alone would change its line ends.
+    templates.filters["exact"] = lambda text: escape(json.dumps(text))
     templates.globals.update(counted=counted, share_of=share_of, percent="{:.2%}".format)
     assets = files("ad_cli.report") / "assets"
-    script = (assets / "page.js").read_text("utf-8")
+    script = "".join((assets / name).read_text("utf-8") for name in ("page.js", "review.js"))
     return templates.get_template("page.html").render(
         parts,
         version=version("ad-cli"),

@@ -48,6 +48,16 @@ def examples_of(flagged: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return found.sort(*order, -pl.col("score"), "position")
 
 
+def strongest_rows(flagged: Iterable[pl.DataFrame], count: int) -> pl.DataFrame:
+    """The ``count`` strongest findings of each kind and column, the strongest first."""
+
+    def first(findings: pl.DataFrame) -> pl.DataFrame:
+        ordered = findings.sort(-pl.col("score"), "position")
+        return ordered.filter(pl.int_range(pl.len()).over(_PROBLEM) < count)
+
+    return first(pl.concat(map(first, flagged)))
+
+
 def _strongest(findings: pl.DataFrame) -> pl.DataFrame:
     ordered = findings.sort(-pl.col("score"), "position")
     distinct = ordered.unique([*_PROBLEM, "message"], keep="first", maintain_order=True)

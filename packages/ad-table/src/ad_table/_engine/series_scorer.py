@@ -53,7 +53,8 @@ class SeriesScorer(Scorer):
         # The scores of groups are scaled so that each flags above 1.
         own = saved.threshold if saved else 1.0 if is_grouped else self.detector.threshold_
         self._rank(self.partitions.map(_with_scores, "ranking", each=each), share, own)
-        self.notes += notes.texts([str(g) for g in self.spans if saved and g not in saved.fits])
+        unseen = [str(g) for g in self.spans if saved and g not in saved.fits]
+        self.notes += notes.texts(unseen, is_grouped)
         self._parts: dict[int, np.ndarray] = {}
         self._events: list[Event] = []
 

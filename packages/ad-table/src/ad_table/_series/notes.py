@@ -23,9 +23,10 @@ class SeriesNotes:
             group, refusal = next(iter(self.short.items()))
             raise InputError(("" if group is None else "every --by group is too short: ") + refusal)
 
-    def texts(self, unseen: list[str]) -> list[str]:
+    def texts(self, unseen: list[str], is_grouped: bool) -> list[str]:
         """``unseen`` are the series that a saved model had no fit for."""
         tally = self.mended
+        advice = "; if the file holds several series, name their column with --by"
         remarks = {
             "unsorted": "the rows are not in time order: they were sorted for scoring only",
             "irregular": "the times are not evenly spaced: each row is taken as one step",
@@ -36,7 +37,7 @@ class SeriesNotes:
             "shared": f"{counted(tally['shared'], 'row')} with a repeated time: each reading is "
             "judged at that time",
             "queued": f"{counted(tally['queued'], 'row')} with a repeated time, taken as "
-            "successive steps; if the file holds several series, name their column with --by",
+            f"successive steps{' of their series' if is_grouped else advice}",
         }
         notes = [remark for name, remark in remarks.items() if tally[name]]
         if self.short:
