@@ -82,6 +82,9 @@ def write(scorer: Scorer, last_rank: int, output: Output, writer: Writer) -> Non
     needed = {n for n, b in enumerate(scorer.standings()) if not n or b.chosen_for(output).any()}
     each = (own for own in results(scorer, last_rank, output) if own.number in needed)
     run = partial(dataset.map, each=each, only=sorted(needed))
+    if output.is_standard_output:
+        with closing(run(finished_rows, "writing")) as tables:
+            return writer.print(tables)
     workers_write = dataset.runner.is_remote and not output.top and output.ending != ".xlsx"
     if not (output.is_folder or workers_write):
         with closing(run(finished_rows, "writing")) as tables, writing_to(output.path) as file:

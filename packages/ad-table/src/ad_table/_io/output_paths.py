@@ -1,6 +1,7 @@
 """Where output may go: checks made before any work is spent, and failures named after."""
 
 import gzip
+import json
 import os
 import re
 import sys
@@ -21,8 +22,10 @@ from ad_table._io.reading import PARQUET_ENDINGS
 from ad_table._io.result_columns import RESULT_COLUMNS
 from ad_table._wording import quoted
 
-_PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *PARQUET_ENDINGS)
-TABLE_ENDINGS = (*_PART_ENDINGS[:4], ".xlsx", *PARQUET_ENDINGS)
+JSON_ENDINGS = (".jsonl", ".jsonl.gz")
+_TEXT_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *JSON_ENDINGS)
+_PART_ENDINGS = (*_TEXT_ENDINGS, *PARQUET_ENDINGS)
+TABLE_ENDINGS = (*_TEXT_ENDINGS, ".xlsx", *PARQUET_ENDINGS)
 # A report or a model, which no frame is read from.
 _NO_TABLE_ENDINGS = (".html", ".htm", ".ad")
 _START_BYTES = 1 << 22
@@ -61,6 +64,8 @@ class Output:
         if top is not None:
             check_count("--top", top, 1)
         path = Path(name).expanduser()
+        if os.fspath(name) == "-":
+            return cls(path, False, top, flagged_only)
         is_folder = os.fspath(name).endswith(("/", os.sep)) or os.path.isdir(path)
         if is_folder:
             _check_folder(path, source)
@@ -70,9 +75,13 @@ class Output:
         return cls(path, is_folder, top, flagged_only)
 
     @property
+    def is_standard_output(self) -> bool:
+        return str(self.path) == "-" and not self.is_folder
+
+    @property
     def ending(self) -> str:
         """A folder holds Parquet unless it is itself named like a file of another format."""
-        name = self.path.name.lower()
+        name = ".csv" if self.is_standard_output else self.path.name.lower()
         endings = _PART_ENDINGS if self.is_folder else TABLE_ENDINGS
         return next((ending for ending in endings if name.endswith(ending)), ".parquet")
 
@@ -117,8 +126,12 @@ def _is_earlier_output(path: Path, kind: FileKind) -> bool:
             else:
                 text = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
                 start = text.read(_START_BYTES)
+        if name.endswith(JSON_ENDINGS) and start:
+            start = ",".join(dict(json.loads(start.partition(b"\n")[0]))).encode()
+        elif name.endswith(JSON_ENDINGS):  # without rows there is no header either
+            return True
         return bool(kind.mark.search(start))
-    except (*DAMAGED, KeyError, pl.exceptions.PolarsError):
+    except (*DAMAGED, KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
         return False
 
 

@@ -1,11 +1,12 @@
-"""Write rows as CSV, TSV, Parquet or Excel, a batch at a time."""
+"""Write rows as CSV, TSV, JSON Lines, Parquet or Excel, a batch at a time."""
 
 import gzip
 import io
+import sys
 import threading
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from queue import SimpleQueue
@@ -15,7 +16,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from ad_table._errors import InputError
-from ad_table._io.output_paths import SCORED, Output
+from ad_table._io.output_paths import JSON_ENDINGS, SCORED, Output
 from ad_table._io.reading import PARQUET_ENDINGS
 from ad_table._io.table import Table, is_plain
 from ad_table._wording import quoted
@@ -33,9 +34,10 @@ def check_fits(output: Output, table: Table, rows: int) -> None:
     """Refuse ``rows`` like those of ``table``, with their verdicts, if the format cannot."""
     if output.ending in PARQUET_ENDINGS:
         return
-    table = table.flat()
+    is_json = output.ending in JSON_ENDINGS
+    table, fits = (table, _fits_json) if is_json else (table.flat(), is_plain)
     for column in table.frame.clear():
-        if not is_plain(_printable(column).dtype):
+        if not fits(_printable(column).dtype):
             raise InputError(
                 f"column {quoted(column.name)} holds {column.dtype.base_type()} values, which "
                 f"{output.path.name} cannot; end the output's name in .parquet"
@@ -60,6 +62,8 @@ class Writer:
 
     def write(self, tables: Iterable[Table], file: BinaryIO, with_header: bool = True) -> None:
         """There is at least one table, and all have the same columns."""
+        if self.ending in JSON_ENDINGS:
+            return self._write_json(tables, file)
         tables = map(Table.as_given if self.ending in PARQUET_ENDINGS else _for_sheet, tables)
         first = next(tables)
         frames = chain([first.frame], (table.frame for table in tables))
@@ -73,15 +77,33 @@ class Writer:
         else:
             self._write_text(first, frames, file, with_header)
 
+    def print(self, tables: Iterable[Table]) -> None:
+        """To standard output. If its reader stops early, as `head` does, the job goes on."""
+        with suppress(BrokenPipeError):
+            sys.stdout.flush()
+            for number, table in enumerate(tables):
+                text = io.BytesIO()  # polars would hide which error it met
+                self.write([table], text, with_header=not number)
+                sys.stdout.buffer.write(text.getbuffer())
+            sys.stdout.buffer.flush()
+
+    def _packing(self, file: BinaryIO) -> Any:
+        if self.ending.endswith(".gz"):  # with no name or time, the same rows give the same bytes
+            return gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
+        return nullcontext(file)
+
+    def _write_json(self, tables: Iterable[Table], file: BinaryIO) -> None:
+        with self._packing(file) as out:
+            for table in (table.without(table.dialect.fields) for table in tables):
+                frame = pl.DataFrame([_printable(column) for column in table.frame])
+                frame.rename(exact_names(table)).write_ndjson(out)
+
     def _write_text(
         self, like: Table, frames: Iterator[pl.DataFrame], file: BinaryIO, with_header: bool
     ) -> None:
         separator = "\t" if ".tsv" in self.ending else like.dialect.separator.replace("\t", ",")
         options: dict[str, Any] = {"include_header": False, "separator": separator}
-        packing: Any = nullcontext(file)
-        if self.ending.endswith(".gz"):  # with no name or time, the same rows give the same bytes
-            packing = gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
-        with packing as out:
+        with self._packing(file) as out:
             if with_header:  # it goes out as a row, because a frame cannot repeat a name
                 names = pl.Series([name or None for name in like.header], dtype=pl.String)
                 header = _as_inert_text(names).to_frame().transpose()
@@ -137,6 +159,14 @@ def exact_names(table: Table) -> dict[str, str]:
     if len(set(table.header)) < len(table.header):
         return {}
     return dict(zip(table.frame.columns, table.header, strict=True))
+
+
+def _fits_json(dtype: Any) -> bool:
+    if dtype == pl.Struct:
+        return all(_fits_json(field.dtype) for field in dtype.fields)
+    if dtype in (pl.List, pl.Array):
+        return _fits_json(dtype.inner)
+    return is_plain(dtype)
 
 
 def _for_sheet(table: Table) -> Table:
