@@ -229,3 +229,13 @@ def test_a_cluster_without_workers_or_scheduler_is_reported(parts, monkeypatch, 
         assert "has had no worker" in capsys.readouterr().err
     assert main(["detect", str(parts), "--scheduler", address]) == 2
     assert f"cannot connect to {address}" in capsys.readouterr().err
+
+
+def test_the_workers_counts_show_the_drift_that_memory_does(cluster, orders, model, tmp_path):
+    later = pl.concat([orders[:3000], orders[:3000]]).with_columns(pl.col("items") * 1.3)
+    later.write_parquet(tmp_path / "later.parquet", row_group_size=1000)
+    options = {"scheduler": cluster.address, "batch_rows": 1000}
+    there = ad_table.score(model, tmp_path / "later.parquet", **options).problems
+    here = ad_table.score(model, later).problems.filter(kind="drift")
+    assert here["column"].to_list() == [None, "items"]
+    assert_frame_equal(there.filter(kind="drift"), here)

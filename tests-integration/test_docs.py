@@ -101,6 +101,8 @@ def test_examples(page, stand_in, tmp_path, monkeypatch, capsys):
         if language == "sh":
             for arguments in commands_in(code):
                 assert main(arguments) == 0, arguments
+        elif language == "toml":
+            Path("ad.toml").write_text(code)
         elif language == "text":
             printed += "".join(capsys.readouterr())
             assert [line for line in code.splitlines() if line not in printed] == []

@@ -48,9 +48,10 @@ def build_parser() -> argparse.ArgumentParser:
         help="show the version and exit",
     )
     parser.set_defaults(run=lambda _: parser.print_help())
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command")
     for command in _COMMANDS:
         command.add_to(commands)
+    parser.set_defaults(parsers=commands.choices)
     return parser
 
 
@@ -60,9 +61,14 @@ def main(argv: Sequence[str] | None = None, owns_process: bool = False) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.tell("warning", str(message))
             arguments = build_parser().parse_args(argv)
+            parsers = vars(arguments).pop("parsers")
+            if "config" in arguments:
+                from ad_cli.config import add_config
+
+                add_config(arguments, parsers)
             if owns_process and "file" in arguments:
                 _prepare_for_job(on_cluster="scheduler" in arguments)
-            arguments.run(arguments)
+            return int(arguments.run(arguments) or 0)
     except (InputError, RegistryError) as error:
         terminal.tell("error", str(error))
         return _USER_MISTAKE
@@ -72,7 +78,6 @@ def main(argv: Sequence[str] | None = None, owns_process: bool = False) -> int:
     except KeyboardInterrupt:
         terminal.tell("stopped", "interrupted")
         return 128 + signal.SIGINT
-    return 0
 
 
 def _prepare_for_job(on_cluster: bool) -> None:
@@ -96,11 +101,11 @@ def run() -> NoReturn:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # it may be unable to encode the user's text
         sys.stdout.reconfigure(errors="backslashreplace")
+    status = 0
     try:
         status = main(owns_process=True)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `ad list | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
     gc.freeze()
     sys.exit(status)

@@ -14,9 +14,8 @@ class Once(argparse.Action):
 
 
 def keywords(arguments: argparse.Namespace, *positional: str) -> dict[str, Any]:
-    given = {
-        key: value for key, value in vars(arguments).items() if key not in ("run", *positional)
-    }
+    own = ("run", "command", "config", "json", "fail_on", *positional)
+    given = {key: value for key, value in vars(arguments).items() if key not in own}
     if "output" not in given and given.get("top", 0) > 0:
         del given["top"]  # it is for the terminal
     return given
@@ -38,7 +37,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         "--output",
         metavar="OUT",
         help="write every row with its score, rank, flag and reason "
-        "(.csv, .tsv, .csv.gz, .parquet or .xlsx; a name that ends in / is a folder of parts)",
+        "(.csv, .tsv, .jsonl, .csv.gz, .parquet or .xlsx; a name that ends in / is a folder of "
+        "parts; - is CSV on standard output)",
     )
     parser.add_argument(
         "--top", metavar="N", type=int, help="write only the N highest rows; without -o, show them"

@@ -22,11 +22,10 @@ _HEADINGS = {
 
 def show_job(result: Result, options: Mapping[str, Any]) -> None:
     """The notes, the result, and the files that the ``options`` had written."""
-    count = _LISTED if "output" in options else options.get("top", _LISTED)
+    count = listed_count(options)
     suspects = [] if result.events else result.top(count)
     problems = [] if result.events else problems_of(result)
-    for note in result.notes:
-        tell("note", note)
+    tell_notes(result)
     page = Page()
     page.line(headline(result), bold=True)
     if result.sampled:
@@ -47,9 +46,19 @@ def show_job(result: Result, options: Mapping[str, Any]) -> None:
         options[name] for name in ("output", "findings", "report", "save") if name in options
     ]
     for path in written:
-        tell("wrote", path)
+        tell("wrote", "standard output" if path == "-" else path)
     if not written:
         tell("hint", "add -o scored.csv to keep every row's score and reason")
+
+
+def listed_count(options: Mapping[str, Any]) -> int:
+    """With -o, --top is for the file."""
+    return _LISTED if "output" in options else int(options.get("top", _LISTED))
+
+
+def tell_notes(result: Result) -> None:
+    for note in result.notes:
+        tell("note", note)
 
 
 def show_columns(page: Page, columns: list[ColumnUse], rows: int) -> None:
@@ -121,20 +130,24 @@ def problems_of(result: Result) -> list[list[dict[str, Any]]]:
 def _show_problems(page: Page, problems: list[list[dict[str, Any]]]) -> None:
     if not problems:
         return
+    # Drift comes first, and in a wide table it would crowd out the rest.
+    drifted = sum(first["kind"] == "drift" for first, *_ in problems)
+    room = max(_LISTED_PROBLEMS - (len(problems) - drifted), _LISTED_PROBLEMS // 2)
+    listed = [*problems[: min(drifted, room)], *problems[drifted:]]
     rows = [
         [
             f"{first['rows']:,}",
             first["kind"],
             _cut(first["column"] or "whole row"),
-            f"row {first['row']}: {first['message']}",
+            (f"row {first['row']}: " if first["row"] else "") + first["message"],
         ]
-        for first, *_ in problems[:_LISTED_PROBLEMS]
+        for first, *_ in listed[:_LISTED_PROBLEMS]
     ]
     page.line()
     page.table(rows, "><<<", ["rows", "problem", "column", "example"])
     if len(problems) > len(rows):
         more = counted(len(problems) - len(rows), "more problem")
-        page.line(f"and {more}; --report and --findings have them all")
+        page.line(f"and {more}; --report and --json have them all")
     page.line()
 
 

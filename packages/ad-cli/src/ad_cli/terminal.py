@@ -141,4 +141,8 @@ def _stage_display() -> Iterator[Callable[[str, int, int], None]]:
 def _console(stderr: bool) -> "Console":
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    class Plain(Console):
+        def on_broken_pipe(self) -> None:  # rich would exit with a status of its own
+            raise BrokenPipeError
+
+    return Plain(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -65,6 +65,7 @@ def detect(
     Parameters
     ----------
     output, save, report : where to write the rows with their verdicts, the model, and a web page.
+        An output of ``"-"`` is CSV on standard output.
     findings : where to write ``Result.findings``.
     detector : a name from ``ad_core.list_detectors()``.
     set : parameters for the detector.
@@ -147,6 +148,11 @@ class SavedModel:
     def __repr__(self) -> str:
         return f"<SavedModel of {self._model.detector_name} from {self._path}>"
 
+    @property
+    def tells_drift(self) -> bool:
+        """False for a model of a series, and for one that version 0.1.0 saved."""
+        return self._model.profile is not None
+
     def score(
         self,
         frame_or_path: Any,
@@ -170,7 +176,7 @@ class SavedModel:
         """Score whatever ``detect`` takes, with the same keywords. Columns are matched by name.
 
         It works while the new rows are of the same kind as the training rows. After a general
-        change, such as new prices, it flags the change: fit again.
+        change, such as new prices, it reports drift in ``Result.problems``: fit again.
         """
         model, listing = self._model, Listing.of(frame_or_path)
         destinations = Destinations.checked(

@@ -131,6 +131,7 @@ class Result:
         """The flagged findings by kind and column, over every row, the most serious first.
 
         Its columns are kind, column, rows, and the score and message (example) of the strongest.
+        A saved model puts drift first. There, rows estimates how many would have to change back.
         """
         first = self.examples.unique(["kind", "column"], keep="first", maintain_order=True)
         return first.select("kind", "column", "rows", "score", example="message")
@@ -140,12 +141,19 @@ class Result:
         """Up to three different findings for each of the ``problems``, in their order.
 
         Its columns are kind, column, rows (of the problem), row, expected, score and message.
+        Drift has no row.
         """
         with refusals_of(self.detector_name):
             each = self._scorer.findings(self._scorer.flagged())
             found = examples_of(findings.filter(COUNTS) for findings in each)
         row = (pl.col("position") + 1).alias("row")
-        return found.select("kind", "column", "rows", row, "expected", "score", "message")
+        found = found.select("kind", "column", "rows", row, "expected", "score", "message")
+        return found if self._scorer.drift is None else pl.concat([self._scorer.drift, found])
+
+    @property
+    def has_drifted(self) -> bool | None:
+        """Whether ``problems`` has any of kind ``drift``. None unless a saved model could tell."""
+        return None if self._scorer.drift is None else not self._scorer.drift.is_empty()
 
     def problem_rows(self, count: int) -> pl.DataFrame:
         """Kind, column, row and message of up to ``count`` findings a problem, strongest first."""
@@ -343,7 +351,9 @@ class Result:
         check_file(path, self._listing, MODEL)
         scorer = self._scorer
         columns = scorer.schema, scorer.id_column, scorer.time
-        model = self._loaded or Model(self.detector_name, self.settings, *columns, scorer.model())
+        model = self._loaded or Model(
+            self.detector_name, self.settings, *columns, scorer.model(), profile=scorer.profile()
+        )
         save_model(model, path)
 
 

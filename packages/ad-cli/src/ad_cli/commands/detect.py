@@ -5,7 +5,7 @@ import ast
 from typing import Any
 
 import ad_table
-from ad_cli import terminal
+from ad_cli import job, terminal
 from ad_cli.options import (
     Once,
     add_batch_options,
@@ -67,6 +67,7 @@ def add_to(commands: Any) -> None:
         action=Once,
         help="the rows are a time series, in this column's order",
     )
+    job.add_job_options(parser, "flags")
     add_reading_options(parser)
     add_batch_options(parser).add_argument(
         "--sample-rows",
@@ -76,15 +77,13 @@ def add_to(commands: Any) -> None:
     )
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
+    job.check(arguments)
     options = keywords(arguments, "file")
     options["set"] = dict(options.get("set", ()))
     with terminal.progress_bar():
         result = ad_table.detect(arguments.file, **options)
-
-    from ad_cli.summary import show_job  # it imports numpy
-
-    show_job(result, vars(arguments))
+    return job.finish(result, arguments)
 
 
 def _setting(text: str) -> tuple[str, Any]:

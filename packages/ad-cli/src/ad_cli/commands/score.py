@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 import ad_table
-from ad_cli import terminal
+from ad_cli import job, terminal
 from ad_cli.options import (
     add_batch_options,
     add_input,
@@ -36,15 +36,20 @@ def add_to(commands: Any) -> None:
         help="trust this type of another library in the model, such as a PyOD class",
     )
     add_label_options(parser)
+    job.add_job_options(parser, "flags", "drift")
     add_reading_options(parser)
     add_batch_options(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
-    options = keywords(arguments, "model", "file")
+def run(arguments: argparse.Namespace) -> int:
+    job.check(arguments)
+    options = keywords(arguments, "model", "file", "allow")
     with terminal.progress_bar():
-        result = ad_table.score(arguments.model, arguments.file, **options)
-
-    from ad_cli.summary import show_job  # it imports numpy
-
-    show_job(result, vars(arguments))
+        model = ad_table.load(arguments.model, getattr(arguments, "allow", ()))
+        if "drift" in getattr(arguments, "fail_on", ()) and not model.tells_drift:
+            raise ad_table.InputError(
+                f"--fail-on drift: {arguments.model} cannot tell drift. Fit a model of version "
+                "0.1.0 again; for a series, whose changes are events, use --fail-on flags"
+            )
+        result = model.score(arguments.file, **options)
+    return job.finish(result, arguments)

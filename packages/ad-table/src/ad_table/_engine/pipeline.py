@@ -9,6 +9,7 @@ import numpy as np
 import ad_core
 from ad_table._checks.base import Training
 from ad_table._checks.table_model import TableModel
+from ad_table._drift.profile import Bins, Profile
 from ad_table._engine.later_share import threshold_for_later_rows
 from ad_table._engine.scorer import Scorer
 from ad_table._engine.series_scorer import SeriesScorer
@@ -43,9 +44,10 @@ def fit_and_score(sample: Sample, detector: ad_core.Detector, train_rows: int | 
     if not getattr(detector, "has_pattern_", True):
         sample.notes.append("the --known rows show no common pattern, so few rows are flagged")
     sampled = len(order) if training.is_sample else None
+    count_training = partial(Profile.learn, Bins.learn(training.cells), training.all_rows)
     del training  # it holds a copy of the cells
     scorer = TableScorer(sample, model, share, order)
-    scorer.sampled = sampled
+    scorer.sampled, scorer.count_training = sampled, count_training
     if share is not None and train_rows is None and sampled is None:
         hidden = partial(_score_hidden, sample, detector)
         unknown = order[~sample.rows.known[order]]
@@ -60,7 +62,11 @@ def score_with(model: Model, dataset: Dataset, options: ColumnOptions) -> Scorer
         options = replace(options, id=ids[0])
     if not isinstance(fit, SeriesModel):
         sample = infer_like(dataset, options, model.schema, None, None)
-        return TableScorer(sample, fit)
+        if model.profile is None:
+            sample.notes.append(
+                "this model is of version 0.1.0 and cannot tell drift; fit it again"
+            )
+        return TableScorer(sample, fit, profile=model.profile)
     kind = "any" if fit.are_dates else "number"
     sample = _with_every_series(infer_like(dataset, options, model.schema, model.time, kind))
     return SeriesScorer(sample, fit.fitter_for(are_dates(sample.rows)), None, fit)

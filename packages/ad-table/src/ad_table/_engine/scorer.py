@@ -1,7 +1,7 @@
 """What tables and series share once their rows have scores: ranks, flags, findings and reasons."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 import ad_core
 from ad_table._checks.findings import findings_frame, reasons_of
 from ad_table._checks.table_model import TableModel
+from ad_table._drift.profile import Profile
 from ad_table._engine.score_store import ScoreStore, Standing, sorted_scores
 from ad_table._errors import InputError
 from ad_table._io.spill import Spill
@@ -56,6 +57,9 @@ class Scorer(ABC):
 
     threshold: float
     sampled: int | None = None
+    #: Lines like those of ``Result.examples``, if a saved model could tell drift.
+    drift: pl.DataFrame | None = None
+    count_training: Callable[[], Profile] | None = None
 
     def __init__(self, sample: Sample) -> None:
         self.partitions, self.dataset = sample.partitions, sample.dataset
@@ -83,6 +87,10 @@ class Scorer(ABC):
     @abstractmethod
     def _explain(self, positions: np.ndarray) -> None:
         """``_keep`` the findings of the rows at these sorted positions, and perhaps of others."""
+
+    def profile(self) -> Profile | None:
+        """The counts of the training rows, by which a saved model tells drift."""
+        return self.count_training() if self.count_training else None
 
     def suspects(self) -> np.ndarray:
         """The positions of rows that have findings, whether or not they are flagged."""

@@ -10,6 +10,8 @@ import polars as pl
 import ad_core
 from ad_table._checks.detector.check import MOST_COLUMNS_TO_REPAIR, DetectorCheck
 from ad_table._checks.table_model import TableModel
+from ad_table._drift.changes import DriftCounter, drift_lines
+from ad_table._drift.profile import Profile, Tally
 from ad_table._engine.scorer import ScoredPartition, Scorer
 from ad_table._features.encoder import GAP_SAMPLE_ROWS
 from ad_table._schema.inference import Sample
@@ -28,6 +30,7 @@ class TableScorer(Scorer):
         model: TableModel,
         share: float | None = None,
         order: np.ndarray | None = None,
+        profile: Profile | None = None,
     ) -> None:
         """``order`` has the rows of the sample that a new model was fitted on, as it saw them."""
         super().__init__(sample)
@@ -39,19 +42,23 @@ class TableScorer(Scorer):
         self._shared = self.partitions.share(self._bound)
         # While a batch is in hand, its flagged rows are explained without reading it again.
         cut = model.threshold if share is None and self.dataset.whole is None else np.inf
-        alone = 0
+        alone, tally = 0, None
+        counter = DriftCounter(profile.bins, self.dataset.rows) if profile else None
 
         def scored() -> Iterator[ScoredPartition]:
-            nonlocal alone
-            for each, findings, count in self.partitions.map(
-                _score, "scoring", self._shared, trained, cut
+            nonlocal alone, tally
+            for each, findings, count, own in self.partitions.map(
+                _score, "scoring", self._shared, trained, cut, self.partitions.share(counter)
             ):
                 alone += count
+                tally = tally + own if tally else own
                 if findings is not None:
                     self._keep(findings)
                 yield each
 
         self._rank(scored(), share, model.threshold)
+        if profile and tally:
+            self.drift = drift_lines(profile, tally, self.schema, self.columns)
         if alone:
             self.notes.append(
                 f"judged {counted(alone, 'row')} against the whole table: "
@@ -97,8 +104,12 @@ class TableScorer(Scorer):
 
 
 def _score(
-    rows: Partition, model: TableModel, trained: np.ndarray | None, cut: float
-) -> tuple[ScoredPartition, pl.DataFrame | None, int]:
+    rows: Partition,
+    model: TableModel,
+    trained: np.ndarray | None,
+    cut: float,
+    counter: DriftCounter | None,
+) -> tuple[ScoredPartition, pl.DataFrame | None, int, Tally | None]:
     """Also the findings above ``cut``, and how many rows had no group to be judged against."""
     scores, judged = np.full(len(rows), -np.inf), rows.judged
     if judged.any():
@@ -108,7 +119,12 @@ def _score(
     findings = model.findings(rows.take(scores > cut)) if (scores > cut).any() else None
     context = model.detector.encoder.context
     alone = np.count_nonzero(context.known(rows.cells.groups[judged]) < 0) if context else 0
-    return ScoredPartition.of(rows, scores), findings, int(alone)
+    return (
+        ScoredPartition.of(rows, scores),
+        findings,
+        int(alone),
+        counter.tally(rows) if counter else None,
+    )
 
 
 def _suspects(rows: Partition, model: TableModel) -> np.ndarray:

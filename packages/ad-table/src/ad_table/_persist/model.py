@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ad_table._checks.table_model import TableModel
+from ad_table._drift.profile import Profile
 from ad_table._saved import saved
 from ad_table._schema.cells import Schema
 from ad_table._schema.times import TimeColumn
 from ad_table._series.fitted import SeriesModel
 
 
-@saved("model", "detector_name", "settings", "schema", "id_column", "time", "fit")
+@saved("model", "detector_name", "settings", "schema", "id_column", "time", "fit", "profile")
 @dataclass(frozen=True)
 class Model:
     """``settings`` are the detector's, as far as the user gave them."""
@@ -21,3 +22,4 @@ class Model:
     id_column: str | None
     time: TimeColumn | None
     fit: TableModel | SeriesModel
+    profile: Profile | None = None  # a series has none, and nor has a model of format 1

@@ -1,0 +1,228 @@
+"""Compare a later file's counts with the training rows', and word what has changed.
+
+Every question is whether a share of the rows has moved: those below a percentile, those with a
+value, with a gap, or that repeat another. A move is drift if it is both large and beyond chance.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ad_table._drift.profile import Bins, Profile, Tally, categories_of
+from ad_table._schema.categories import CategoryFeature
+from ad_table._schema.cells import Schema
+from ad_table._schema.number_feature import NumberFeature, sample_rows
+from ad_table._schema.partition import Partition
+from ad_table._schema.survey import ColumnUse
+
+KIND = "drift"
+# A move is large from Cohen's "small" effect on the arcsine scale, which is 45% to 55% or 5% to
+# 10%. It also takes this share of the rows, since fewer are anomalies and are flagged as such.
+_LEAST_EFFECT, _LEAST_SHARE = 0.2, 0.05
+# The odds that an unchanged file reports anything, which all its columns share.
+_FALSE_ALARMS = 0.01
+# Neighbouring percentiles move together, so they count as this many tests.
+_PERCENTILE_TESTS = 20
+_SHOWN_ROWS = 5_000
+# Drift outranks any finding, for it may be their cause.
+_LEAST_SCORE = 3.0
+_LINES = pl.Schema(
+    {"kind": pl.String, "column": pl.String, "rows": pl.Int64, "row": pl.Int64}
+    | {"expected": pl.String, "score": pl.Float64, "message": pl.String}
+)
+
+
+class Change(NamedTuple):
+    """``share`` of the later rows would have to change back."""
+
+    column: str | None
+    share: float
+    expected: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Shares of ``rows`` training rows, and the same ones of ``later_rows``."""
+
+    before: Any
+    rows: float
+    after: Any
+    later_rows: float
+
+    @property
+    def move(self) -> Any:
+        return np.abs(self.after - self.before)
+
+    def are_large(self) -> Any:
+        before, after = (np.arcsin(np.sqrt(np.clip(s, 0, 1))) for s in (self.before, self.after))
+        return (2 * np.abs(after - before) >= _LEAST_EFFECT) & (self.move >= _LEAST_SHARE)
+
+    def beat_chance(self, tests: float) -> Any:
+        """Chance reaches a log likelihood ratio of x with odds of under exp(-x)."""
+        total = self.rows + self.later_rows
+        both = (self.before * self.rows + self.after * self.later_rows) / total
+        ratio = self.rows * _entropy(self.before) + self.later_rows * _entropy(self.after)
+        return total * _entropy(both) - ratio > np.log(tests / _FALSE_ALARMS)
+
+    def differ(self, tests: float) -> Any:
+        return self.are_large() & self.beat_chance(tests)
+
+
+def _entropy(share: Any) -> Any:
+    share = np.clip(share, 1e-15, 1 - 1e-15)
+    return -share * np.log(share) - (1 - share) * np.log1p(-share)
+
+
+def _percent(share: float) -> str:
+    """
+    >>> [_percent(share) for share in (0, 0.004, 0.6, 0.999, 1)]
+    ['0%', 'under 1%', '60%', 'over 99%', '100%']
+    """
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return "under 1%" if share < 0.5 else "over 99%"
+    return f"{share:.0%}"
+
+
+@dataclass(frozen=True)
+class DriftCounter:
+    """What a worker needs to count a partition of a later file of so many ``rows``."""
+
+    bins: Bins
+    rows: int
+
+    def tally(self, rows: Partition) -> Tally:
+        shown = sample_rows(self.rows, _SHOWN_ROWS)
+        return Tally.of(rows, self.bins, rows.positions if isinstance(shown, slice) else shown)
+
+
+def drift_lines(
+    profile: Profile, later: Tally, schema: Schema, uses: list[ColumnUse]
+) -> pl.DataFrame:
+    """In the form of ``Result.examples``: a column's changes together, the largest first."""
+    lines = [
+        (KIND, column, round(share * later.rows), None, expected, _LEAST_SCORE + share, message)
+        for column, share, expected, message in _changes(profile, later, schema, uses)
+    ]
+    frame = pl.DataFrame(lines, _LINES, orient="row")
+    frame = frame.with_columns(pl.col("rows").max().over("column"))
+    return frame.sort(-pl.col("score").max().over("column"), "column", -pl.col("score"))
+
+
+def _changes(
+    profile: Profile, later: Tally, schema: Schema, uses: list[ColumnUse]
+) -> Iterator[Change]:
+    numbers, categories, rows = schema.numbers, categories_of(schema), profile.distinct.rows
+    names = [*schema.number_sources, *(f.name for f in schema.categories), *schema.by[:1]]
+    tests = len(numbers) + len(categories) + len(schema.dates) + 1
+    dated = zip(schema.dates, profile.filled, later.filled, strict=True)
+    filled = {date.name: (had, has) for date, had, has in dated}
+    for at, (counts, after) in enumerate(zip(profile.counts, later.counts, strict=True)):
+        before = np.array(counts)
+        # The days between two dates have the gaps of those dates, which are there already.
+        filled.setdefault(names[at], (before.sum(), after.sum()))
+        if at in profile.bins.clocks or not (before.any() and after.any()):
+            continue
+        if at < len(numbers):
+            edges, shown = profile.bins.edges[at], later.shown[:, at]
+            found = _shift(numbers[at], edges, before, after, shown[~np.isnan(shown)], tests)
+        else:
+            own = at - len(numbers)
+            found = _new_mix(categories[own], before, after, later.new_values[own], tests)
+        if found:
+            share, expected, message = found
+            yield Change(names[at], share * after.sum() / later.rows, expected, message)
+    strays = {use.name for use in uses if use.strays}
+    for name, (had, has) in filled.items():
+        gaps = Shares(1 - had / rows, rows, 1 - has / later.rows, later.rows)
+        if gaps.after > gaps.before and gaps.differ(tests):
+            was, empty = _percent(gaps.before), "empty" + " or unreadable" * (name in strays)
+            message = f"{name} is {_percent(gaps.after)} {empty} ({was} in training)"
+            yield Change(name, gaps.move, f"{was} empty", message)
+    yield from _repeats(profile, later, tests)
+
+
+def _shift(
+    feature: NumberFeature,
+    edges: list[float],
+    before: np.ndarray,
+    after: np.ndarray,
+    shown: np.ndarray,
+    tests: int,
+) -> tuple[float, str, str] | None:
+    """Share 2i is of the values below edge i, and share 2i + 1 includes the edge."""
+    rows, later_rows, name = before.sum(), after.sum(), feature.name
+    below = Shares(before.cumsum()[:-1] / rows, rows, after.cumsum()[:-1] / later_rows, later_rows)
+    if not (moved := below.differ(tests * min(len(edges), _PERCENTILE_TESTS) or 1)).any():
+        return None
+    at, usual = int(np.argmax(below.move * moved)), feature.span(feature.low, feature.high)
+    values, copies = np.unique(shown, return_counts=True)
+    if len(shown) and (most := copies.max() / len(shown)) >= 0.9:
+        value = float(values[copies.argmax()])
+        had = before[2 * edges.index(value) + 1] / rows if value in edges else 0
+        if had < most - _LEAST_SHARE:
+            was = f"{_percent(had)} in training" if had else f"typically {usual} in training"
+            message = f"{name} is {feature.spell(value)} in {_percent(most)} of rows ({was})"
+            return most - had, usual, message
+    is_higher = below.after[at] < below.before[at]
+    middle = min(int(np.searchsorted(below.before, 0.5)) // 2, len(edges) - 1)
+    median = edges[middle]
+    now = float(np.quantile(shown, 0.5, method="lower")) if len(shown) else median
+    # The median is quoted if it shows the change. It does not if only the spread or a tail moved.
+    shows = (now > median) == is_higher and feature.spell(now) != feature.spell(median)
+    if shows and below.move[2 * middle + int(is_higher)] > below.move[at] / 3:
+        medians = f"about {feature.spell(now)} ({feature.spell(median)} in training)"
+        detail = f"is {'higher' if is_higher else 'lower'}: its median is {medians}"
+    else:
+        is_upper = below.before[at] > 0.5
+        side = (("below", "at most"), ("at least", "above"))[int(is_upper)][at % 2]
+        had, has = (_percent(abs(int(is_upper) - s[at])) for s in (below.before, below.after))
+        detail = f"is {side} {feature.spell(edges[at // 2])} in {has} of rows ({had} in training)"
+    return float(below.move[at]), usual, f"{name} {detail}"
+
+
+def _new_mix(
+    feature: CategoryFeature,
+    before: np.ndarray,
+    after: np.ndarray,
+    new_values: Counter[str],
+    tests: int,
+) -> tuple[float, str, str] | None:
+    """The values that moved beyond chance are sized together, for many small moves add up."""
+    rows, later_rows = before.sum(), after.sum()
+    seen = np.flatnonzero(before[:-1])
+    # New values are about as common as those that training saw once (Good and Turing).
+    usual = min((before[-1] + np.count_nonzero(before[:-1] == 1)) / rows, 1)
+    new = max((later_rows - after[seen].sum()) / later_rows, usual)
+    each = Shares(
+        np.r_[before[seen] / rows, usual], rows, np.r_[after[seen] / later_rows, new], later_rows
+    )
+    moved, rose = each.beat_chance(tests * len(each.before)), each.after > each.before
+    sides = np.array([moved & rose, moved & ~rose])
+    together = Shares(sides @ each.before, rows, sides @ each.after, later_rows)
+    if not (together.are_large().any() or (moved & each.are_large()).any()):
+        return None
+    # The value that took another's place says more than the one that left.
+    at = int(np.argmax(moved * each.move * (1 + rose)))
+    had, has = _percent(each.before[at]), _percent(each.after[at])
+    if at == len(seen):
+        commonest = min(new_values, key=lambda value: (-new_values[value], value), default=None)
+        example = f", such as {commonest}," if commonest else ""
+        message = f"{feature.name} has new values{example} in {has} of rows"
+    else:
+        value = feature.spell(int(seen[at]))
+        message = f"{feature.name} is {value} in {has} of rows ({had} in training)"
+    return float(together.move.max()), f"{had} of rows", message
+
+
+def _repeats(profile: Profile, later: Tally, tests: int) -> Iterator[Change]:
+    training, now = profile.distinct, later.hashes.distinct(later.rows).repeated_share
+    shares = Shares(training.repeated_share_among(later.rows), training.rows, now, later.rows)
+    if now > shares.before and shares.differ(tests):
+        was = _percent(training.repeated_share)
+        message = f"{_percent(now)} of rows repeat an earlier row ({was} in training)"
+        yield Change(None, shares.move, f"{was} of rows", message)
