@@ -66,8 +66,8 @@ def test_a_stream_refuses_what_it_cannot_score(make_series):
     detector = AutoSeries(causal=True).fit(X)
     stream = detector.stream()
     stream.score(X[:300])
-    with pytest.raises(ValueError, match="NaN"):
-        stream.score([[np.nan, 0]])
+    with pytest.raises(ValueError, match="inf"):
+        stream.score([[np.inf, np.nan]])
     assert_allclose(stream.score(X[300:]), detector.train_scores_[300:], rtol=1e-6)
 
 
