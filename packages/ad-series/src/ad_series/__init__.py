@@ -9,16 +9,19 @@ if TYPE_CHECKING:
     from ._counters import counter_increases, is_counter
     from ._detectors import AutoSeries, Forecast, Window
     from ._stream import Stream
+    from ._watch.watcher import Alert, Watcher
     from ._wording import EVENT_KINDS, event_message
 else:
     __getattr__ = ad_core.lazy_exports(
         __name__,
         {
+            "Alert": "._watch.watcher",
             "AutoSeries": "._detectors",
             "CalendarPositions": "._calendar",
             "EVENT_KINDS": "._wording",
             "Forecast": "._detectors",
             "Stream": "._stream",
+            "Watcher": "._watch.watcher",
             "Window": "._detectors",
             "calendar_positions": "._calendar",
             "counter_increases": "._counters",
@@ -29,10 +32,12 @@ else:
 
 __all__ = [
     "EVENT_KINDS",
+    "Alert",
     "AutoSeries",
     "CalendarPositions",
     "Forecast",
     "Stream",
+    "Watcher",
     "Window",
     "calendar_positions",
     "counter_increases",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 # Noise rises twenty times running once in 10^18 tries, and a random walk once in a million.
@@ -18,7 +20,7 @@ def counter_increases(totals: np.ndarray, previous: np.ndarray) -> np.ndarray:
     >>> counter_increases(np.array([130.0, 8, 95]), np.array([100.0, 100, 100])).tolist()
     [30.0, 8.0, -5.0]
     """
-    return np.where(_restarts(totals, previous), totals, totals - previous)
+    return np.where(restarted(totals, previous), totals, totals - previous)
 
 
 def is_counter(values: np.ndarray) -> bool:
@@ -32,13 +34,18 @@ def is_counter(values: np.ndarray) -> bool:
     values = values[~np.isnan(values)]
     totals, previous = values[1:], values[:-1]
     rises = np.count_nonzero(totals > previous)
-    if rises < _FEWEST_RISES or values.min() < 0:
+    if not rises or values.min() < 0:
         return False
-    restarts = np.count_nonzero(_restarts(totals, previous))
+    restarts = np.count_nonzero(restarted(totals, previous))
     other_falls = np.count_nonzero(totals < previous) - restarts
-    return bool(restarts * _FEWEST_RISES <= rises and other_falls * _FEWEST_RISES**2 <= rises)
+    return bool(moves_like_a_counter(int(rises), int(restarts), int(other_falls)))
 
 
-def _restarts(totals: np.ndarray, previous: np.ndarray) -> np.ndarray:
-    restarts: np.ndarray = (totals >= 0) & (totals < (1 - _RESTART) * previous)
-    return restarts
+def moves_like_a_counter(rises: float, restarts: float, other_falls: float) -> bool:
+    """The rule of ``is_counter``, for a series of which only these counts are kept."""
+    return rises >= max(restarts, 1) * _FEWEST_RISES and other_falls * _FEWEST_RISES**2 <= rises
+
+
+def restarted(totals: Any, previous: Any) -> Any:
+    """Whether a counter has begun again from zero. It takes numbers or arrays."""
+    return (totals >= 0) & (totals < (1 - _RESTART) * previous)

@@ -65,6 +65,38 @@ def event_message(
     )
 
 
+def closing_message(
+    kind: str,
+    column: str,
+    value: float,
+    expected: float,
+    low: float,
+    high: float,
+    *,
+    level_before: float | None = None,
+    fell_silent: bool = False,
+    readings: int = 0,
+    is_counter: bool = False,
+) -> str:
+    """One sentence on how an event ended. ``level_before`` is given if it left a new level.
+
+    >>> closing_message("spike", "cpu", 42.5, 41.31, 35.02, 47.6)
+    'cpu is back to normal at 42.5'
+    >>> closing_message("shift", "cpu", 61, 60.04, 54, 66, level_before=41.31)
+    'cpu has settled at about 60, from about 41.3; that is now taken as normal'
+    """
+    name = f"{column}'s increase" if is_counter else column
+    if fell_silent:
+        return f"{column} can no longer be judged: its data has stopped"
+    if kind == "no data":
+        missed = f" after {readings:,} missing reading{'s' * (readings != 1)}" if readings else ""
+        return f"{column} has data again{missed}"
+    if level_before is None:
+        return f"{name} is back to normal at {_number(value)}"
+    now, before = _number(expected, high - low), _number(level_before, high - low)
+    return f"{name} has settled at about {now}, from about {before}; that is now taken as normal"
+
+
 def _number(value: float, spread: float = math.nan) -> str:
     """A reading has up to seven digits. An estimate has only those that its ``spread`` bears out.
 

@@ -1,0 +1,152 @@
+"""Three forecasts of a reading: from the present level, from earlier days and from earlier weeks.
+
+Each is a seasonal part, which is zero for the first, plus the median by which the latest readings
+have exceeded that part. So all three follow a trend, and none follows a brief incident.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ad_classic.compiling import helper
+
+from .._calendar import DAY
+from .state import CELL_SECONDS, CELLS, WINDOW
+
+_CELLS_A_DAY = DAY // CELL_SECONDS
+_MIDDLE = WINDOW // 2
+# A forecast is credible if its mean error is at most this many times the best one's.
+_CREDIBLE = 1.5
+
+
+@helper
+def middle(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@helper
+def insert_sorted(ordered: np.ndarray, count: int, value: float) -> None:
+    """Add ``value`` to the first ``count`` entries, which rise."""
+    while count > 0 and ordered[count - 1] > value:
+        ordered[count] = ordered[count - 1]
+        count -= 1
+    ordered[count] = value
+
+
+@helper
+def level(s: Any, which: int) -> float:
+    found: float = s.recent_sorted[which, _MIDDLE]
+    return found
+
+
+@helper
+def expectation(s: Any) -> float:
+    """The middle one of the three forecasts."""
+    return middle(level(s, 0), level(s, 1) + s.season[1], level(s, 2) + s.season[2])
+
+
+@helper
+def expectation_before(s: Any) -> float:
+    """What would be expected now, had the level stayed as it was before the latest alert."""
+    before = s.level_before
+    return middle(before[0], before[1] + s.season[1], before[2] + s.season[2])
+
+
+@helper
+def least_error(s: Any, x: float) -> float:
+    """By how much ``x`` exceeds the nearest credible forecast: what none of them can explain."""
+    least, most = np.inf, _CREDIBLE * min(s.mean_error[0], s.mean_error[1], s.mean_error[2])
+    for which in range(3):
+        error = x - level(s, which) - s.season[which]
+        if abs(error) < abs(least) and s.mean_error[which] <= most:
+            least = error
+    return least
+
+
+@helper
+def move_level(s: Any, by: float) -> None:
+    for which in range(3):
+        for at in range(WINDOW):
+            s.recent[which, at] += by
+            s.recent_sorted[which, at] += by
+    s.previous += by
+
+
+@helper
+def follow(s: Any, x: float) -> None:
+    """Learn from a reading, after it has been judged."""
+    at, rate = s.readings % WINDOW, max(0.01, 4 / s.readings)
+    for which in range(3):
+        old, new = s.recent[which, at], x - s.season[which]
+        s.mean_error[which] += (abs(new - level(s, which)) - s.mean_error[which]) * rate
+        s.recent[which, at] = new
+        ordered, j = s.recent_sorted, 0
+        while j < WINDOW - 1 and ordered[which, j] < old:
+            j += 1
+        while j < WINDOW - 1 and ordered[which, j + 1] < new:
+            ordered[which, j] = ordered[which, j + 1]
+            j += 1
+        while j > 0 and ordered[which, j - 1] > new:
+            ordered[which, j] = ordered[which, j - 1]
+            j -= 1
+        ordered[which, j] = new
+    s.cell_readings += 1
+    here = s.cell % CELLS
+    s.cells[here] = (
+        x if s.cell_readings == 1 else s.cells[here] + (x - s.cells[here]) / s.cell_readings
+    )
+    s.previous = x
+
+
+@helper
+def turn_to(s: Any, local: float, x: float, follows_on: bool, scratch: np.ndarray) -> None:
+    """Move on to the time of a new reading, and look up that time on earlier days."""
+    cell = int(local // CELL_SECONDS)
+    if cell == s.cell and s.cell_readings:
+        return
+    ahead = cell - s.cell
+    # Clocks go back by an hour. Any further, and the cells hold times that have not come yet.
+    if not s.cell_readings or not -_CELLS_A_DAY < ahead < CELLS:
+        s.first_cell = cell
+    else:
+        # The cells between two readings are filled, so that readings need not keep to a grid.
+        slope = (x - s.previous) / ahead if follows_on else np.nan
+        for passed in range(1, ahead):
+            s.cells[(s.cell + passed) % CELLS] = s.previous + slope * passed
+    s.cell, s.cell_readings = cell, 0
+    _look_back(s, scratch)
+
+
+@helper
+def _days_ago(s: Any, days: int) -> float:
+    cell = s.cell - days * _CELLS_A_DAY
+    return np.float64(s.cells[cell % CELLS]) if cell >= s.first_cell else np.nan
+
+
+@helper
+def _look_back(s: Any, days: np.ndarray) -> None:
+    count = 0
+    for ago in range(1, 8):
+        value = _days_ago(s, ago)
+        if not np.isnan(value):
+            insert_sorted(days, count, value)
+            count += 1
+    if not count:
+        s.has_season = 0
+        return
+    day = (days[count // 2] + days[(count - 1) // 2]) / 2
+    one, two = _days_ago(s, 7), _days_ago(s, 14)
+    one, two = two if np.isnan(one) else one, one if np.isnan(two) else two
+    # Both weeks must differ from the usual day, or last week's incident would be expected again.
+    week = day if np.isnan(one) else middle(one, two, day)
+    spare = 1 if count > 3 else 0
+    s.season_low, s.season_high = min(days[spare], week), max(days[count - 1 - spare], week)
+    if not s.has_season:  # the seasonal forecasts start from the present level
+        for at in range(WINDOW):
+            for which, part in ((1, day), (2, week)):
+                s.recent[which, at] = s.recent[0, at] - part
+                s.recent_sorted[which, at] = s.recent_sorted[0, at] - part
+        s.level_before[1], s.level_before[2] = s.level_before[0] - day, s.level_before[0] - week
+    s.has_season, s.season[1], s.season[2] = 1, day, week

@@ -1,0 +1,118 @@
+"""The record that is kept for each series, and the record of an alert line.
+
+A new series is all zeros. The records may come from a file and kernels check no bounds, so every
+index that is derived from a field is taken modulo the length of its array.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._calendar import DAY
+
+#: Earlier days are kept as means of five minutes, for a little over two weeks.
+CELL_SECONDS, CELLS = 300, 4096
+#: The present level is the median of this many readings.
+WINDOW = 15
+#: The number of views, which ``views`` names, and of the blocks whose extremes they keep.
+VIEWS, BLOCKS = 7, 96
+#: The most evidence in each half hour is kept for two months.
+SLOT_SECONDS, DAYS = 1800, 64
+SLOTS_A_DAY = DAY // SLOT_SECONDS
+
+_F, _I = np.float64, np.int64
+
+#: What a series has learned about its values. It starts afresh if they turn out to be a counter's.
+LEARNED = [
+    ("readings", _I),
+    ("origin", _F),  # is taken off every value, so that float32 keeps the digits that vary
+    ("previous", _F),
+    # forecast.py
+    ("cell", _I),
+    ("first_cell", _I),
+    ("cell_readings", _I),
+    ("has_season", _I),
+    ("season", _F, (3,)),
+    ("season_low", _F),
+    ("season_high", _F),
+    ("mean_error", _F, (3,)),
+    ("recent", _F, (3, WINDOW)),
+    ("recent_sorted", _F, (3, WINDOW)),
+    # views.py, limits.py and evidence.py
+    ("views", _F, (VIEWS,)),
+    ("centre", _F, (VIEWS,)),
+    ("record", _F, (VIEWS, 2)),
+    ("held", _F, (VIEWS, 2)),
+    ("limit", _F, (VIEWS, 2)),
+    ("block_peak", _F, (VIEWS, 2)),
+    ("last_peak", _F, (VIEWS, 2)),
+    ("block_sum", _F, (VIEWS,)),
+    ("view_blocks", _I, (VIEWS,)),
+    ("block_readings", _I),
+    ("block_alerted", _I),
+    ("blocks", _I),
+    ("slow_level", _F),
+    ("usual_step", _F),
+    ("off_season", _F),
+    ("local_noise", _F),
+    ("resolution", _F),
+    ("changes", _I),
+    ("run", _I),
+    ("run_start", _F),
+    ("longest_run", _F, (2,)),
+    # routine.py
+    ("slot", _I),
+    ("first_slot", _I),
+    # alerts.py
+    ("rise_start", _F),
+    ("is_rising", _I),
+    ("level_before", _F, (3,)),
+    ("band_before", _F, (2,)),
+    ("shift_memory", _I),
+]
+
+SERIES = np.dtype(
+    [
+        # silence.py
+        ("arrivals", _I),
+        ("time", _F),
+        ("time_before", _F),
+        ("usual_gap", _F),
+        ("longest_gaps", _F, (3,)),
+        ("deadline", _F),
+        ("heard", _F),
+        ("is_silent", _I),
+        # loop.py
+        ("total", _F),
+        ("is_counter", _I),
+        ("rises", _I),
+        ("restarts", _I),
+        ("other_falls", _I),
+        # The latest reading as it was judged, and the open alert.
+        ("value", _F),
+        ("expected", _F),
+        ("is_open", _I),
+        ("kind", _I),
+        ("start", _F),
+        ("age", _I),
+        ("calm", _I),
+        ("peak_score", _F),
+        *LEARNED,
+        ("cells", np.float32, (CELLS,)),
+        ("peaks", np.float32, (VIEWS, 2, BLOCKS)),
+        ("alerted", np.uint8, (BLOCKS,)),
+        ("slots", np.uint8, (DAYS * SLOTS_A_DAY,)),
+        ("month_days", np.uint8, (DAYS, 2)),
+    ],
+    align=True,
+)
+
+#: ``ending`` is 0 for a line that opens an alert; otherwise one of the three below.
+LINE = np.dtype(
+    [
+        *((name, _I) for name in ("series", "ending", "kind", "readings", "is_counter")),
+        *((name, _F) for name in ("time", "start", "value", "expected", "low", "high")),
+        *((name, _F) for name in ("level", "score")),
+    ]
+)
+RECOVERED, SETTLED, FELL_SILENT = 1, 2, 3

@@ -1,0 +1,197 @@
+"""The public face: arrays of readings in, alert lines out."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ad_core import NewerStateError, StateError
+
+from .._calendar import calendar_positions
+from .._wording import EVENT_KINDS, closing_message, event_message
+from .loop import find_silent, take_readings
+from .state import FELL_SILENT, LINE, SERIES, SETTLED
+
+_STATE_VERSION = 1
+# Readings are prepared, and lines collected, this many at a time.
+_BATCH, _LINES = 2**16, 1024
+
+
+class Alert(NamedTuple):
+    """One line: an alert opens, or closes. Times are in seconds, and NaN stands for unknown."""
+
+    series: int
+    #: "open" or "close". The two lines of an alert have the same ``start``.
+    status: str
+    time: float
+    start: float
+    kind: str
+    value: float
+    expected: float
+    low: float
+    high: float
+    #: Above 1 opens an alert. A closing line has the alert's highest.
+    score: float
+    message: str
+
+
+class Watcher:
+    """Raises alerts on many series as their readings arrive. It needs no training.
+
+    It judges a series from its 40th reading on, and knows its daily and weekly shape once it has
+    seen them. It misses a change so slow that no stretch of it stands out, and whatever goes wrong
+    while an alert is open. ``ad_table.Monitor`` is the same for data frames.
+
+    Parameters
+    ----------
+    sensitivity : float, default 1
+        Scores are multiplied by this, so 2 gives more alerts and 0.5 fewer.
+
+    Examples
+    --------
+    >>> values = np.random.RandomState(0).normal(50, 1, 1000)
+    >>> values[700] = 80
+    >>> watcher = Watcher()
+    >>> cpu = watcher.add_series("cpu")
+    >>> for alert in watcher.update(cpu, np.arange(1000), values):
+    ...     print(alert.status, alert.start, alert.kind)
+    open 700.0 spike
+    close 700.0 spike
+    """
+
+    def __init__(self, sensitivity: float = 1.0) -> None:
+        if not 0 < sensitivity < math.inf:
+            raise ValueError(f"sensitivity must be a number above 0, not {sensitivity!r}")
+        self.sensitivity = float(sensitivity)
+        #: Each series' name, which its messages begin with.
+        self.names: list[str] = []
+        #: How many readings were dropped that gave another value for their series' latest time.
+        self.conflicts = 0
+        self._room = np.zeros(0, SERIES)
+        self._clock = -math.inf
+
+    @property
+    def _records(self) -> np.ndarray:
+        return self._room[: len(self.names)]
+
+    def add_series(self, *names: str) -> int:
+        """Start to watch more series. It returns the number of the first; the rest follow on."""
+        first = len(self.names)
+        if first + len(names) > len(self._room):
+            # Zeros take no memory until they are written to.
+            room = np.zeros(max(first + len(names), 2 * first), SERIES)
+            _bytes_of(room)[:first] = _bytes_of(self._records)
+            self._room = room
+        self.names += names
+        return first
+
+    def update(self, series: Any, times: Any, values: Any, utc_offsets: Any = 0.0) -> list[Alert]:
+        """Judge readings, in the order given. Each argument is an array, or one number for all.
+
+        A reading is passed over if it is not finite, or not later than its series' latest.
+
+        Parameters
+        ----------
+        series : the numbers from ``add_series``.
+        times : seconds since 1970.
+        values : the readings.
+        utc_offsets : the seconds by which the local clock is ahead of ``times``.
+        """
+        columns = np.broadcast_arrays(*map(np.atleast_1d, (series, times, values, utc_offsets)))
+        if columns[0].ndim != 1 or (columns[0].size and columns[0].dtype.kind not in "iu"):
+            raise ValueError("series must be whole numbers, and every argument flat")
+        if columns[0].size and not 0 <= columns[0].min() <= columns[0].max() < len(self.names):
+            raise ValueError("series must be numbers that add_series has given")
+        alerts = []
+        for start in range(0, len(columns[0]), _BATCH):
+            alerts += self._take(*(column[start : start + _BATCH] for column in columns))
+        return alerts
+
+    def _take(
+        self, series: np.ndarray, times: np.ndarray, values: np.ndarray, offsets: np.ndarray
+    ) -> list[Alert]:
+        readings = np.column_stack([times, times + offsets, values]).astype(np.float64)
+        usable = np.isfinite(readings[:, 1]) & np.isfinite(readings[:, 2])
+        series, readings = series[usable].astype(np.int64), readings[usable]
+        month_days = np.column_stack(calendar_positions(readings[:, 1])[2:])
+        records, lines = self._records, np.empty(_LINES, LINE)
+        alerts: list[Alert] = []
+        while len(series):
+            taken, count, conflicts = take_readings(
+                records, _bytes_of(records), series, readings, month_days, self.sensitivity, lines
+            )
+            series, readings, month_days = series[taken:], readings[taken:], month_days[taken:]
+            alerts += self._alerts(lines[:count])
+            self.conflicts += conflicts
+        return alerts
+
+    def check_silence(self, now: float = -math.inf) -> list[Alert]:
+        """Open a ``no data`` alert for each series that is overdue.
+
+        They are judged by the latest reading of any series, or by ``now`` if that is later.
+        """
+        records = self._records
+        latest = float(records["time"][records["arrivals"] > 0].max(initial=-math.inf))
+        lines = np.empty(2 * len(records), LINE)
+        count = find_silent(records, self._clock, max(latest, float(now)), lines)
+        self._clock = latest
+        return self._alerts(lines[:count])
+
+    def _alerts(self, lines: np.ndarray) -> list[Alert]:
+        alerts = []
+        for series, ending, kind, readings, is_counter, *numbers in lines.tolist():
+            time, start, value, expected, low, high, level, score = numbers
+            kind = EVENT_KINDS[kind % len(EVENT_KINDS)]
+            facts = (kind, self.names[series], value, expected, low, high)
+            if ending:
+                message = closing_message(
+                    *facts,
+                    level_before=level if ending == SETTLED else None,
+                    fell_silent=ending == FELL_SILENT,
+                    readings=readings,
+                    is_counter=is_counter,
+                )
+            else:
+                message = event_message(
+                    *facts, level=level, readings=readings, is_counter=is_counter
+                )
+            status = "close" if ending else "open"
+            alerts.append(Alert(series, status, time, start, kind, *facts[2:], score, message))
+        return alerts
+
+    def export_state(self) -> dict[str, Any]:
+        """Plain data, from which ``from_state`` goes on. Its arrays change with the next update."""
+        records = self._records
+        return {
+            "version": _STATE_VERSION,
+            "sensitivity": self.sensitivity,
+            "clock": self._clock,
+            "names": list(self.names),
+            "fields": {name: records[name] for name in SERIES.names or ()},
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Watcher:
+        """The watcher that ``export_state`` described."""
+        try:
+            if state["version"] > _STATE_VERSION:
+                raise NewerStateError("This state is from a newer Watcher: upgrade ad-series.")
+            watcher = cls(state["sensitivity"])
+            watcher._clock = float(state["clock"])
+            watcher.add_series(*state["names"])
+            for name in SERIES.names or ():
+                field, saved = watcher._records[name], state["fields"][name]
+                if field.shape != saved.shape:
+                    raise ValueError(f"{name} has the wrong shape")
+                field[...] = saved
+        except StateError:
+            raise
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise StateError(f"This state of a Watcher is damaged: {error!r}") from error
+        return watcher
+
+
+def _bytes_of(records: np.ndarray) -> np.ndarray:
+    return records.view(np.uint8).reshape(len(records), SERIES.itemsize)
