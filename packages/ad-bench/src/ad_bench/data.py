@@ -77,8 +77,8 @@ class DataFolder:
     def all_tables(self) -> list[Table]:
         return [table for corpus in CORPORA for table in self.tables(corpus)]
 
-    def series(self) -> list[Series]:
-        return [Series(path.stem, path) for path in self._files("series")]
+    def series(self, folder: str = "series") -> list[Series]:
+        return [Series(path.stem, path) for path in self._files(folder)]
 
     def records(self, file_name: str) -> list[dict[str, str]]:
         """The rows of ``peers.csv`` or ``series.csv``; none if the folder lacks the file."""

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ad_cli import terminal
-from ad_cli.commands import detect, list_detectors, rank, score
+from ad_cli.commands import detect, list_detectors, rank, score, watch
 from ad_cli.deferring import defer_import
 from ad_core import RegistryError
 from ad_table import InputError
 
 # Each module has add_to(commands), and imports nothing heavy until its command runs.
-_COMMANDS = (detect, score, rank, list_detectors)
+_COMMANDS = (detect, score, watch, rank, list_detectors)
 _USER_MISTAKE = 2
 
 

@@ -75,7 +75,7 @@ class Page:
 @contextmanager
 def progress_bar() -> Iterator[None]:
     """Show the current stage on standard error, if a person is watching."""
-    with _explaining_compilation() as watch, _stage_display() as show:
+    with explaining_compilation() as watch, _stage_display() as show:
 
         def listen(stage: str, done: int, total: int) -> None:
             watch()
@@ -86,7 +86,7 @@ def progress_bar() -> Iterator[None]:
 
 
 @contextmanager
-def _explaining_compilation() -> Iterator[Callable[[], None]]:
+def explaining_compilation() -> Iterator[Callable[[], None]]:
     """Say once why a first run is slow. Call what it yields until the detector is loaded.
 
     numba is a plugin's choice and is slow to import, so it is only watched if it is there.

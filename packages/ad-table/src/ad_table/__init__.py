@@ -17,6 +17,7 @@ _EXPORTS = {
     "._series.events": ["Event"],
     "._series.timeline": ["Timeline"],
     ".api": ["SavedModel", "detect", "load", "score"],
+    ".monitor": ["Monitor", "watch"],
     ".result": ["Counts", "Result", "Suspect"],
 }
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from ad_table._series.events import Event
     from ad_table._series.timeline import Timeline
     from ad_table.api import SavedModel, detect, load, score
+    from ad_table.monitor import Monitor, watch
     from ad_table.result import Counts, Result, Suspect
 else:
     # Lazy, so that the command can name InputError without loading polars or numpy.
@@ -45,6 +47,7 @@ __all__ = [
     "Findings",
     "Grade",
     "InputError",
+    "Monitor",
     "Partition",
     "Result",
     "SavedModel",
@@ -58,4 +61,5 @@ __all__ = [
     "rank",
     "saved",
     "score",
+    "watch",
 ]

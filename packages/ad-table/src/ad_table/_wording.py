@@ -1,6 +1,7 @@
 """Phrases that notes and error messages share."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 
@@ -37,6 +38,14 @@ class CountedNote(str):
             return first
         total = sum(note._rest[0] for note in notes if isinstance(note, cls))
         return cls(first.start, total, *first._rest[1:])
+
+
+def warn_of_each(faults: Sequence[Any], word: Callable[[Any], str], noun: str) -> None:
+    """A warning for each of the first faults, which ``word`` spells out, and one for the rest."""
+    for fault in faults[:10]:
+        warnings.warn(word(fault), stacklevel=2)
+    if len(faults) > 10:
+        warnings.warn(f"skipped {counted(len(faults) - 10, f'more {noun}')}", stacklevel=2)
 
 
 def quoted(text: str, limit: int = 40) -> str:

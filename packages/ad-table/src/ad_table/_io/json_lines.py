@@ -44,8 +44,18 @@ def read_json_lines(content: Content, options: TextOptions) -> Table:
     return Table.from_columns(list(parts), [_joined(series) for series in parts.values()])
 
 
+def parse_row(line: str) -> dict[str, Any]:
+    """It raises ValueError or RecursionError if the line is not one object."""
+    return _as_row(_decode(line))
+
+
+def _as_row(row: Any) -> dict[str, Any]:
+    if not isinstance(row, dict):
+        raise InputError("a row is not an object")
+    return _flat(row) if dict in map(type, row.values()) else row
+
+
 def _rows(stream: TextIO) -> Iterator[dict[str, Any]]:
-    decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
     started = False
     for number, line in enumerate(stream, start=1):
         line = line.strip("\ufeff \t\r\n")
@@ -53,10 +63,8 @@ def _rows(stream: TextIO) -> Iterator[dict[str, Any]]:
             continue
         try:
             is_array = not started and line.startswith("[")
-            for row in decode(line + "\n" + stream.read()) if is_array else [decode(line)]:
-                if not isinstance(row, dict):
-                    raise InputError("a row is not an object")
-                yield _flat(row) if dict in map(type, row.values()) else row
+            rows = _decode(line + "\n" + stream.read()) if is_array else [_decode(line)]
+            yield from map(_as_row, rows)
         except (ValueError, RecursionError) as error:
             if "\0" in line:
                 raise UnicodeError("UTF-16 without its mark, or not text") from error
@@ -75,6 +83,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         repeated = next(a for a, b in pairwise(keys) if a == b)
         raise InputError(f"the key {quoted(repeated)} is given twice")
     return row
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -44,13 +44,14 @@ _WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 WORKBOOK = Format("a workbook", _WORKBOOK_ENDINGS, rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook)
 PARQUET = Format("Parquet", PARQUET_ENDINGS, rb"PAR1\x15", scan=columnar.scan_parquet)
 TEXT = Format("text", (".csv", ".tsv"), b"", delimited.read_delimited)
+JSON = Format("JSON", (".jsonl", ".ndjson", ".json"), rb'\s*(\[\s*)?\{\s*"', read_json_lines)
 #: The first that fits is taken.
 _FORMATS = (
     WORKBOOK,
     PARQUET,
     Format("Arrow", (".arrows",), rb"\xff{4}", scan=columnar.scan_arrow_stream, is_stream=True),
     Format("Arrow", (".arrow", ".feather", ".ipc"), rb"ARROW1\0", scan=pl.scan_ipc),
-    Format("JSON", (".jsonl", ".ndjson", ".json"), rb'\s*(\[\s*)?\{\s*"', read_json_lines),
+    JSON,
     TEXT,
 )
 #: By these the tables in a folder are told from its other files, such as a summary in JSON.

@@ -2,12 +2,13 @@
 
 import io
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ad_core import NewerStateError, RegistryError
 from ad_table._checks.registry import all_checks
@@ -22,7 +23,11 @@ from ad_table._persist.packing import (
     unpack,
     untrusted_types,
 )
+from ad_table._saved import RECORD_NAMES
+from ad_table._series.live import state  # noqa: F401 (so that a monitor's file is known for one)
 from ad_table._wording import quoted
+
+Record = TypeVar("Record")
 
 FORMAT_VERSION = 2
 _FORMAT_NAME = "ad model"
@@ -37,13 +42,21 @@ def save_model(model: Model, path: Path) -> None:
     # The settings are only for show; the detector's state has them in full.
     plain = tuple(PLAIN_TYPES)
     settings = {k: v if isinstance(v, plain) else repr(v) for k, v in model.settings.items()}
+    save_record(replace(model, settings=settings), path)
+
+
+def save_record(record: Any, path: Path) -> None:
+    """``record`` is of a class that is marked ``saved``."""
     packer = Packer()
-    packed = packer.pack(replace(model, settings=settings))
+    packed = packer.pack(record)
     index = {"format": _FORMAT_NAME, "version": FORMAT_VERSION, "content": packed}
-    with writing_to(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, content in {_INDEX: json.dumps(index).encode(), **packer.blobs}.items():
-            # A bare ZipInfo has a fixed date, so the same fit gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, _storage_for(content), 1)
+    with writing_to(path) as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, content in {_INDEX: json.dumps(index).encode(), **packer.blobs}.items():
+                # A bare ZipInfo has a fixed date, so the same fit gives the same bytes.
+                archive.writestr(zipfile.ZipInfo(name), content, _storage_for(content), 1)
+        file.flush()
+        os.fsync(file.fileno())  # or a power cut could leave the name on an unwritten file
 
 
 def _storage_for(content: bytes) -> int:
@@ -54,12 +67,21 @@ def _storage_for(content: bytes) -> int:
 
 
 def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
-    """``allowed`` names foreign types to trust; one entry may list several, with commas."""
-    allowed = [name.strip() for entry in allowed for name in entry.split(",")]
-    foreign = InputError(
+    foreign = (
         f"{path} is not a model file; `ad detect FILE --save MODEL` writes one, and "
         "`ad score MODEL FILE` takes it first"
     )
+    return load_record(path, Model, InputError(foreign), allowed)
+
+
+def load_record(
+    path: Path, kind: type[Record], foreign: InputError, allowed: Sequence[str] = ()
+) -> Record:
+    """It raises ``foreign`` if the file is of another format, or holds another ``kind`` of record.
+
+    ``allowed`` names foreign types to trust; one entry may list several, with commas.
+    """
+    allowed = [name.strip() for entry in allowed for name in entry.split(",")]
     try:
         file = path.open("rb")
     except OSError as error:
@@ -73,7 +95,12 @@ def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
                 index = json.loads(read(_INDEX)) if _INDEX in archive.namelist() else None
                 if not isinstance(index, dict) or index.get("format") != _FORMAT_NAME:
                     raise foreign
-                return _read(archive.namelist(), read, index, path, allowed)
+                record = _read(archive.namelist(), read, index, path, allowed)
+                if not isinstance(record, kind):
+                    raise (
+                        foreign if type(record) in RECORD_NAMES else ValueError("it holds no model")
+                    )
+                return record
         except InputError:
             raise
         except RegistryError as error:
@@ -127,7 +154,7 @@ def _read(
     index: dict[str, Any],
     path: Path,
     allowed: Sequence[str],
-) -> Model:
+) -> Any:
     if index["version"] > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {index['version']}, and this ad-table reads up to "
@@ -141,7 +168,4 @@ def _read(
             f"trust the file and these types, add --allow {','.join(types)}"
         )
     all_checks()
-    model = unpack(migrate(index["content"], index["version"]), read, types)
-    if not isinstance(model, Model):
-        raise ValueError("it holds no model")
-    return model
+    return unpack(migrate(index["content"], index["version"]), read, types)

@@ -49,7 +49,7 @@ _SPELLINGS = (
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _ISO_START = r"^\d{4}-\d\d-\d\d"
 _EXCEL_DAYS_BEFORE_1970 = 25_569
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 #: In place of an order, where the rest of the input had no date that needs one.
 EACH_ITS_OWN = "own"
 #: A later file's period is taken from ``sample_rows(rows, PERIOD_ROWS)``, however the file is read.
@@ -137,7 +137,7 @@ def _from_numbers(values: np.ndarray, unit: str | None) -> Moments:
     elif unit == "excel":
         seconds = np.round((values - _EXCEL_DAYS_BEFORE_1970) * DAY)
     else:
-        seconds = values / _PER_SECOND.get(unit or "", np.nan)
+        seconds = values / PER_SECOND.get(unit or "", np.nan)
     # Later than that is no date.
     return Moments(np.where(np.abs(seconds) < 6e10, seconds, np.nan), unit=unit)
 
@@ -149,7 +149,7 @@ def _unit_of(present: np.ndarray) -> str | None:
         return "yyyymmdd" if np.isnan(_from_digits(present)).mean() <= 0.1 else None
     if low > 7_000 and high < 73_000:  # 1919 to 2099; a count of steps starts lower
         return "excel"
-    return next((unit for unit, size in _PER_SECOND.items() if 1e8 < typical / size < 5e9), None)
+    return next((unit for unit, size in PER_SECOND.items() if 1e8 < typical / size < 5e9), None)
 
 
 def _from_digits(values: np.ndarray) -> np.ndarray:

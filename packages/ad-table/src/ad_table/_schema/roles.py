@@ -14,7 +14,7 @@ from ad_table._wording import listed, quoted
 Names = str | Iterable[str] | None
 
 
-def _each(names: Names) -> list[str]:
+def each_name(names: Names) -> list[str]:
     if names is None:
         return []
     several = isinstance(names, Iterable) and not isinstance(names, str)
@@ -22,14 +22,14 @@ def _each(names: Names) -> list[str]:
 
 
 def find_all(table: Table, names: Names, option: str) -> list[str]:
-    found = [column for name in _each(names) for column in table.find(name, option)]
+    found = [column for name in each_name(names) for column in table.find(name, option)]
     return list(dict.fromkeys(found))
 
 
 def wanted_kinds(table: Table, specs: Names) -> dict[str, str]:
     """Read each ``COL[=KIND]`` of --use."""
     wanted: dict[str, str] = {}
-    for spec in _each(specs):
+    for spec in each_name(specs):
         name, kind = split_spec(table, spec)
         columns = table.find(name, "--use")
         if kind is not None and kind.strip().lower() not in KINDS:

@@ -1,0 +1,1 @@
+"""Readings that arrive over time: what `Monitor` does, apart from its files."""

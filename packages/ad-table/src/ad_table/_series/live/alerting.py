@@ -1,0 +1,193 @@
+"""Sort a table's cells into series, have them judged, and gather the alerts in a frame."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ad_series import Alert
+from ad_table._io.table import FRAME_INDEX, MOST_COLUMNS, Table
+from ad_table._schema.identifiers import is_named_like_an_id
+from ad_table._series.live.state import MonitorState
+from ad_table._wording import counted, quoted, warn_of_each
+
+_NUMBERS = ("value", "expected", "low", "high", "score")
+# A table is taken for unsorted, rather than late, if over this share of so many rows are behind.
+_UNSORTED_SHARE, _FEWEST_TO_SORT = 0.75, 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user says about the columns."""
+
+    time: str
+    by: list[str]
+    ignore: list[str]
+    use: list[str]
+    decimal: str
+    date_order: str | None
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.time, *self.by]
+
+
+class Alerting:
+    """``take`` any number of tables, and then ``collect`` the alerts."""
+
+    def __init__(self, settings: Settings, state: MonitorState) -> None:
+        self.settings, self.state = settings, state
+        #: The latest time of any row, in seconds.
+        self.clock = -np.inf
+        self._numbers = {(group, column): at for at, (group, column) in enumerate(state.series)}
+        self._alerts: list[Alert] = []
+        self._time_type = state.times.type_for(pl.String())
+        self.has_had_rows = self._has_told_of_conflicts = False
+
+    def take(self, table: Table) -> bool:
+        """It returns whether the rows had to be sorted."""
+        settings, watcher = self.settings, self.state.watcher
+        noun = "line" if table.dialect.is_text else "row"
+        self.has_had_rows |= table.frame.height > 0
+        time = table.find(settings.time, "--time")[0]
+        by = [table.find(name, "--by")[0] for name in settings.by]
+        seconds, offsets = self.state.times.read(table.frame[time], settings.date_order)
+        self._time_type = self.state.times.type_for(table.frame[time].dtype)
+        _warn_of_missing_times(table, time, seconds, noun)
+        if np.isnan(seconds).all():
+            return False
+        self.clock = max(self.clock, np.nanmax(seconds))
+
+        columns = self._watched(table, {time, *by})
+        values = self.state.values.read(table, columns, settings.decimal, noun)
+        values[np.isnan(seconds)] = np.nan
+        groups, codes = _groups(table.frame, by)
+        is_unsorted = _check_order(seconds, codes)
+        rows, places = np.nonzero(np.isfinite(values))
+        if is_unsorted:
+            order = np.argsort(seconds[rows], kind="stable")
+            rows, places = rows[order], places[order]
+        series = self._series_of(codes[rows] * len(columns) + places, groups, columns)
+        offsets = offsets[rows] if np.ndim(offsets) else offsets
+        self._alerts += watcher.update(series, seconds[rows], values[rows, places], offsets)
+        if watcher.conflicts and not self._has_told_of_conflicts:
+            self._has_told_of_conflicts = True
+            warnings.warn(
+                "some times come twice with different values, and only the first is judged; "
+                "if the rows are of several series, name what tells them apart with --by",
+                stacklevel=3,
+            )
+        return is_unsorted
+
+    def _watched(self, table: Table, reserved: set[str]) -> list[str]:
+        ignored, wanted = (
+            {column for name in names for column in table.matches(name)}
+            for names in (self.settings.ignore, self.settings.use)
+        )
+        return [
+            name
+            for name in table.frame.columns
+            if name not in reserved
+            and name not in ignored
+            and (name in wanted or not _names_rows(name))
+        ]
+
+    def _series_of(self, keys: np.ndarray, groups: list[Any], columns: list[str]) -> np.ndarray:
+        """``keys`` count through the columns of each group in turn."""
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        named = [
+            (groups[key // len(columns)], columns[key % len(columns)]) for key in distinct.tolist()
+        ]
+        if new := [name for name in named if name not in self._numbers]:
+            first = self.state.watcher.add_series(*(column for _, column in new))
+            self._numbers.update(zip(new, range(first, first + len(new)), strict=True))
+            self.state.series += map(list, new)
+        return np.array([self._numbers[name] for name in named], np.int64)[inverse]
+
+    def collect(self, seconds_waited: float | None = 0.0) -> pl.DataFrame:
+        """The alerts since the last call, by time. With None, silence is left to a later call."""
+        alerts, self._alerts = self._alerts, []
+        if seconds_waited is not None:
+            alerts += self.state.watcher.check_silence(self.clock + seconds_waited)
+        names = self.state.series
+        # A stable sort, by nothing that depends on the order in which series were first seen.
+        alerts.sort(key=lambda alert: (alert.time, names[alert.series]))
+
+        def each(name: str) -> list[Any]:
+            return list(map(attrgetter(name), alerts))
+
+        def texts(cells: list[Any]) -> pl.Series:
+            return pl.Series(cells, dtype=pl.String)
+
+        def times(name: str) -> pl.Series:
+            return self.state.times.write(np.array(each(name), float), self._time_type)
+
+        return pl.DataFrame(
+            {
+                "status": texts(each("status")),
+                "time": times("time"),
+                "start": times("start"),
+                "group": texts([names[series][0] for series in each("series")]),
+                "column": texts([names[series][1] for series in each("series")]),
+                "kind": texts(each("kind")),
+                **{n: pl.Series(np.array(each(n), float), nan_to_null=True) for n in _NUMBERS},
+                "message": texts(each("message")),
+            }
+        )
+
+
+@lru_cache(maxsize=2 * MOST_COLUMNS)
+def _names_rows(name: str) -> bool:
+    """Only the name can tell, since a row counter rises just as a metric's counter does."""
+    return bool(FRAME_INDEX.fullmatch(name)) or is_named_like_an_id(name)
+
+
+def _groups(frame: pl.DataFrame, by: Sequence[str]) -> tuple[list[Any], np.ndarray]:
+    """The groups' names, and each row's position among them."""
+    if not by:
+        return [None], np.zeros(frame.height, np.int64)
+    parts = []
+    for name in by:
+        text = frame[name].cast(pl.String).str.strip_chars().fill_null("")
+        # pandas turns whole numbers into floats as soon as one is missing.
+        text = text.str.strip_suffix(".0") if frame[name].dtype.is_float() else text
+        if len(by) > 1:  # in quotes where the separator would make two groups one
+            text = ('"' + text + '"').zip_with(text.str.contains(", ", literal=True), text)
+        parts.append(text)
+    names = pl.select(pl.concat_str(parts, separator=", ")).to_series()
+    distinct = names.unique(maintain_order=True)
+    return distinct.to_list(), names.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(
+        np.int64
+    )
+
+
+def _check_order(seconds: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether the rows are in no order, or newest first. Otherwise it warns of any late ones."""
+    if (np.diff(seconds) >= 0).all():
+        return False
+    rows = pl.DataFrame({"time": seconds, "group": codes}, nan_to_null=True)
+    is_behind = pl.col("time") < pl.col("time").cum_max().over("group")
+    is_new = pl.struct("time", "group").is_first_distinct()
+    late = rows.select((is_behind & is_new).sum()).item()
+    if late >= _FEWEST_TO_SORT and late > _UNSORTED_SHARE * (len(rows) - codes.max() - 1):
+        return True
+    if late:
+        warnings.warn(
+            f"skipped {counted(late, 'row')} that came after a later one of the same series",
+            stacklevel=4,
+        )
+    return False
+
+
+def _warn_of_missing_times(table: Table, time: str, seconds: np.ndarray, noun: str) -> None:
+    def fault(row: int) -> str:
+        cell = table.frame[row, time]
+        cause = "it has no time" if cell is None else f"{quoted(str(cell))} is not a time"
+        return f"skipped {noun} {table.row_number(row):,}: {cause}"
+
+    warn_of_each(np.flatnonzero(np.isnan(seconds)).tolist(), fault, noun)
