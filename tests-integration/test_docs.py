@@ -21,7 +21,7 @@ from ad_cli.main import main
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(
     page
-    for pattern in ("README.md", "docs/*.md", "historical/*.md", "packages/*/*.md")
+    for pattern in ("README.md", "docs/**/*.md", "historical/*.md", "packages/*/*.md")
     for page in ROOT.glob(pattern)
 )
 BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)

@@ -12,7 +12,13 @@ sys.path.insert(0, str(Path(__file__).parent))
 project = "ad"
 html_title = "The ad manual"
 root_doc = "docs/index"
-include_patterns = ["docs/*.md", "docs/api/*.rst", "historical/*.md", "packages/ad-bench/README.md"]
+include_patterns = [
+    "docs/*.md",
+    "docs/benchmarks/*.md",
+    "docs/api/*.rst",
+    "historical/*.md",
+    "packages/ad-bench/README.md",
+]
 exclude_patterns = [".*"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "manual"]
 

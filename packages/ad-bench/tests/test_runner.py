@@ -55,6 +55,20 @@ def test_chosen_detectors_leave_the_projects_page_alone(data, tmp_path, monkeypa
     assert not (tmp_path / "docs").exists()
 
 
+def test_a_section_goes_to_the_page_that_has_its_marker(data, tmp_path, monkeypatch):
+    study = Study("Title", lambda setup: [Job("a", dict)], lambda results, charts: "Measured.")
+    monkeypatch.setattr(cli, "load_study", lambda name: study)
+    monkeypatch.chdir(tmp_path)
+    pages = tmp_path / "docs" / "benchmarks"
+    pages.mkdir(parents=True)
+    (pages / "area.md").write_text("# Area\n\n<!-- study: quality -->\n")
+    assert cli.main([str(data), "quality", "scale"]) == 0
+    assert {page.name: page.read_text().count("Measured.") for page in pages.iterdir()} == {
+        "area.md": 1,
+        "scale.md": 1,
+    }
+
+
 def test_a_study_that_cannot_run_here_fails_only_when_it_is_named(run, monkeypatch, capsys):
     study = Study("Title", lambda setup: 1 / 0, lambda results, charts: "", lambda: "no GPU")
     monkeypatch.setattr(cli, "load_study", lambda name: study)

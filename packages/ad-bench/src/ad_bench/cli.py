@@ -14,12 +14,10 @@ from tqdm import tqdm
 
 from .charts import Charts
 from .data import DataFolder
-from .page import machine, write_section
+from .page import PAGES, machine, page_of, write_section
 from .protocols import detector_from_spec
 from .store import Store
 from .study import Setup, load_study, study_names
-
-_PAGE = Path("docs/benchmarks.md")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", default="*", metavar="PATTERN", help="run only the jobs whose key matches")
     add("--fresh", action="store_true", help="measure again what was already measured")
     add("--results", type=Path, default=Path(".bench"), help="where finished jobs are kept")
-    add("--page", type=Path, help=f"the page to update; {_PAGE} unless --detector is given")
+    add("--page", type=Path, help=f"the page to update; one in {PAGES} unless --detector is given")
     return parser
 
 
@@ -66,12 +64,12 @@ def _run_study(name: str, options: argparse.Namespace) -> bool:
     if missing:
         print(f"{name}: {missing} of {len(jobs)} jobs are left, so no section yet", file=sys.stderr)
         return not failures
-    body = study.render(
-        {job.key: done[job.key] for job in jobs}, Charts(options.page.parent / "charts")
-    )
+    # A run of chosen detectors must not replace the project's own comparison.
+    page = options.page or (options.results / "page.md" if options.detector else page_of(name))
+    body = study.render({job.key: done[job.key] for job in jobs}, Charts(page.parent / "charts"))
     extra = "".join(f" --detector {shlex.quote(spec)}" for spec in options.detector)
     text = f"## {study.title}\n\n`nox -s bench -- DATA {name}{extra}` on {machine()}.\n\n{body}"
-    write_section(options.page, name, text)
+    write_section(page, name, text)
     print(text, end="\n\n")
     return True
 
@@ -88,8 +86,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             detector_from_spec(spec)
     except ValueError as error:
         parser.error(str(error))
-    # A run of chosen detectors must not replace the project's own comparison.
-    options.page = options.page or (options.results / "page.md" if options.detector else _PAGE)
     sys.path.append(str(Path.cwd()))  # historical/ is in the checkout, not in any package
     try:
         succeeded = [_run_study(name, options) for name in options.studies or study_names()]

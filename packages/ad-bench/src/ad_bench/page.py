@@ -1,4 +1,4 @@
-"""The benchmarks page: a preface that people write, then one generated section per study."""
+"""A benchmark page: a preface that people write, then one generated section per study."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ad_core.parallel import thread_count
 
+PAGES = Path("docs/benchmarks")
 _MARKER = re.compile(r"^<!-- study: (\S+) -->\n", re.MULTILINE)
 _PREFACE = "# Benchmarks\n"
 
@@ -23,6 +24,13 @@ def machine() -> str:
     return (
         f"{thread_count(-1)} cores of {processor}, Python {platform.python_version()}, {versions}"
     )
+
+
+def page_of(study: str) -> Path:
+    """The page that holds the study's marker, or else a new page."""
+    pages = sorted(PAGES.glob("*.md"))
+    holding = (page for page in pages if study in _MARKER.findall(page.read_text("utf-8")))
+    return next(holding, PAGES / f"{study}.md")
 
 
 def write_section(page: Path, study: str, text: str) -> None:

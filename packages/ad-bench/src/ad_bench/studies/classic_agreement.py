@@ -101,7 +101,7 @@ def render(results: Results, charts: Charts) -> str:
     parts = [
         "Tables on which every training score is within 1e-6 of PyOD's, on each table's sample, "
         "standardised and without duplicate rows. The later columns leave out the cases that PyOD "
-        "settles by rounding or search order, which [classic.md](classic.md) describes.",
+        "settles by rounding or search order, which [classic.md](../classic.md) describes.",
         markdown_table(
             ["detector", "equal", "leaving out", "equal then", "largest gap then"], rows
         ),

@@ -70,8 +70,8 @@ def render(results: Results, charts: Charts) -> str:
     wins = sum(result["kadoa"]["auroc"] > result["adoa"]["auroc"] for result in synthetic)
     parts = [
         f"The maintained detectors on the {len(synthetic)} synthetic tables of [the 2018 "
-        "comparison](../historical/experiments.md#adoa-against-kadoa), which has the scripts' own "
-        "figures. `adoa` and `kadoa` use boosted trees, and KADOA, which is Ma Xiao's own "
+        "comparison](../../historical/experiments.md#adoa-against-kadoa), which has the scripts' "
+        "own figures. `adoa` and `kadoa` use boosted trees, and KADOA, which is Ma Xiao's own "
         f"variation and not peer reviewed, a linear kernel. KADOA has the higher AUROC on {wins}.",
         markdown_table(["detector", "AUROC", "AP"], rows),
     ]

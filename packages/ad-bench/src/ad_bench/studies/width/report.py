@@ -36,8 +36,8 @@ gets its best of several runs and a slow one runs once, so a ratio within a tent
 
 Left out: `lof` and `knn` on the largest table, where an exact search takes minutes; the peers of
 the kernel methods on a million rows; the neural detectors, whose
-[speed](#neural-series-detectors-speed) and [scaling](#neural-series-detectors-scaling) have their
-own studies; and the command on the largest table, which has [one too](#the-whole-command).
+speed and scaling have [their own studies](neural.md); and the command on the largest table, which
+has [one too](command.md#the-whole-command).
 Through a frame and the command, only `auto` runs on wide tables, and only the three default
 detectors at every length."""
 
