@@ -51,8 +51,8 @@ def test_an_untidy_file_keeps_its_order_and_gives_its_events(eventful, tmp_path,
     around_holiday = pl.col("when").is_between(pl.lit("2024-02-13"), pl.lit("2024-02-16"))
     assert flagged.filter(~around_holiday)["when"].to_list() == ["2024-01-30 04:00"]
     reasons = dict(zip(flagged["when"], flagged["reason"], strict=True))
-    assert reasons["2024-01-30 04:00"].startswith("power 900.0 is high for the readings around it")
-    assert "is low for this time of week" in reasons["2024-02-14 12:00"]
+    assert reasons["2024-01-30 04:00"].startswith("power 900 is above the expected 520")
+    assert "is in a shift from about 32" in reasons["2024-02-14 12:00"]
     shown = capsys.readouterr()
     assert "2024-01-30 04:00" in shown.out
     assert "not in time order" in shown.err

@@ -94,7 +94,7 @@ def test_a_series_is_shown_as_events(ad, tmp_path):
     status, out, _ = ad("detect", str(tmp_path / "load.csv"), "--time", "when")
     assert status == 0
     assert "auto-series flagged" in out
-    assert "2024-03-13 12:00" in out.partition("rows  event")[2].partition("\n   2 ")[0]
+    assert "2024-03-13 12:00" in out.partition("rows  kind")[2].partition("\n   2 ")[0]
 
 
 def test_compiling_is_explained_once_and_only_when_it_happens(capsys):

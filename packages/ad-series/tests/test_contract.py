@@ -73,10 +73,10 @@ def test_a_stream_refuses_what_it_cannot_score(make_series):
 
 @pytest.mark.parametrize("causal", [False, True])
 def test_blocks_and_threads_do_not_change_the_scores(make_series, monkeypatch, causal):
-    X = eventful(make_series, 45_000)
+    X = eventful(make_series, 60_000)
     detector = AutoSeries(causal=causal, n_jobs=1).fit(X)
     monkeypatch.setattr(_base, "_BLOCK_STEPS", 1)
-    assert 4 * sum(detector.context) < len(X)
+    assert detector._block_steps(X.shape[1]) < len(X)
     in_blocks = detector.set_params(n_jobs=3).anomaly_score(X)
     assert_allclose(in_blocks, detector.train_scores_, rtol=1e-6, atol=1e-9)
 

@@ -56,7 +56,8 @@ def values():
 
 def test_even_rows_get_the_detectors_own_scores(values):
     found = fit(values, hours(range(N)))
-    assert_allclose(found.scores, ad_core.create("auto-series").fit(values).train_scores_)
+    expected = ad_core.create("auto-series").fit(values, times=hours(range(N)))
+    assert_allclose(found.scores, expected.train_scores_)
     assert not found.notes
     [event] = found.events
     assert (event.first, event.last, event.peak, event.channels) == (SPIKE, SPIKE, SPIKE, ("b",))
@@ -141,9 +142,10 @@ def test_each_group_is_its_own_series(values):
 
 
 def test_train_rows_are_the_earliest_and_nothing_later_is_learned(values):
-    expected = ad_core.create("auto-series", training="clean").fit(values[:600])
+    expected = ad_core.create("auto-series", training="clean")
+    expected.fit(values[:600], times=hours(range(600)))
     found = fit(values[::-1], hours(range(N)[::-1]), train_rows=600, training="clean")
-    assert_allclose(found.scores[::-1], expected.anomaly_score(values))
+    assert_allclose(found.scores[::-1], expected.anomaly_score(values, hours(range(N))))
 
 
 def test_a_channel_that_starts_after_training_is_not_judged(values, model):

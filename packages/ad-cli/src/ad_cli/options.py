@@ -47,6 +47,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--findings", metavar="FILE", help="write a line for each suspect cell, in a format of -o"
     )
+    parser.add_argument("--events", metavar="FILE", help="write a line for each event of a series")
     parser.add_argument("--report", metavar="PAGE.html", help="write a web page that works offline")
 
 

@@ -43,7 +43,9 @@ def show_job(result: Result, options: Mapping[str, Any]) -> None:
         page.line()
         _show_grade(page, result.grade, result.counts.known)
     written = [
-        options[name] for name in ("output", "findings", "report", "save") if name in options
+        options[name]
+        for name in ("output", "findings", "events", "report", "save")
+        if name in options
     ]
     for path in written:
         tell("wrote", "standard output" if path == "-" else path)
@@ -111,14 +113,15 @@ def _show_events(page: Page, result: Result, count: int) -> None:
     """The times get the width, so the rest of an event goes on a line below them."""
     rows, several_channels = [], sum(column.role == "number" for column in result.columns) > 1
     for rank, event in enumerate(result.events[:count], start=1):
-        when = f"{event.start} to {event.end}" if event.first != event.last else event.start
+        when = f"{event.start} to {event.end}" if event.start != event.end else event.start
         group = "" if event.group is None else f"{event.group or '(no group)'}: "
-        peak = f"peak at {event.peak_time}: " if event.first != event.last else ""
+        peak = f"peak at {event.peak_time}: " if event.rows > 1 else ""
         span = group + when + (f", in {', '.join(event.channels)}" if several_channels else "")
-        rows.append([str(rank), format_score(event.score), f"{event.rows:,}", span])
-        rows.append(["", "", "", peak + event.reason])
-    page.table(rows, ">>><", ["rank", "score", "rows", "event"])
-    page.line(f"An event is a run of rows that score above {format_score(result.threshold)}")
+        rows.append([str(rank), format_score(event.score), f"{event.rows:,}", event.kind, span])
+        rows.append(["", "", "", "", peak + event.reason])
+    page.table(rows, ">>><<", ["rank", "score", "rows", "kind", "event"])
+    cut = format_score(result.threshold)
+    page.line(f"An event is a run of rows that score above {cut}, or a time without data")
 
 
 def problems_of(result: Result) -> list[list[dict[str, Any]]]:

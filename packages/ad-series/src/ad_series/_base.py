@@ -7,9 +7,9 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from ad_core import SeriesDetector, params
+from ad_core import SeriesDetector, StateError, params
 from ad_core.numerics import MAX_COVARIANCE_COLUMNS, spread_sample
-from ad_core.parallel import single_threaded_blas
+from ad_core.parallel import map_threads, row_blocks, single_threaded_blas
 
 from ._blend import Blend
 from ._channels import Channels
@@ -23,7 +23,7 @@ from ._windows import References
 _CALIBRATION_STEPS = 1024
 # A longer series is learned from evenly spread stretches, which bounds the time and memory.
 _MOST_TRAINING_STEPS, _MOST_TRAINING_CELLS = 2**18, 2**22
-_BLOCK_STEPS, _BLOCK_CELLS = 2**16, 2**20
+_BLOCK_STEPS, BLOCK_CELLS = 2**16, 2**20
 # With more, the relations take so long that they go first, on all of BLAS's threads.
 _MOST_CHANNELS_SIDE_BY_SIDE = 1024
 
@@ -49,9 +49,16 @@ class BlendedDetector(SeriesDetector):
         """It follows from the cycles and widths that were found, so it needs a fit."""
         if not hasattr(self, "blend_"):
             self._check_fitted()
+        return self._view_reach, 0 if self.causal else self._view_reach
+
+    @property
+    def _view_reach(self) -> int:
         parts = [part for part in (*self._parts, self._references) if part is not None]
-        reach = self._channels.reach + max(part.reach for part in parts) + self._blend.reach
-        return reach, 0 if self.causal else reach
+        return int(self._channels.reach + max(part.reach for part in parts) + self._blend_reach)
+
+    @property
+    def _blend_reach(self) -> int:
+        return self._blend.reach
 
     def stream(self) -> Stream:
         """Start scoring a series chunk by chunk, with the same result as all at once."""
@@ -62,7 +69,9 @@ class BlendedDetector(SeriesDetector):
 
     def view_scores(self, X: Any) -> dict[str, np.ndarray]:
         """Each view's evidence at each step, by name, and the steps' own ``"surprise"``."""
-        series = self._check_new_rows(X)
+        return self._view_scores(self._check_new_rows(X))
+
+    def _view_scores(self, series: np.ndarray) -> dict[str, np.ndarray]:
         names = [view.name for view in self._views(series[:1]) if view.width > 1]
 
         def stack(views: list[View]) -> np.ndarray:
@@ -75,7 +84,7 @@ class BlendedDetector(SeriesDetector):
         params.check_choice("training", self.training, ("mixed", "clean"))
         params.check_flag("causal", self.causal)
 
-    def _fit(self, X: np.ndarray) -> None:
+    def _fit(self, X: np.ndarray) -> np.ndarray | None:
         if X.shape[1] > MAX_COVARIANCE_COLUMNS:
             raise ValueError(
                 f"X has {X.shape[1]:,} channels, and the limit is {MAX_COVARIANCE_COLUMNS:,}. "
@@ -83,9 +92,24 @@ class BlendedDetector(SeriesDetector):
             )
         # The regressions are small and many, so threads of their own only slow them down.
         with single_threaded_blas():
-            self._learn(X, self.training == "mixed", bool(self.causal))
+            return self._learn(X, self.training == "mixed", bool(self.causal))
 
-    def _learn(self, X: np.ndarray, mixed: bool, causal: bool) -> None:
+    def _learn(self, X: np.ndarray, mixed: bool, causal: bool) -> np.ndarray | None:
+        self._learn_views(X, mixed, causal)
+        return None
+
+    def _more_views(self, Z: np.ndarray, channels: Channels) -> list[View]:
+        """Learn whatever else a subclass looks at."""
+        return []
+
+    def _learn_views(
+        self,
+        X: np.ndarray,
+        mixed: bool,
+        causal: bool,
+        least_cuts: tuple[float, float] | None = None,
+    ) -> list[View]:
+        """It returns the views at the steps that calibrated them."""
         channels, lags, widths = (
             Channels.learn(X, self.n_jobs),
             self._own_lags(),
@@ -120,21 +144,26 @@ class BlendedDetector(SeriesDetector):
             )
             self.references_ = references._asdict()
             jobs += lessons
-        views = run_jobs(jobs, Z.size, self.n_jobs, "learning") + held_out
-        self.blend_ = Blend.learn(views, channels.weight, mixed)._asdict()
+        views = calibrating(self._more_views(Z, channels))
+        views += run_jobs(jobs, Z.size, self.n_jobs, "learning") + held_out
+        self.blend_ = Blend.learn(views, channels.weight, mixed, least_cuts)._asdict()
+        return views
 
     def _prepare(self) -> None:
         try:
-            self._channels, self._blend = Channels(**self.channels_), Blend(**self.blend_)
-            self._parts: list[Any] = [Relations(**self.relations_)]
-            if self.forecaster_ is not None:
-                self._parts.append(Forecaster(**self.forecaster_).checked(self.n_features_in_))
-                self._parts.append(Cycles(self._channels.periods[:, 1]))
-            self._references = None
-            if self.references_ is not None:
-                self._references = References(**self.references_).checked(self.n_features_in_)
-        except (AttributeError, TypeError, ValueError) as error:
-            raise ValueError(f"This state of {type(self).__name__} is damaged: {error}") from error
+            self._restore_parts()
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise StateError(f"This state of {type(self).__name__} is damaged: {error}") from error
+
+    def _restore_parts(self) -> None:
+        self._channels, self._blend = Channels(**self.channels_), Blend(**self.blend_)
+        self._parts: list[Any] = [Relations(**self.relations_)]
+        if self.forecaster_ is not None:
+            self._parts.append(Forecaster(**self.forecaster_).checked(self.n_features_in_))
+            self._parts.append(Cycles(self._channels.periods[:, 1]))
+        self._references = None
+        if self.references_ is not None:
+            self._references = References(**self.references_).checked(self.n_features_in_)
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         return 1.0
@@ -172,12 +201,33 @@ class BlendedDetector(SeriesDetector):
         out: np.ndarray,
         stage: str,
     ) -> np.ndarray:
-        size = max(min(_BLOCK_STEPS, _BLOCK_CELLS // X.shape[1]), 4 * sum(self.context))
-        # Blocks of very many channels take turns, to bound the memory; the channels use threads.
-        n_jobs = self.n_jobs if size * X.shape[1] <= 4 * _BLOCK_CELLS else 1
-        return self._in_stretches(
-            lambda stretch: compute(self._views(stretch)), X, out, stage, size, n_jobs
+        return self._by_steps(X.shape, lambda steps: compute(self._views(X[steps])), out, stage)
+
+    def _block_steps(self, n_channels: int) -> int:
+        return max(
+            min(_BLOCK_STEPS, BLOCK_CELLS // n_channels),
+            (4 if self.causal else 8) * self._view_reach,
         )
+
+    def _by_steps(
+        self,
+        shape: tuple[int, ...],
+        compute: Callable[[slice], np.ndarray],
+        out: np.ndarray,
+        stage: str,
+    ) -> np.ndarray:
+        """Fill ``out`` block by block. ``compute`` is given the steps of one, with its context."""
+        size = self._block_steps(shape[1])
+        # Blocks of very many channels take turns, to bound the memory; the channels use threads.
+        n_jobs = self.n_jobs if size * shape[1] <= 4 * BLOCK_CELLS else 1
+        reach = self._view_reach
+
+        def fill(steps: slice) -> None:
+            read = slice(max(0, steps.start - reach), steps.stop + (0 if self.causal else reach))
+            out[steps] = compute(read)[steps.start - read.start : steps.stop - read.start]
+
+        map_threads(fill, row_blocks(shape[0], size), n_jobs, stage)
+        return out
 
 
 def _training_sample(X: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:

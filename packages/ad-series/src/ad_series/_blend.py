@@ -15,7 +15,7 @@ from ._views import View
 _LEAST_USUAL = 0.01
 # The lowest threshold on the mean evidence. A later series differs from its training in more
 # harmless ways than the parts of one series do from each other.
-_LEAST_CUT, _LEAST_CLEAN_CUT = 1.2, 3.0
+_LEAST_CUTS = 1.2, 3.0
 # Every channel is fitted a little to its own steps, so the total of many is higher in a later
 # series. Its spread is widened by up to this share of it, unless training had enough steps.
 _OVERFIT, _ENOUGH_STEPS = 0.12, 1024
@@ -41,7 +41,13 @@ class Blend(NamedTuple):
     cut: float
 
     @classmethod
-    def learn(cls, views: Sequence[View], weights: np.ndarray, mixed: bool) -> Blend:
+    def learn(
+        cls,
+        views: Sequence[View],
+        weights: np.ndarray,
+        mixed: bool,
+        least_cuts: tuple[float, float] | None,
+    ) -> Blend:
         wide = [view for view in views if view.width > 1]
         means = np.array([view.values.mean(axis=1, dtype=np.float64) for view in wide])
         units = (weights / (means + _LEAST_USUAL)).astype(np.float32)
@@ -57,7 +63,8 @@ class Blend(NamedTuple):
         fit = cls(units, middles, spreads, weights.astype(np.float32), widths, 1.0)
         cut = auto_threshold(fit.evidence(views).mean(axis=0))
         # A short training series shows little of the variety to come.
-        least = _LEAST_CUT if mixed else _LEAST_CLEAN_CUT * (1 + 50 / totals.shape[1])
+        least, clean = least_cuts or _LEAST_CUTS
+        least = least if mixed else clean * (1 + 50 / totals.shape[1])
         return fit._replace(cut=max(cut, least))
 
     @property
@@ -89,16 +96,21 @@ class Blend(NamedTuple):
 
     def explain(self, views: Sequence[View], causal: bool) -> np.ndarray:
         """(steps, channels): the score, shared out as the channels drive each view."""
+        surprise, evidence = self.surprises(views).max(axis=0), self.evidence(views)
+        scores = combine(evidence, self.widths, surprise.astype(np.float64), causal)
+        shared: np.ndarray = shares(self.parts(views, evidence)) * scores
+        return shared.T
+
+    def parts(self, views: Sequence[View], evidence: np.ndarray) -> np.ndarray:
+        """(channels, steps): how much each channel adds to the ``evidence`` and the surprise."""
         surprises = self.surprises(views).astype(np.float64)
-        surprise, evidence = surprises.max(axis=0), self.evidence(views)
-        parts = _shares(surprises**2) * np.log1p(surprise**2)
+        parts: np.ndarray = shares(surprises**2) * np.log1p(surprises.max(axis=0) ** 2)
         wide = [view for view in views if view.width > 1]
         for view, units, own in zip(wide, self.units, evidence):
             parts += (
-                _shares((view.values * units[:, None].astype(np.float64)) ** 2) * own / len(wide)
+                shares((view.values * units[:, None].astype(np.float64)) ** 2) * own / len(wide)
             )
-        shared: np.ndarray = _shares(parts) * combine(evidence, self.widths, surprise, causal)
-        return shared.T
+        return parts
 
 
 def combine(
@@ -127,7 +139,7 @@ def _sharpened(
         narrow = widths <= max(_NARROW, widths.min())
         own = np.minimum(scores, evidence[narrow].max(axis=0))
     else:
-        own = sum(_eroded(row, int(width)) for row, width in zip(evidence, widths)) / len(widths)
+        own = sum(eroded(row, int(width)) for row, width in zip(evidence, widths)) / len(widths)
     # A causal window of narrow width holds a brief event for that much longer.
     size = 2 * _BRIEF - 1 if causal else _BRIEF
     lasting = minimum_filter1d(own > _LASTING, size, mode="constant", origin=causal * (size // 2))
@@ -148,7 +160,7 @@ def _sharpened(
     return sharp
 
 
-def _eroded(evidence: np.ndarray, width: int) -> np.ndarray:
+def eroded(evidence: np.ndarray, width: int) -> np.ndarray:
     """The least of the windows that end at, lie around and start at each step."""
     least = np.zeros_like(evidence)
     first, stop, half = width - 1, len(evidence) - width + 1, width // 2
@@ -167,7 +179,7 @@ def _totals(views: Sequence[View], units: np.ndarray) -> np.ndarray:
     return totals
 
 
-def _shares(parts: np.ndarray) -> np.ndarray:
+def shares(parts: np.ndarray) -> np.ndarray:
     parts = parts + 1e-100  # where no channel has a part, all share alike
-    shares: np.ndarray = parts / parts.sum(axis=0)
-    return shares
+    each: np.ndarray = parts / parts.sum(axis=0)
+    return each

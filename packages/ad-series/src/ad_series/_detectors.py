@@ -7,17 +7,19 @@ from typing import Sequence
 from ad_core import SeriesTooShortError, params
 
 from ._base import BlendedDetector
+from ._judged import JudgedDetector
 from ._windows import check_widths, usual_widths
 
 _MOST_LAGS = 512
 
 
-class AutoSeries(BlendedDetector):
+class AutoSeries(JudgedDetector):
     """The default for time series: it finds spikes, shifts, bursts and stretches of odd shape.
 
-    It blends the views of ``Forecast`` and ``Window``, so it needs no choice of method or width.
-    It fails where an anomaly is as common as the normal patterns, or is a slow drift that looks
-    like a trend.
+    It learns each reading's expected value and band, and blends the views of ``Forecast`` and
+    ``Window`` for what a band cannot see. Give ``times`` to ``fit`` and to the other methods, and
+    it follows the calendar. It fails where an anomaly is as common as the normal patterns, or is
+    a slow drift.
 
     Parameters
     ----------
@@ -27,6 +29,7 @@ class AutoSeries(BlendedDetector):
     widths : the window widths, as powers of two. "auto" takes those from 16 to 512 that fit.
     contamination : the share of steps to flag. "auto" flags scores above 1.
     n_jobs : how many threads to use.
+    bands : False scores by the views alone, without the calendar, as ``causal`` does.
 
     ``explain`` gives parts that are at least 0 and add up to the score.
 
@@ -47,9 +50,11 @@ class AutoSeries(BlendedDetector):
         widths: str | Sequence[int] = "auto",
         contamination: float | str = "auto",
         n_jobs: int | None = -1,
+        bands: bool = True,
     ) -> None:
         self.training = training
         self.causal = causal
+        self.bands = bands
         self.lags = lags
         self.widths = widths
         self.contamination = contamination

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -77,7 +77,10 @@ class References(NamedTuple):
         )
         held_out = np.zeros((*shape, len(steps)), np.float32)
         starts = {width: window_starts(steps, width, n, causal) for width in widths}
-        plans = [_Plan.of(starts[width], width, n, size) for _, width in _kinds(widths)]
+        plans = [
+            _plan(starts[width].astype(np.intp).tobytes(), width, n, size)
+            for _, width in _kinds(widths)
+        ]
 
         whole = {width: places[places >= 0] for width, places in starts.items()}
 
@@ -168,6 +171,12 @@ class _Plan(NamedTuple):
         too_close = np.where(np.abs(at[:, None] - at) <= apart, np.inf, 0).astype(np.float32)
         barred = np.searchsorted(starts, np.array([at - apart, at + apart + 1]))
         return cls(chosen, too_close, barred.astype(np.int64))
+
+
+@lru_cache(maxsize=2 * len(_WIDTHS))
+def _plan(starts: bytes, width: int, n: int, size: int) -> _Plan:
+    """Many series of one length share their plans, which take a tenth of a short one's time."""
+    return _Plan.of(np.frombuffer(starts, np.intp), width, n, size)
 
 
 def _kinds(widths: Sequence[int]) -> list[tuple[str, int]]:

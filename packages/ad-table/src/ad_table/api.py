@@ -21,6 +21,7 @@ from ad_table._schema.inference import ColumnOptions, infer
 from ad_table._schema.roles import Names
 from ad_table._schema.skipped_rows import FEWEST_ROWS
 from ad_table._schema.survey import Spelling
+from ad_table._series.fitted import SeriesModel
 from ad_table.result import Result
 
 
@@ -42,6 +43,7 @@ def detect(
     save: FileName = None,
     report: FileName = None,
     findings: FileName = None,
+    events: FileName = None,
     top: int | None = None,
     flagged_only: bool = False,
     scheduler: Any = None,
@@ -66,7 +68,7 @@ def detect(
     ----------
     output, save, report : where to write the rows with their verdicts, the model, and a web page.
         An output of ``"-"`` is CSV on standard output.
-    findings : where to write ``Result.findings``.
+    findings, events : where to write ``Result.findings``, and a series' ``Result.events``.
     detector : a name from ``ad_core.list_detectors()``.
     set : parameters for the detector.
     contamination : the share of rows to flag, as 0.01 or ``"1%"``. By default, whatever stands out.
@@ -95,13 +97,16 @@ def detect(
     'amount 900 is high (typically 20 to 26)'
     """
     listing = Listing.of(frame_or_path)
-    destinations = Destinations.checked(listing, output, top, flagged_only, report, findings, save)
+    destinations = Destinations.checked(
+        listing, output, top, flagged_only, report, findings, events, save
+    )
     clean = train_rows is not None
     if clean:
         check_count("--train-rows", train_rows, FEWEST_ROWS)
     name, settings, estimator = choose_detector(
         detector, set or {}, contamination, known=bool(known), timed=time is not None, clean=clean
     )
+    destinations.check_kind(estimator.kind == "series")
     spelling = Spelling.checked(decimal, date_order)
     columns = ColumnOptions(spelling, id, ignore, use, by, known, truth, time)
     text = TextOptions(encoding, separator, header_line, sheet)
@@ -160,6 +165,7 @@ class SavedModel:
         output: FileName = None,
         report: FileName = None,
         findings: FileName = None,
+        events: FileName = None,
         id: str | None = None,
         truth: str | None = None,
         top: int | None = None,
@@ -180,8 +186,9 @@ class SavedModel:
         """
         model, listing = self._model, Listing.of(frame_or_path)
         destinations = Destinations.checked(
-            listing, output, top, flagged_only, report, findings, loaded_model=self._path
+            listing, output, top, flagged_only, report, findings, events, loaded_model=self._path
         )
+        destinations.check_kind(isinstance(model.fit, SeriesModel))
         columns = ColumnOptions(Spelling.checked(decimal, date_order), id, truth=truth)
         text = TextOptions(encoding, separator, header_line, sheet)
         batching = Batching(scheduler, batch_rows)
@@ -202,6 +209,8 @@ def _written(result: Result, destinations: Destinations) -> Result:
                 result.write(name, top=rows.top, flagged_only=rows.flagged_only)
             if destinations.findings:
                 result.write_findings(destinations.findings)
+            if destinations.events:
+                result.write_events(destinations.events)
             if destinations.report:
                 result.write_report(destinations.report)
             if destinations.model:

@@ -24,14 +24,14 @@ from ad_table._io.listing import Listing
 from ad_table._io.output_paths import MODEL, Output, check_file
 from ad_table._io.report_file import write_page
 from ad_table._io.result_columns import RESULT_COLUMNS
-from ad_table._io.side_tables import FINDINGS
+from ad_table._io.side_tables import EVENTS, FINDINGS
 from ad_table._io.table import Table
 from ad_table._io.writing import Writer, check_fits, exact_names
 from ad_table._persist.model import Model
 from ad_table._persist.model_file import save_model
 from ad_table._schema.partition import Partition
 from ad_table._schema.survey import ColumnUse
-from ad_table._series.events import Event
+from ad_table._series.events import Event, events_frame
 from ad_table._series.timeline import Timeline
 
 _OUTLINE_SLICES = 1_000
@@ -181,7 +181,7 @@ class Result:
 
     @property
     def events(self) -> list[Event]:
-        """The runs of flagged steps in a series, the highest first. A table has none."""
+        """A series' runs of flagged steps, and its outages, the highest first. A table has none."""
         return self._scorer.events() if isinstance(self._scorer, SeriesScorer) else []
 
     def flags_by_group(self) -> pl.DataFrame:
@@ -340,6 +340,12 @@ class Result:
         with refusals_of(self.detector_name):
             each = findings_by_partition(self._scorer)
             FINDINGS.write(each, Path(path).expanduser(), self._listing, *like)
+
+    def write_events(self, path: str | os.PathLike[str]) -> None:
+        """Write ``events``, in the format of the path's ending."""
+        like = self._dataset.like.dialect, self._scorer.decimal
+        with refusals_of(self.detector_name):
+            EVENTS.write([events_frame(self.events)], Path(path).expanduser(), self._listing, *like)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write a web page about the result. It needs ad-cli."""

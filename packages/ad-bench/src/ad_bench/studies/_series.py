@@ -31,3 +31,13 @@ def fit_under(protocol: str, name: str, X: np.ndarray, n_train: int, **params: A
     if protocol == "prefix":
         return ad_core.create(name, training="clean", **params).fit(X[:n_train])
     return ad_core.create(name, **params).fit(X)
+
+
+def flag_marks(y: np.ndarray, flags: np.ndarray) -> dict[str, float]:
+    """The shares that are flagged: of normal steps, of anomalous ones, and of labelled events."""
+    events = np.flatnonzero(np.diff(y > 0, prepend=False, append=False)).reshape(-1, 2)
+    return {
+        "false": float(flags[y == 0].mean()),
+        "recall": float(flags[y == 1].mean()),
+        "events": float(np.mean([flags[start:stop].any() for start, stop in events])),
+    }

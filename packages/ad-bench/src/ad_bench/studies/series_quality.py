@@ -9,7 +9,7 @@ from typing import Any
 from .. import Charts, Job, Result, Results, Series, Setup, Study, auroc_and_ap, markdown_table
 from ..vus import vus_pr
 from ._results import format_mean
-from ._series import NAB, PROTOCOLS, family_of, fit_under
+from ._series import NAB, PROTOCOLS, family_of, fit_under, flag_marks
 
 _VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "`auto-series`": ("auto-series", {}),
@@ -31,7 +31,7 @@ def _measure(series: Series, record: dict[str, str], variant: str) -> Result:
         scores = detector.anomaly_score(X) if protocol == "prefix" else detector.train_scores_
         flags = scores > detector.threshold_
         marks = auroc_and_ap(y, scores)
-        marks |= {"false": float(flags[y == 0].mean()), "recall": float(flags[y == 1].mean())}
+        marks |= flag_marks(y, flags)
         if record.get("cnn_vus_pr"):
             marks["vus"] = vus_pr(y, scores, int(float(record["vus_window"])))
         result |= {f"{protocol} {mark}": value for mark, value in marks.items()}
@@ -73,7 +73,7 @@ def render(results: Results, charts: Charts) -> str:
         by_family.append(
             [label, len(own), *ours, *_means(own, "deepant_auc_pr", "rw_auc_pr"), *vus]
         )
-        flagged.append([label, *_means(own, *both("false", "recall"), form=".1%")])
+        flagged.append([label, *_means(own, *both("false", "recall", "events"), form=".1%")])
     nab = [
         [key.partition("/")[2], *_means([run], *both("ap", "auroc"))]
         for key, run in results.items()
@@ -95,8 +95,8 @@ def render(results: Results, charts: Charts) -> str:
             "`auto-series` by family. DeepAnT and RW are published AUC-PR; KMeansAD and CNN are "
             "the benchmark's published VUS-PR.",
             markdown_table([*family_header, "VUS-PR, prefix", "KMeansAD", "CNN"], by_family),
-            "The share of steps that its default threshold flags:",
-            markdown_table(["family", *titles("of normal", "of anomalous")], flagged),
+            "The shares of steps, and of labelled events, that its default threshold flags:",
+            markdown_table(["family", *titles("of normal", "of anomalous", "of events")], flagged),
             "The single-channel NAB files:",
             markdown_table(["file", *titles("AUC-PR", "AUROC")], nab),
         ]

@@ -15,7 +15,7 @@ from .. import Charts, Job, Result, Results, Series, Setup, Study, markdown_tabl
 from ._series import PROTOCOLS, family_of, fit_under
 
 _WIDEST = (512, 256, 128)
-_LEFT_OUT = ("nothing", "error", "cycle", "relation", "summary", "shape")
+_LEFT_OUT = ("nothing", "error", "cycle", "relation", "summary", "shape", "discord")
 _GRADED_STEPS = 20_000
 _SMALL_FAMILY = 3
 
@@ -31,7 +31,7 @@ def _measure(series: Series) -> Result:
             total = sum(
                 evidence[steps]
                 for name, evidence in views.items()
-                if int(name.split()[1]) <= widest and not name.startswith(left_out)
+                if int(name.partition(" ")[2] or 0) <= widest and not name.startswith(left_out)
             )
             label = f"up to {widest}" + ("" if left_out == "nothing" else f", no {left_out}")
             marks.setdefault(label, []).append(average_precision_score(y[steps], total))

@@ -93,7 +93,9 @@ def _summary(
         Figure("Flagged", f"{flagged:,}", beside, "alert" if flagged else ""),
     ]
     if series is not None:
-        figures.append(Figure("Events", f"{len(series.events):,}", "runs of flagged rows"))
+        figures.append(
+            Figure("Events", f"{len(series.events):,}", "runs of flagged rows, and outages")
+        )
     if grade := result.grade:
         alarms = counted(grade.flagged - grade.caught, "false alarm")
         figures.append(

@@ -143,5 +143,14 @@ def line(x: Iterable[float], y: Iterable[float]) -> str:
     return "".join(steps)
 
 
+def ribbon(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> str:
+    """The area between two lines, cut off at the plot's edges.
+
+    >>> ribbon(np.array([0, 1]), np.array([-1, 0.5]), np.array([0.5, 1]))
+    'M0.0 1000L1000.0 500L1000.0 0L0.0 500z'
+    """
+    return f"M{'L'.join(_points(np.r_[x, x[::-1]], np.r_[low, high[::-1]].clip(0, 1)))}z"
+
+
 def box(left: float, right: float, top: float = 1.0) -> str:
     return f"M{'L'.join(_points([left, left, right, right], [0, top, top, 0]))}z"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ad_cli.report.listings import Cell, Column, Listing, Row, count_cell, given_cell
-from ad_cli.report.plots import Axis, Label, Mark, Plot, box, dots, line, short_number
+from ad_cli.report.plots import Axis, Label, Mark, Plot, box, dots, line, ribbon, short_number
 from ad_cli.summary import format_score
 from ad_table import Event, Result, Timeline, counted
 
@@ -27,11 +27,13 @@ class Panel:
 
 def outline(result: Result) -> Timeline | None:
     """Where it has to be thinned: fine slices in the series that are drawn, finer around events."""
-    events = result.events[:_MOST_EVENTS]
+    events = _with_rows(result.events[:_MOST_EVENTS])
 
     def edges(spans: dict[str | None, range]) -> np.ndarray:
         drawn = [spans[group] for group in _groups(result.events, spans)[:_MOST_SERIES]]
-        drawn += [_around(event, spans[event.group]) for event in events[:_CLOSE_UPS]]
+        drawn += [
+            _around(event, spans[event.group]) for event in _with_rows(result.events[:_CLOSE_UPS])
+        ]
         slices = [np.linspace(span.start, span.stop, _SLICES + 1).astype(int) for span in drawn]
         ends = np.array([(e.first, e.last, e.peak) for e in events], dtype=int).ravel()
         return np.concatenate([*slices, ends, ends + 1])
@@ -39,8 +41,13 @@ def outline(result: Result) -> Timeline | None:
     return result.outline(edges)
 
 
+def _with_rows(events: list[Event]) -> list[Event]:
+    """A series that is silent throughout has an event, but nothing to draw."""
+    return [event for event in events if event.first >= 0]
+
+
 def _groups(events: list[Event], spans: dict[str | None, range]) -> list[str | None]:
-    return list(dict.fromkeys([*(event.group for event in events), *spans]))
+    return list(dict.fromkeys([*(event.group for event in _with_rows(events)), *spans]))
 
 
 def _around(event: Event, whole: range) -> range:
@@ -56,7 +63,9 @@ def panels(result: Result, series: Timeline, importance: list[str]) -> list[Pane
         name for name in dict.fromkeys([*importance, *series.channels]) if name in series.channels
     ]
     names = names[: _CHANNELS_OF_ONE if len(spans) == 1 else _CHANNELS_OF_SEVERAL]
-    caption = "Rows in time order, evenly spaced. Orange marks an event"
+    caption = (
+        "Rows in time order, evenly spaced. The pale band is the usual range. Orange marks an event"
+    )
     caption += ", and grey the training rows." if series.train_rows else "."
     if len(names) < len(series.channels):
         caption += (
@@ -86,10 +95,13 @@ def close_ups(series: Timeline) -> list[Plot]:
     """In a long series an event is a hairline, so the strongest are drawn again, enlarged."""
     spans, plots = series.spans, []
     for number, event in enumerate(series.events[:_CLOSE_UPS], start=1):
+        if event.first < 0:
+            continue
         span = _around(event, spans[event.group])
-        name = next(iter(event.channels or series.channels))
-        plot = _channel(name, series, span, _event_marks(series, span))
-        title = f"Event {number}: {name}" + ("" if event.group is None else f", {event.group}")
+        plot = _channel(event.column, series, span, _event_marks(series, span))
+        title = f"Event {number}: {event.kind} in {event.column}" + (
+            "" if event.group is None else f", {event.group}"
+        )
         plots.append(replace(plot, title=title, x_labels=_time_labels(series, span, 2)))
     return plots
 
@@ -101,19 +113,28 @@ def event_listing(series: Timeline) -> Listing | None:
     keys = series.times.to_physical()
 
     def key(place: int) -> float:
-        return float(keys[int(np.searchsorted(series.places, place))])
+        return float(keys[min(int(np.searchsorted(series.places, place)), len(keys) - 1)])
 
     for number, event in enumerate(series.events[:_MOST_EVENTS], start=1):
         cells = [count_cell(number), Cell(format_score(event.score), event.score)]
-        cells += [Cell(event.reason), *([given_cell(event.group)] if has_groups else [])]
+        cells += [
+            Cell(event.kind),
+            Cell(event.reason),
+            *([given_cell(event.group)] if has_groups else []),
+        ]
         cells.append(given_cell(event.start, key(event.first)))
         cells.append(given_cell(event.end, key(event.last)))
         cells += [given_cell(event.peak_time, key(event.peak)), count_cell(event.rows)]
         rows.append(Row(cells, f"event-{number}", flagged=True))
     columns = [Column("Event", "number"), Column("Score", "number score")]
-    columns += [Column("At its peak", "reason"), *([Column("Series")] if has_groups else [])]
+    columns += [
+        Column("Kind"),
+        Column("At its peak", "reason"),
+        *([Column("Series")] if has_groups else []),
+    ]
     columns += [Column("From"), Column("To"), Column("Peak"), Column("Rows", "number")]
-    caption = f"An event is a run of flagged rows. {counted(len(series.events), 'event')}"
+    caption = "An event is a run of flagged rows, or a time without data. "
+    caption += counted(len(series.events), "event")
     more = (
         f"; the top {_MOST_EVENTS} are listed and marked" if len(rows) < len(series.events) else ""
     )
@@ -135,7 +156,7 @@ def _event_marks(series: Timeline, span: range) -> list[Mark]:
         if event.first < span.stop and event.last >= span.start:
             left = max(event.first - span.start, 0) / len(span)
             right = min(event.last + 1 - span.start, len(span)) / len(span)
-            tip = f"Event {number}, score {format_score(event.score)}"
+            tip = f"Event {number}, {event.kind}, score {format_score(event.score)}"
             marks.append(Mark(box(left, right), "event", tip, f"event-{number}"))
             # A short event's band is hidden behind its own spike.
             marks.append(Mark(dots([(left + right) / 2], [1.04]), "dot flagged large", tip))
@@ -147,7 +168,18 @@ def _channel(name: str, series: Timeline, span: range, backdrop: list[Mark]) -> 
     if np.isnan(values).all():
         return Plot(name, backdrop)
     axis = Axis.linear(values[~np.isnan(values)])
-    return Plot(name, [*backdrop, _trace(values, axis, series, span)], y_labels=axis.labels(4))
+    marks = [*backdrop, _band(name, axis, series, span), _trace(values, axis, series, span)]
+    return Plot(name, marks, y_labels=axis.labels(4))
+
+
+def _band(name: str, axis: Axis, series: Timeline, span: range) -> Mark:
+    """A long series' band is drawn by the widest that it gets in each slice."""
+    own = _within(series, span)
+    across = (series.places[own] - span.start + 0.5) / len(span)
+    starts = np.unique((across * _SLICES / 2).astype(int), return_index=True)[1]
+    low, high = series.bands[name]
+    ends = np.fmin.reduceat(low[own], starts), np.fmax.reduceat(high[own], starts)
+    return Mark(ribbon(across[starts], *map(axis.place, ends)), "band")
 
 
 def _trace(values: np.ndarray, axis: Axis, series: Timeline, span: range) -> Mark:

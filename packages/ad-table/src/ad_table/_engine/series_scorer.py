@@ -14,11 +14,13 @@ from ad_table._io.spill import Spill
 from ad_table._schema.inference import Sample
 from ad_table._schema.partition import Partition
 from ad_table._series import tasks
+from ad_table._series.absences import Presence, absences
 from ad_table._series.events import Event, join_events
 from ad_table._series.fitted import FittedSeries, Fitter, SeriesModel, stretch_rows
 from ad_table._series.notes import SeriesNotes, check_longest
 from ad_table._series.ordering import Ordered
 from ad_table._series.timeline import Timeline, outline
+from ad_table._wording import listed
 
 # A long series is fitted on this many unbroken blocks, spread evenly from its start to its end.
 _BLOCKS = 8
@@ -32,6 +34,7 @@ class SeriesScorer(Scorer):
     ) -> None:
         super().__init__(sample)
         self._fitter, self._channels = fitter, sample.cells.schema.numbers
+        self._names = [channel.name for channel in self._channels]
         self._time_type = pl.Int64 if sample.rows.times is None else sample.rows.times.dtype
         self._ordered = Ordered.of(self.partitions, sample.rows)
         spans, is_grouped = self._ordered.spans, sample.cells.schema.group is not None
@@ -46,17 +49,41 @@ class SeriesScorer(Scorer):
             Spill(self.dataset.runner.scratch),
             Spill(self.dataset.runner.scratch),
         )
-        notes = self._score(by_partition)
+        notes, presences = self._score(by_partition)
         notes.check_some_are_judged(len(spans))
         self.spans = {group: span for group, span in spans.items() if group not in notes.short}
         each = (by_partition.pop(number) for number in range(len(self.dataset.batches)))
         # The scores of groups are scaled so that each flags above 1.
         own = saved.threshold if saved else 1.0 if is_grouped else self.detector.threshold_
-        self._rank(self.partitions.map(_with_scores, "ranking", each=each), share, own)
+        periods: list[tuple[float, float]] = []
+
+        def ranked() -> Iterator[ScoredPartition]:
+            for scored, period in self.partitions.map(_with_scores, "ranking", each=each):
+                periods.append(period)
+                yield scored
+
+        self._rank(ranked(), share, own)
         unseen = [str(g) for g in self.spans if saved and g not in saved.fits]
         self.notes += notes.texts(unseen, is_grouped)
+        self._absences = self._find_absences(presences, np.array(periods), saved)
         self._parts: dict[int, np.ndarray] = {}
         self._events: list[Event] = []
+
+    def _find_absences(
+        self, presences: list[Presence], periods: np.ndarray, saved: SeriesModel | None
+    ) -> list[Event]:
+        known = saved.fits if saved and self._fitter.are_dates else {}
+        silent = [group for group in known if group not in self._ordered.spans]
+        if 2 * len(silent) > len(known):  # this input is about some of the series only
+            self.notes.append(
+                f"in the model, but without a row here: {listed(list(map(str, silent)))}"
+            )
+            silent, known = [], {}
+        for group in silent:
+            limits = known[group].wait_limits()
+            presences.append(Presence(group, known[group].clock, limits, [[] for _ in limits]))
+        period = float(periods[:, 0].min()), float(periods[:, 1].max())
+        return absences(presences, period, known, self._names, self.threshold)
 
     def _fit_the_long(self) -> None:
         """A series that is too long for one task is fitted here, unless it cannot be cut."""
@@ -91,19 +118,20 @@ class SeriesScorer(Scorer):
             self._handles[tuple(fits)] = self.partitions.share(fits)
         return self._handles[tuple(fits)]
 
-    def _score(self, by_partition: Spill) -> SeriesNotes:
-        notes, starts = SeriesNotes(), self.dataset.starts
+    def _score(self, by_partition: Spill) -> tuple[SeriesNotes, list[Presence]]:
+        notes, presences, starts = SeriesNotes(), [], self.dataset.starts
         each = self._each_task(tasks.score, "scoring", lambda n: (self._fitter, self._fits_for(n)))
         for number, found in enumerate(each):
             self._scores.add(number, found)
             notes.add(found.notes)
+            presences += found.presences
             if found.rows:
                 rows, scores = (np.concatenate([*a.values()]) for a in (found.rows, found.scores))
                 order = np.argsort(rows, kind="stable")
                 for at, own in enumerate(np.split(order, np.searchsorted(rows[order], starts[1:]))):
                     if len(own):
                         by_partition.add(at, (rows[own] - starts[at], scores[own]))
-        return notes
+        return notes, presences
 
     def _explain(self, positions: np.ndarray) -> None:
         """Each pass also finds the events, and the findings of all the flagged and top rows."""
@@ -111,7 +139,7 @@ class SeriesScorer(Scorer):
             b.start + np.flatnonzero(b.judged & (b.ranks <= _TOP_ROWS)) for b in self.standings()
         ]
         wanted = np.concatenate([np.fromiter(self._parts, np.int64), positions, *top])
-        shared = self._channels, self.threshold, self.partitions.share(wanted)
+        shared = self._names, self.threshold, self.partitions.share(wanted)
         self._findings, stretches = Spill(self.dataset.runner.scratch), []
         for found in self._each_task(
             tasks.explain, "explaining", lambda n: (*shared, self._fits_for(n), self._scores.one(n))
@@ -119,7 +147,8 @@ class SeriesScorer(Scorer):
             self._keep(findings_frame(found.lines))
             self._parts |= found.parts
             stretches += found.events
-        self._events = join_events(stretches, [channel.name for channel in self._channels])
+        events = join_events(stretches, self._names) + self._absences
+        self._events = sorted(events, key=lambda event: -event.score)
 
     def findings(self, positions: np.ndarray) -> Iterator[pl.DataFrame]:
         self.events()  # after it, few rows are left to ask for
@@ -154,19 +183,32 @@ class SeriesScorer(Scorer):
     def timeline(self, edges: np.ndarray) -> Timeline:
         """``edges`` are the first places of slices. An input in memory keeps all its rows."""
         kept = np.unique(edges) if self.dataset.whole is None else None
-        each = self._each_task(outline, "drawing", lambda n: (kept, self._scores.one(n)))
-        nothing = np.empty((0, 3 + len(self._channels)))
+        each = self._each_task(
+            outline, "drawing", lambda n: (kept, self._fits_for(n), self._scores.one(n))
+        )
+        nothing = np.empty((0, 3 + 3 * len(self._channels)))
         places, times, scores, *values = np.vstack([nothing, *(a for own in each for a in own)]).T
         moments = pl.Series(times + (self.partitions.time is None))
         if not self._time_type.is_float():
             moments = moments.cast(pl.Int64).cast(self._time_type)
-        channels = {f.name: own for f, own in zip(self._channels, values, strict=True)}
-        rest = scores, channels, self._fitter.train_rows, self.events()
+        count = len(self._names)
+        channels = dict(zip(self._names, values[:count], strict=True))
+        bands = {
+            name: (values[count + at], values[2 * count + at]) for at, name in enumerate(channels)
+        }
+        rest = scores, channels, self._fitter.train_rows, self.events(), bands
         return Timeline(self.spans, places.astype(np.int64), moments, *rest)
 
 
-def _with_scores(rows: Partition, pieces: list[tuple[np.ndarray, np.ndarray]]) -> ScoredPartition:
+def _with_scores(
+    rows: Partition, pieces: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[ScoredPartition, tuple[float, float]]:
+    """And the first and last time of the rows, even of those that have no value."""
     scores = np.full(len(rows), -np.inf)
     for at, own in pieces:
         scores[at] = own
-    return ScoredPartition.of(rows, scores)
+    times = (
+        rows.positions if rows.times is None else rows.times.to_physical().drop_nulls().to_numpy()
+    )
+    period = (float(times.min()), float(times.max())) if len(times) else (np.inf, -np.inf)
+    return ScoredPartition.of(rows, scores), period

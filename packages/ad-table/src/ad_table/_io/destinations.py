@@ -8,7 +8,7 @@ from ad_table._errors import InputError
 from ad_table._io.listing import Listing
 from ad_table._io.output_paths import MODEL, Output, check_file
 from ad_table._io.report_file import check_page
-from ad_table._io.side_tables import FINDINGS
+from ad_table._io.side_tables import EVENTS, FINDINGS
 from ad_table._io.table import Table
 from ad_table._io.writing import check_fits
 
@@ -21,6 +21,7 @@ class Destinations:
     model: Path | None
     report: Path | None
     findings: Path | None
+    events: Path | None
 
     @classmethod
     def checked(
@@ -31,6 +32,7 @@ class Destinations:
         flagged_only: bool,
         report: FileName,
         findings: FileName,
+        events: FileName,
         model: FileName = None,
         loaded_model: Path | None = None,
     ) -> "Destinations":
@@ -38,7 +40,8 @@ class Destinations:
             option = "--flagged-only" if flagged_only else "--top"
             raise InputError(f"{option} chooses the rows to write; say where with -o")
         rows = None if output is None else Output.checked(output, source, top, flagged_only)
-        files = [None if n is None else Path(n).expanduser() for n in (model, report, findings)]
+        names = model, report, findings, events
+        files = [None if name is None else Path(name).expanduser() for name in names]
         chosen = cls(rows, *files)
         if chosen.model:
             check_file(chosen.model, source, MODEL)
@@ -46,12 +49,20 @@ class Destinations:
             check_page(chosen.report, source)
         if chosen.findings:
             FINDINGS.check(chosen.findings, source)
+        if chosen.events:
+            EVENTS.check(chosen.events, source)
         paths = [path for path in (rows and rows.path, *files) if path]
         taken = [path.resolve() for path in (*paths, loaded_model) if path]
         for path in paths:
             if sum(other.is_relative_to(path.resolve()) for other in taken) > 1:
                 raise InputError(f"{path} is named for two purposes; give each file its own name")
         return chosen
+
+    def check_kind(self, is_series: bool) -> None:
+        if self.events and not is_series:
+            raise InputError(
+                "--events is for time series, which need --time; a table has --findings"
+            )
 
     def check_fit(self, like: Table, rows: int) -> None:
         if self.output:  # how many will be flagged is not yet known

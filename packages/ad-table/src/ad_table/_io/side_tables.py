@@ -51,3 +51,10 @@ class SideTable:
 FINDINGS = SideTable(
     "findings", ["row", "column", "kind", "value", "expected", "score", "flagged", "message"]
 )
+EVENTS = SideTable(
+    "events",
+    [
+        *("group", "start", "end", "peak_time", "column", "kind", "value", "expected", "low"),
+        *("high", "before", "after", "score", "rows", "reason"),
+    ],
+)

@@ -172,7 +172,7 @@ def _sample(
         parser = replace(parser, closing=closing)
     elif any(closing_hint(table.frame, values, len(values) - back) for back in (1, 2)):
         parser = replace(parser, closing=_closing_rows(Partitions(dataset, parser, None)))
-    rows = parser.complete(table, columns, times.values if times else None)
+    rows = parser.complete(table, columns, times)
     notes = table.notes + [
         f"the input's column {quoted(old)} is called {quoted(new)} in the output"
         for old, new in names_to_free(table).items()

@@ -15,7 +15,7 @@ from ad_table._schema.kinds import Style
 from ad_table._schema.labels import LabelColumns, Labels
 from ad_table._schema.skipped_rows import Skip, empty_rows
 from ad_table._schema.survey import ColumnUse, Plan, Spelling, Strays, Survey, survey
-from ad_table._schema.times import times_in_style
+from ad_table._schema.times import Times, times_in_style
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Partition:
     strays : by column, the cells that are neither readable nor gaps.
     skips : for each row, why it is not judged, or 0.
     known, truth, times : the columns of --known, --truth and --time.
+    offsets : the seconds by which the wall clock is ahead of ``times``.
     """
 
     table: Table
@@ -40,6 +41,7 @@ class Partition:
     known: np.ndarray
     truth: Labels | None
     times: pl.Series | None
+    offsets: np.ndarray | float = 0.0
 
     def __len__(self) -> int:
         return len(self.skips)
@@ -78,7 +80,8 @@ class Partition:
         table, cells = self.table.take(rows), self.cells.take(rows)
         times = None if self.times is None else self.times.gather(rows)
         skips, known = self.skips[rows], self.known[rows]
-        return Partition(table, cells, self.uses, strays, skips, known, None, times)
+        offsets = self.offsets[rows] if isinstance(self.offsets, np.ndarray) else self.offsets
+        return Partition(table, cells, self.uses, strays, skips, known, None, times, offsets)
 
 
 @dataclass(frozen=True)
@@ -95,22 +98,21 @@ class Parser:
         saved = self.schema.features
         others = {n: ColumnUse(n, "other") for n in table.frame.columns if n not in saved}
         plan = Plan(others, dict.fromkeys(saved, "any"), self.schema.by, saved, styles=self.styles)
-        times = (
-            times_in_style(table.frame[self.time[0]], self.time[1]).values if self.time else None
-        )
+        times = times_in_style(table.frame[self.time[0]], self.time[1]) if self.time else None
         return self.complete(table, survey(table, plan, Spelling(), self.schema), times)
 
-    def complete(self, table: Table, columns: Survey, times: pl.Series | None) -> Partition:
+    def complete(self, table: Table, columns: Survey, times: Times | None) -> Partition:
         """Add the labels, and which rows to skip. Of two reasons for that, the later one stands."""
         skips = np.zeros(table.frame.height, dtype=np.uint8)
         if times is not None:
-            skips[times.is_null().to_numpy()] = Skip.NO_TIME
+            skips[times.values.is_null().to_numpy()] = Skip.NO_TIME
         for skip, positions in self.closing.items():
             skips[np.isin(table.input_rows, positions)] = skip
         skips[empty_rows(columns.cells)] = Skip.EMPTY
         known, truth = self.labels.read(table)
+        when = (times.values, times.offsets) if times else (None, 0.0)
         return Partition(
-            table, columns.cells, columns.uses, columns.strays, skips, known, truth, times
+            table, columns.cells, columns.uses, columns.strays, skips, known, truth, *when
         )
 
 

@@ -13,6 +13,9 @@ from ad_table._schema.kinds import Style, guess_kind
 from ad_table._schema.survey import Spelling
 from ad_table._wording import quoted
 
+_ISO_WEEK = r"(?i)^\s*(\d{4})-?W(\d\d)(?:-?([1-7]))?\s*$"
+_QUARTER = r"(?i)^\s*(?:(\d{4})[-/ ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4}))\s*$"
+
 
 @saved("time", "name", "order")
 @dataclass(frozen=True)
@@ -25,11 +28,15 @@ class TimeColumn:
 
 @dataclass(frozen=True)
 class Times:
-    """``values`` are datetimes or numbers, with null where a cell is neither."""
+    """``values`` are datetimes or numbers, with null where a cell is neither.
+
+    ``offsets`` are the seconds by which the wall clock is ahead of them.
+    """
 
     column: TimeColumn
     style: Style
     values: pl.Series
+    offsets: np.ndarray | float = 0.0
 
     @classmethod
     def of(cls, name: str, moments: Moments, order: str | None) -> "Times":
@@ -37,12 +44,12 @@ class Times:
         microseconds = pl.Series(name, np.rint((moments.seconds - moments.offsets) * 1e6))
         values = microseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
         style = Style("date", order=order, unit=moments.unit)
-        return cls(TimeColumn(name, moments.order), style, values)
+        return cls(TimeColumn(name, moments.order), style, values, moments.offsets)
 
 
 def times_in_style(column: pl.Series, style: Style) -> Times:
     if style.kind == "date":
-        moments = read_moments(column, style.order or EACH_ITS_OWN, unit=style.unit)
+        moments = read_moments(_as_days(column), style.order or EACH_ITS_OWN, unit=style.unit)
         return Times.of(column.name, moments, style.order)
     numbers = style.format.parse(style.guess(column).column)
     return Times(TimeColumn(column.name, None), style, numbers)
@@ -52,7 +59,7 @@ def read_times(
     table: Table, name: str, spelling: Spelling, saved_order: str | None = None, kind: str = "any"
 ) -> Times:
     """``kind`` may be "number"."""
-    column = table.frame.get_column(name)
+    column = _as_days(table.frame.get_column(name))
     guess = guess_kind(column, kind, spelling.decimal)
     if guess.kind == "date":
         moments = read_moments(column, spelling.date_order, saved_order)
@@ -70,3 +77,22 @@ def read_times(
         f"--time: column {quoted(name)} holds neither dates nor numbers ({holds}); "
         "write times like 2024-03-01 09:30"
     )
+
+
+def _as_days(column: pl.Series) -> pl.Series:
+    """Each ISO week or quarter, spelt as its first day.
+
+    >>> _as_days(pl.Series(["2021-W01", "2020W537", "2024-Q2", "Q4 2024", "soon"])).to_list()
+    ['2021-01-04', '2021-01-03', '2024-04-01', '2024-10-01', 'soon']
+    """
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    text = column.cast(pl.String)
+    if not text.str.contains("[WwQq]").any():
+        return column
+    year, week, day = text.str.extract_groups(_ISO_WEEK).struct.unnest()
+    weeks = (year + "-" + week + "-" + day.fill_null("1")).str.to_date("%G-%V-%u", strict=False)
+    year, quarter, first, then = text.str.extract_groups(_QUARTER).struct.unnest()
+    month = (3 * quarter.fill_null(first).cast(pl.Int32) - 2).cast(pl.String).str.zfill(2)
+    quarters = year.fill_null(then) + "-" + month + "-01"
+    return weeks.cast(pl.String).fill_null(quarters).fill_null(text).alias(column.name)

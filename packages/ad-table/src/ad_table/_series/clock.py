@@ -42,23 +42,19 @@ class Clock:
             step, origin, _open_slots(times - origin, step) if are_dates else None, are_dates
         )
 
-    def cycles(self) -> dict[str, int]:
-        """How many steps make a week and a day, where that is always the same number.
+    @property
+    def week(self) -> int | None:
+        """How many steps make a week, where that is always the same number.
 
-        >>> Clock(step=DAY / 24, are_dates=True).cycles()
-        {'week': 168, 'day': 24}
+        >>> Clock(step=DAY / 24, are_dates=True).week
+        168
         """
         if self.step is None or not self.are_dates:
-            return {}
-        counts = {}
-        for name, length in (("week", WEEK), ("day", DAY)):
-            count = length / self.step
-            if self.open_slots is not None:
-                rounds = count / len(self.open_slots)
-                count = rounds * int(self.open_slots.sum()) if rounds >= 1 else 0.0
-            if count >= 2 and count.is_integer():
-                counts[name] = int(count)
-        return counts
+            return None
+        count = WEEK / self.step
+        if self.open_slots is not None:
+            count = count / len(self.open_slots) * int(self.open_slots.sum())
+        return int(count) if count >= 2 and count.is_integer() else None
 
     def strides(self, times: np.ndarray) -> np.ndarray:
         """How many steps lie between each two of the rising ``times``: at least 1.
@@ -77,6 +73,28 @@ class Clock:
             before = np.r_[0, np.cumsum(self.open_slots)]
             strides = np.diff(rounds * before[-1] + before[slots.astype(np.intp)])
         return np.clip(strides, 1, 2.0**40).astype(np.int64)
+
+    @property
+    def tick(self) -> float:
+        """The step, or 0 for irregular times."""
+        return self.step or 0.0
+
+    def waits(self, times: np.ndarray) -> np.ndarray:
+        """How far apart the sorted ``times`` are: in steps, or if they are irregular, in time."""
+        return self.strides(times) if self.step else np.diff(times)
+
+    def inside(self, before: float, after: float) -> tuple[float, float]:
+        """The first and last time at which a reading was due, between two that are far apart."""
+        if self.open_slots is None:
+            return before + self.tick, after - self.tick
+        ticks = np.arange(1, len(self.open_slots) + 1) * self.tick
+
+        def first_open(times: np.ndarray) -> float:
+            assert self.open_slots is not None
+            slots = np.rint((times - self.origin) / self.tick).astype(np.int64) % len(ticks)
+            return float(times[self.open_slots[slots].argmax()])
+
+        return first_open(before + ticks), first_open(after - ticks)
 
 
 def usual_step(times: np.ndarray) -> float | None:

@@ -4,20 +4,29 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
+from ad_series import SAME_EVENT
 from ad_table._checks.findings import MOST_IN_A_REASON, WORTH_NAMING
+from ad_table._io.side_tables import EVENTS
 
-# Flags this many steps apart, or nearer, belong to one event.
-SAME_EVENT = 4
+_NUMBERS = ("value", "expected", "low", "high", "before", "after", "score")
 
 
 @dataclass(frozen=True)
 class Event:
-    """A run of flagged steps in one series.
+    """A run of flagged steps in one series, or a time in which it had no data.
 
-    ``first``, ``last`` and ``peak`` are places, as in ``Timeline``; ``start``, ``end`` and
-    ``peak_time`` are their times as given. ``rows`` counts the flagged rows, and ``reason`` is
-    the peak's.
+    Attributes
+    ----------
+    first, last, peak : places, as in ``Timeline``. For ``no data``, that of the nearest row, or -1
+        if the series has none.
+    start, end, peak_time : their times, as given.
+    rows : how many rows are flagged.
+    channels : the columns at fault, the strongest first.
+    kind : ``spike``, ``dip``, ``shift``, ``stuck``, ``pattern`` or ``no data``.
+    reason, column, value, expected, low, high : at the peak. A counter's numbers are its increases.
+    before, after : the levels before a shift and during it.
     """
 
     group: str | None
@@ -31,6 +40,14 @@ class Event:
     rows: int
     channels: tuple[str, ...]
     reason: str
+    kind: str
+    column: str
+    value: float | None = None
+    expected: float | None = None
+    low: float | None = None
+    high: float | None = None
+    before: float | None = None
+    after: float | None = None
 
 
 @dataclass(frozen=True)
@@ -46,25 +63,46 @@ class StretchEvents:
 
 
 def join_events(stretches: Iterable[StretchEvents], channels: list[str]) -> list[Event]:
-    """All the events, the highest peak first."""
+    """All the events, in the order of their places."""
     events: list[tuple[Event, np.ndarray]] = []
     since = np.inf
     for stretch in stretches:
         own = list(stretch.events)
         if own and since + stretch.steps_before <= SAME_EVENT:
             (early, parts), (late, more) = events.pop(), own[0]
-            bounds = {
-                "first": early.first,
-                "start": early.start,
-                "last": late.last,
-                "end": late.end,
-            }
             higher = late if late.score > early.score else early
-            own[0] = replace(higher, **bounds, rows=early.rows + late.rows), parts + more  # type: ignore[arg-type]
+            whole = replace(
+                higher, first=early.first, start=early.start, rows=early.rows + late.rows
+            )
+            own[0] = replace(whole, last=late.last, end=late.end), parts + more
         events += own
         since = stretch.steps_after
-    named = [replace(e, channels=tuple(channels[at] for at in leading(p))) for e, p in events]
-    return sorted(named, key=lambda event: -event.score)
+    named = (replace(e, channels=tuple(channels[at] for at in leading(p))) for e, p in events)
+    return _with_recoveries(named)
+
+
+def _with_recoveries(events: Iterable[Event]) -> list[Event]:
+    """A very long shift is flagged only where it begins and ends. That is still one event."""
+    joined: list[Event] = []
+    shifts: dict[tuple[str | None, str], int] = {}
+    for event in events:
+        at = shifts.pop((event.group, event.column), None) if event.kind == "shift" else None
+        if at is not None and _undoes(event, shift := joined[at]):
+            joined[at] = replace(
+                shift, last=event.first, end=event.start, rows=shift.rows + event.rows
+            )
+            continue
+        if event.kind == "shift":
+            shifts[event.group, event.column] = len(joined)
+        joined.append(event)
+    return joined
+
+
+def _undoes(later: Event, shift: Event) -> bool:
+    before, after, back_from, back_to = np.array(
+        [shift.before, shift.after, later.before, later.after]
+    )
+    return bool(abs((back_to - back_from) + (after - before)) < abs(after - before) / 2)
 
 
 def leading(parts: np.ndarray) -> list[int]:
@@ -72,3 +110,12 @@ def leading(parts: np.ndarray) -> list[int]:
     first, *others = np.argsort(-parts, kind="stable")[:MOST_IN_A_REASON].tolist()
     least = max(WORTH_NAMING * parts[first], 0)
     return [first, *(channel for channel in others if parts[channel] > least)]
+
+
+def events_frame(events: list[Event]) -> pl.DataFrame:
+    """The lines of an events file."""
+    types = dict.fromkeys(_NUMBERS, pl.Float64) | {"rows": pl.Int64}
+    return pl.DataFrame(
+        pl.Series(name, [getattr(event, name) for event in events], types.get(name, pl.String))
+        for name in EVENTS.columns
+    )

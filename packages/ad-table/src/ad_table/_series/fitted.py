@@ -1,18 +1,22 @@
 """The detector of one series: fit it, and score the series in stretches of bounded size."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 import ad_core
+import ad_series
 from ad_core.thresholds import auto_threshold
 from ad_table._errors import InputError
 from ad_table._saved import saved
 from ad_table._schema.skipped_rows import FEWEST_ROWS
+from ad_table._series.absences import longest_waits
 from ad_table._series.clock import Clock, usual_step
 from ad_table._series.filling import REACH
 from ad_table._series.steps import Steps
@@ -29,12 +33,16 @@ class Readings:
     rows: np.ndarray
     times: np.ndarray
     values: np.ndarray
+    #: How far the wall clock is ahead of each time, which is in UTC if it has a zone.
+    offsets: np.ndarray
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, part: slice) -> "Readings":
-        return Readings(self.group, self.rows[part], self.times[part], self.values[part])
+        return Readings(
+            self.group, self.rows[part], self.times[part], self.values[part], self.offsets[part]
+        )
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,19 @@ def stretches(length: int, channels: int, fit: "FittedSeries | None") -> list[tu
     ]
 
 
-@saved("fitted series", "detector", "clock", "zero", "unit", "absent", "last_times", "last_values")
+@saved(
+    "fitted series",
+    "detector",
+    "clock",
+    "zero",
+    "unit",
+    "absent",
+    "last_times",
+    "last_values",
+    "last_offsets",
+    "longest_waits",
+    "expectation",
+)
 @dataclass(frozen=True)
 class FittedSeries:
     """``(score - zero) / unit`` is comparable among series.
@@ -84,14 +104,23 @@ class FittedSeries:
     absent: np.ndarray
     last_times: np.ndarray
     last_values: np.ndarray
+    last_offsets: np.ndarray | float = 0.0
+    #: For each channel; see ``absences``. The files of 0.1.0 lack it.
+    longest_waits: np.ndarray | None = None
+    #: For a detector without expected values, the state of an ``ad_series.Expectation``.
+    expectation: dict[str, Any] | None = None
 
     def lay_out(self, read: Readings, own: slice, steps: Steps | None = None) -> LaidOut:
         """``steps`` are those of ``read``, if they are at hand."""
         times, values, lead = read.times, np.where(self.absent, np.nan, read.values), own.start
+        wall = times + read.offsets
         if self._leads_into(times[0]):
+            wall = np.r_[self.last_times + self.last_offsets, wall]
             lead += len(self.last_times)
             times, values = np.r_[self.last_times, times], np.r_[self.last_values, values]
-        steps = steps or Steps.lay_out(times, values, self.clock, self.detector.typical_row_)
+        if steps is None:
+            steps = Steps.lay_out(times, values, self.clock, self.detector.typical_row_)
+            steps = steps.timed(wall) if self.clock.are_dates else steps
         # From the row before, if the stretch goes on from one.
         since = slice(own.start - bool(own.start), own.stop)
         strides = np.diff(steps.places[lead - own.start :][since])
@@ -109,15 +138,41 @@ class FittedSeries:
 
     def score(self, series: LaidOut, of_steps: np.ndarray | None = None) -> np.ndarray:
         """``of_steps`` are the detector's scores for the steps, if they are at hand."""
-        raw = series.steps.per_row(self.detector.anomaly_score, of_steps)[series.own]
+        raw = series.steps.per_row(self._timed(self.detector.anomaly_score, series), of_steps)[
+            series.own
+        ]
         return (raw - self.zero) / self.unit
 
     def parts(self, series: LaidOut) -> np.ndarray:
         """Each channel's part in each row's score. A filled gap is our guess, so it has none."""
+        if len(self.absent) == 1:  # no need to ask
+            return np.ones((series.own.stop - series.own.start, 1))
         with ad_core.progress_to(None):
-            parts = series.steps.per_row(self.detector.explain)
+            parts = series.steps.per_row(self._timed(self.detector.explain, series))
         parts[np.isnan(series.steps.readings)] = -np.inf
         return parts[series.own]
+
+    def band(self, series: LaidOut) -> ad_series.Band:
+        """By step. A model of 0.1.0 has no expected values, so the stretch must show them."""
+        values, seconds = series.steps.series, series.steps.seconds
+        if self.expectation:
+            return ad_series.Expectation.from_state(self.expectation, len(self.absent)).band(
+                values, seconds
+            )
+        if isinstance(self.detector, ad_series.AutoSeries):
+            return self.detector.band(values, seconds)
+        return ad_series.Expectation.learn(values, seconds).band(values, seconds)
+
+    def _timed(
+        self, method: Callable[..., np.ndarray], series: LaidOut
+    ) -> Callable[..., np.ndarray]:
+        return partial(method, times=series.steps.seconds) if _has_bands(self.detector) else method
+
+    def wait_limits(self) -> np.ndarray:
+        """For each channel, the longest wait for a reading that is no outage."""
+        if self.longest_waits is not None:
+            return self.longest_waits
+        return longest_waits(self.last_times, self.last_values, self.clock)
 
     def check_spacing(self, read: Readings) -> None:
         step = usual_step(_distinct(read.times)) if len(read) >= 4 * FEWEST_ROWS else None
@@ -174,7 +229,15 @@ class Fitter:
         usual = _usual_values(blocks, absent) if len(blocks) > 1 else np.zeros(len(absent))
         steps = [Steps.lay_out(block.times, block.values, clock, usual) for block in blocks]
         joined = steps[0].series if len(steps) == 1 else np.vstack([s.series for s in steps])
-        detector = clone(self.template).fit(joined)
+        seconds, expectation = None, None
+        if clock.are_dates:
+            steps = [s.timed(b.times + b.offsets) for s, b in zip(steps, blocks, strict=True)]
+            seconds = np.concatenate([s.seconds for s in steps if s.seconds is not None])
+        if _has_bands(self.template):
+            detector = clone(self.template).fit(joined, times=seconds)
+        else:
+            detector = clone(self.template).fit(joined)
+            expectation = ad_series.Expectation.learn(joined, seconds).state()
 
         zero, unit = 0.0, 1.0
         if ending.group is not None:
@@ -185,7 +248,13 @@ class Fitter:
         context = getattr(detector, "context", None)
         last = ending[max(0, len(ending) - context[0]) if context else len(ending) :]
         values = np.where(absent, np.nan, last.values)
-        return FittedSeries(detector, clock, zero, unit, absent, last.times.copy(), values), steps
+        history = last.times.copy(), values, last.offsets.copy() if last.offsets.any() else 0.0
+        waits = np.min(
+            [longest_waits(block.times, block.values, clock) for block in blocks], axis=0
+        )
+        return FittedSeries(
+            detector, clock, zero, unit, absent, *history, waits, expectation
+        ), steps
 
 
 @saved("series model", "fits", "threshold", "are_dates")
@@ -206,6 +275,10 @@ class SeriesModel:
         if "training" in template.get_params(deep=False):  # nobody vouches for those rows
             template.set_params(training="mixed")
         return Fitter(template, are_dates, None)
+
+
+def _has_bands(detector: ad_core.Detector) -> bool:
+    return isinstance(detector, ad_series.AutoSeries) and detector.bands and not detector.causal
 
 
 def _usual_values(blocks: Sequence[Readings], absent: np.ndarray) -> np.ndarray:

@@ -62,7 +62,8 @@ class Window:
     def readings(self, group: str | None, places: range) -> Readings:
         rows = self._frame.slice(places.start - self._start, len(places))
         values = rows["values"].to_numpy(writable=True)
-        return Readings(group, rows["row"].to_numpy(), rows["time"].to_numpy(), values)
+        offsets = rows["offset"].to_numpy().astype(np.float64) * 60e6
+        return Readings(group, rows["row"].to_numpy(), rows["time"].to_numpy(), values, offsets)
 
     def time_as_given(self, place: int) -> str:
         return str(self._frame["given"][place - self._start]).strip()
@@ -80,6 +81,9 @@ def _frame(rows: Partition, time: str | None) -> pl.DataFrame:
     frame = pl.DataFrame({"row": positions, "values": cells.numbers}).with_columns(
         group=group,
         time=(pl.col("row") if rows.times is None else rows.times.to_physical()).cast(pl.Float64),
+        offset=pl.Series(
+            np.nan_to_num(np.broadcast_to(rows.offsets, len(rows)) / 60), dtype=pl.Float32
+        ),
         given=rows.table.frame[time] if time else pl.col("row") + 1,
     )
     return frame if rows.judged.all() else frame.filter(rows.judged)

@@ -1,7 +1,7 @@
 """Lay the rows of one series out as evenly spaced steps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Steps:
     places: np.ndarray
     layers: np.ndarray
     readings: np.ndarray
+    #: Each step's time on the wall clock, in seconds, where the times are dates.
+    seconds: np.ndarray | None = None
 
     @classmethod
     def lay_out(
@@ -45,6 +47,13 @@ class Steps:
             series = np.full((places[-1] + 1, values.shape[1]), np.nan)
             series[places[layers == 0]] = values[layers == 0]
         return cls(fill_gaps(series, fallback), series, places, layers, values)
+
+    def timed(self, wall_times: np.ndarray) -> "Steps":
+        """``wall_times`` are the rows', in microseconds."""
+        seconds = wall_times / 1e6
+        if len(self.series) != len(seconds) or self.layers.any():
+            seconds = np.interp(np.arange(len(self.series)), self.places, seconds)
+        return replace(self, seconds=seconds)
 
     def per_row(
         self, compute: Callable[[np.ndarray], np.ndarray], of_series: np.ndarray | None = None
@@ -89,7 +98,7 @@ def _affordable(strides: np.ndarray, clock: Clock) -> np.ndarray:
     budget = 2 * len(strides)
     if strides.sum(dtype=float) <= budget or clock.step is None:
         return strides
-    week = clock.cycles().get("week", _LONG_GAP)
+    week = clock.week or _LONG_GAP
     for shorter in ((strides - 1) % week + 1, np.minimum(strides, _LONG_GAP)):
         if shorter.sum(dtype=float) <= budget:
             return shorter

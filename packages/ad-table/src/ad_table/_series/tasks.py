@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 import ad_core
-from ad_table._schema.number_feature import NumberFeature
-from ad_table._series.events import SAME_EVENT, Event, StretchEvents, leading
-from ad_table._series.fitted import FittedSeries, Fitter, LaidOut, Readings, stretch_rows, stretches
+from ad_table._series.absences import Presence, Sighting, spells_in, zone_of
+from ad_table._series.events import StretchEvents
+from ad_table._series.fitted import FittedSeries, Fitter, Readings, stretch_rows, stretches
 from ad_table._series.notes import SeriesNotes
 from ad_table._series.ordering import Window
-from ad_table._series.reasons import describe
+from ad_table._series.reasons import Reasons
 
 Fits = dict[str | None, FittedSeries]
 # A fit takes time and memory however short its series is.
@@ -72,6 +73,7 @@ class TaskScores:
     scores: dict[int, np.ndarray] = field(default_factory=dict)
     new_fits: Fits = field(default_factory=dict)
     notes: SeriesNotes = field(default_factory=SeriesNotes)
+    presences: list[Presence] = field(default_factory=list)
 
 
 def score(task: Task, fitter: Fitter, fits: Fits, *window: Any) -> TaskScores:
@@ -80,7 +82,8 @@ def score(task: Task, fitter: Fitter, fits: Fits, *window: Any) -> TaskScores:
         read, fit = rows.readings(stretch.group, stretch.read), fits.get(stretch.group)
         try:
             if fit is None:
-                found.new_fits[stretch.group], series, scores = fitter.fit_and_score(read)
+                fit, series, scores = fitter.fit_and_score(read)
+                found.new_fits[stretch.group] = fit
             else:
                 if not stretch.own.start:
                     fit.check_spacing(read)
@@ -92,7 +95,21 @@ def score(task: Task, fitter: Fitter, fits: Fits, *window: Any) -> TaskScores:
         found.notes.mended.update(series.mended)
         first = stretch.places.start
         found.rows[first], found.scores[first] = read.rows[stretch.own], scores
+        found.presences.append(_presence(fit, read[stretch.own], first, rows))
     return found
+
+
+def _presence(fit: FittedSeries, read: Readings, first: int, rows: Window) -> Presence:
+    @cache
+    def seen(row: int) -> Sighting:
+        zone = zone_of(rows.time_as_given(first + row)) if fit.clock.are_dates else ""
+        return Sighting(float(read.times[row]), first + row, zone, float(read.offsets[row]))
+
+    limits = fit.wait_limits()
+    spells = spells_in(read.times, read.values, fit.clock, limits)
+    return Presence(
+        read.group, fit.clock, limits, [[(seen(a), seen(b)) for a, b in own] for own in spells]
+    )
 
 
 @dataclass
@@ -106,7 +123,7 @@ class TaskFindings:
 
 def explain(
     task: Task,
-    channels: list[NumberFeature],
+    names: list[str],
     threshold: float,
     positions: np.ndarray,
     fits: Fits,
@@ -126,43 +143,12 @@ def explain(
             continue
         fit = (fits | known.new_fits)[stretch.group]
         series = fit.lay_out(rows.readings(stretch.group, stretch.read), stretch.own)
-        parts, reasons = fit.parts(series), {}
+        reasons = Reasons(fit, series, scores, threshold, names)
         for at in np.flatnonzero(wanted | flagged).tolist():
-            lines = _findings(series, at, parts[at], fit.clock.cycles(), channels)
-            found.lines += [(int(own[at]), *line) for line in lines]
-            reasons[at] = "; ".join(line[-1] for line in lines)
-        found.parts |= zip(own[wanted].tolist(), parts[wanted], strict=True)
-
-        steps, flags, events = series.steps.places[series.own.start :], np.flatnonzero(flagged), []
-        for run in np.split(flags, np.flatnonzero(np.diff(steps[flags]) > SAME_EVENT) + 1):
-            if len(run):
-                peak = int(run[np.argmax(scores[run])])
-                a, b, c = first + int(run[0]), first + int(run[-1]), first + peak
-                times = rows.time_as_given(a), rows.time_as_given(b), rows.time_as_given(c)
-                size = float(scores[peak]), len(run)
-                event = Event(stretch.group, a, b, c, *times, *size, (), reasons[peak])
-                events.append((event, np.maximum(parts[run], 0).sum(axis=0)))
-        after = steps[len(own)] if len(steps) > len(own) else np.inf
-        margins = (steps[flags[0]] - steps[0], after - steps[flags[-1]]) if events else ()
-        found.events.append(StretchEvents(events, *margins))
+            found.lines += [(int(own[at]), *line) for line in reasons.lines(at)]
+        found.parts |= zip(own[wanted].tolist(), reasons.parts[wanted], strict=True)
+        found.events.append(reasons.events(stretch.group, first, rows.time_as_given))
     return found
-
-
-def _findings(
-    series: LaidOut,
-    at: int,
-    parts: np.ndarray,
-    cycles: dict[str, int],
-    channels: list[NumberFeature],
-) -> list[tuple[Any, ...]]:
-    steps, row, lines = series.steps, series.own.start + at, []
-    for j in leading(parts):
-        if not np.isnan(value := float(steps.readings[row, j])):
-            message = describe(
-                value, int(steps.places[row]), steps.known[:, j], cycles, channels[j]
-            )
-            lines.append((channels[j].name, float(parts[j]), "extreme", None, message))
-    return lines or [(None, 0.0, "combination", None, "it lies in an unusual stretch")]
 
 
 def read_places(group: str | None, places: range, *window: Any) -> Readings:

@@ -1,0 +1,145 @@
+"""Runs of flagged steps as events: what kind of fault each is, and the words for it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._excursions import ONSET
+from ._expectation import Band
+from ._wording import event_message
+
+#: Flags this many steps apart, or nearer, belong to one event.
+SAME_EVENT = 4
+# A spike or a dip lasts at most this many steps.
+_BRIEF = 5
+# A pattern's movement is compared with that of this many steps on either side.
+_SURROUNDINGS = 256
+
+
+class Diagnosis(NamedTuple):
+    """What is wrong with one channel at some steps. ``kind`` is one of ``EVENT_KINDS``."""
+
+    kind: str
+    #: The levels before a shift and during it.
+    before: float | None = None
+    after: float | None = None
+    #: How many readings were stuck, and what is odd about a pattern.
+    readings: int | None = None
+    detail: str | None = None
+
+    def message(self, band: Band, step: int, channel: int, column: str, value: float) -> str:
+        """The reason for one of those steps, which read ``value``."""
+        expected, low, high = (float(own[step, channel]) for own in band[1:4])
+        if self.before is not None:
+            expected, low, high = (self.before + own - expected for own in (expected, low, high))
+        kind, detail = self.kind, self.detail
+        if kind in ("spike", "dip") and low <= value <= high:
+            kind, detail = "pattern", f"holds a {kind}"
+        return event_message(
+            kind,
+            column,
+            value,
+            expected,
+            low,
+            high,
+            level=self.after,
+            readings=self.readings,
+            detail=detail,
+            is_counter=bool(band.is_counter[channel]),
+        )
+
+
+class Event(NamedTuple):
+    """A run of flagged steps, from ``first`` to ``last``. The numbers are those at its ``peak``."""
+
+    first: int
+    last: int
+    peak: int
+    channel: int
+    kind: str
+    score: float
+    value: float
+    expected: float
+    low: float
+    high: float
+    message: str
+
+
+def find_events(
+    band: Band, scores: np.ndarray, threshold: float, parts: np.ndarray, names: list[str]
+) -> list[Event]:
+    """The events in time order. ``parts`` are from ``explain``, and ``names`` name the channels."""
+    flagged, events = np.flatnonzero(scores > threshold), []
+    for steps in np.split(flagged, np.flatnonzero(np.diff(flagged) > SAME_EVENT) + 1):
+        if len(steps):
+            channel = int(parts[steps].sum(axis=0).argmax())
+            peak = int(steps[scores[steps].argmax()])
+            value, expected, low, high = (float(own[peak, channel]) for own in band[:4])
+            found = diagnose(band, channel, steps)
+            message = found.message(band, peak, channel, names[channel], value)
+            where = int(steps[0]), int(steps[-1]), peak, channel
+            numbers = float(scores[peak]), value, expected, low, high
+            events.append(Event(*where, found.kind, *numbers, message))
+    return events
+
+
+def diagnose(
+    band: Band, channel: int, steps: np.ndarray, values: np.ndarray | None = None
+) -> Diagnosis:
+    """What is wrong with a channel at the rising ``steps`` of one event.
+
+    ``values`` are its readings there, if they are not the band's.
+    """
+    series, expected = band.values[:, channel], band.expected[steps, channel]
+    values = series[steps] if values is None else values
+    errors, widths = values - expected, band.high[steps, channel] - expected
+    is_outside, is_stuck = np.abs(errors) > widths, band.is_stuck[steps, channel]
+    # One that first jumped out of its band, as to 0 in an outage, has shifted.
+    if 2 * is_stuck.sum() > len(steps) and (band.is_counter[channel] or not is_outside[0]):
+        return Diagnosis("stuck", readings=int(is_stuck.sum()))
+    side = np.sign(errors[np.argmax(np.abs(errors) - widths)])
+    is_brief = _is_brief(steps)
+    is_shifted = 5 * np.count_nonzero(side * errors > 0) >= 4 * len(steps)
+    if is_shifted and not is_brief and 2 * _middle(side * errors) > _middle(widths):
+        return Diagnosis("shift", _middle(expected), _middle(values))
+    # Some detectors also flag the steps around a spike.
+    is_spike = is_brief or (is_outside.sum() <= _BRIEF and (side * errors > 2 * widths).any())
+    if is_spike and is_outside.any():
+        return Diagnosis("spike" if side > 0 else "dip")
+    first, stop = int(steps[0]), int(steps[-1]) + 1
+    moves = np.abs(np.diff(series[max(first - _SURROUNDINGS, 0) : stop + _SURROUNDINGS]))
+    if is_brief and 0 < first < len(series) - ONSET:
+        # The band follows a level that wanders, so a jump may lie inside it.
+        before, after = series[max(first - ONSET, 0) : first], series[first : first + ONSET]
+        gap = max(after.min() - before.max(), before.min() - after.max())
+        if gap > 4 * _middle(moves):
+            return Diagnosis("shift", _middle(before), _middle(after))
+    return Diagnosis(
+        "pattern", detail=_oddity(moves, min(first, _SURROUNDINGS), stop - first, band)
+    )
+
+
+def _is_brief(steps: np.ndarray) -> bool:
+    """Whether no unbroken run of them lasts long."""
+    return len(steps) <= _BRIEF or bool((steps[_BRIEF:] - steps[:-_BRIEF] > _BRIEF).all())
+
+
+def _oddity(moves: np.ndarray, first: int, length: int, band: Band) -> str:
+    """``moves`` are a channel's changes from step to step, in and around the stretch."""
+    inside = slice(max(first - 1, 0), first + length - 1 if length > 1 else first + 1)
+    own, others = moves[inside], np.delete(moves, inside)
+    ratio = own.mean() / others.mean() if len(own) and others.any() else 1.0
+    if ratio >= 2:
+        return f"moves {ratio:,.0f} times as much as the readings around it"
+    if ratio <= 0.5 and length > _BRIEF:
+        return f"moves only {ratio:.0%} as much as the readings around it"
+    if length <= _BRIEF and len(band.is_counter) > 1:
+        return "does not fit the other columns or the readings around it"
+    return "has an unusual shape"
+
+
+def _middle(values: np.ndarray) -> float:
+    """The lower median, which is a tenth of NumPy's work on a few values."""
+    return float(np.sort(values)[(len(values) - 1) // 2])

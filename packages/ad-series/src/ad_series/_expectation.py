@@ -1,0 +1,196 @@
+"""The expected value and band of every channel of a series."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from ad_core.numerics import spread_sample
+from ad_core.parallel import map_threads
+
+from ._baseline import Baseline
+from ._counters import counter_increases, is_counter
+from ._periods import STRETCH
+from ._profile import Clock
+
+# A long series is learned from this many stretches.
+_STRETCHES = 8
+_FEWEST_STEPS = 5
+# Where a band watches single readings, a forecast's squared error needs to be twice as large.
+_BESIDE_A_BAND = 0.5
+
+
+class Band(NamedTuple):
+    """Readings beside what was expected. Each array but ``is_counter`` is (steps, channels)."""
+
+    #: The readings; for a counter, its increases.
+    values: np.ndarray
+    expected: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    #: The reading, or the level around it, is too far from the expected value.
+    is_off: np.ndarray
+    is_stuck: np.ndarray
+    is_counter: np.ndarray
+
+
+class Faults(NamedTuple):
+    """What the baselines found, for the detector. Each array is (channels, steps)."""
+
+    #: See ``Reading``.
+    plain: np.ndarray
+    mended: np.ndarray
+    size: np.ndarray
+    is_off: np.ndarray
+    is_stuck: np.ndarray
+    #: What a squared error counts for: less than 1 where the channel is expected to be restless.
+    calm: np.ndarray
+
+
+class Expectation(NamedTuple):
+    """What each channel of a series is expected to read. ``AutoSeries`` holds one.
+
+    Learn one yourself to put another detector's flags into words with ``diagnose``.
+
+    >>> X = np.random.RandomState(0).normal(50, 1, (500, 1))
+    >>> X[300] = 90
+    >>> band = Expectation.learn(X).band(X)
+    >>> band.expected[300].round().item(), np.flatnonzero(band.is_off).tolist()
+    (50.0, [300])
+    """
+
+    is_counter: np.ndarray
+    #: None for a channel with one or two values, which is expected at its ``usual`` one.
+    baselines: Sequence[Baseline | None]
+    usual: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, X: np.ndarray, times: Any = None, mixed: bool = True, n_jobs: int | None = 1
+    ) -> Expectation:
+        """``X`` is (steps, channels), without NaN. With ``mixed``, it may hold anomalies."""
+        seconds, n = local_seconds(times, len(X)), len(X)
+        spans = [slice(0, n)]
+        if n > _STRETCHES * STRETCH:
+            starts = spread_sample(np.arange(n // STRETCH), _STRETCHES) * STRETCH
+            spans = [slice(start, start + STRETCH) for start in starts]
+        clock = None if seconds is None else Clock(np.concatenate([seconds[s] for s in spans]))
+
+        def learn_channel(channel: int) -> tuple[bool, Baseline | None, float]:
+            stretches = [np.array(X[span, channel], np.float64) for span in spans]
+            counts = _counts(stretches)
+            stretches = [_increases(own) for own in stretches] if counts else stretches
+            ordered = np.sort(np.concatenate(stretches))
+            between = ordered.searchsorted(ordered[-1]) - ordered.searchsorted(ordered[0], "right")
+            varies = between > 0 and n >= _FEWEST_STEPS and np.abs(ordered[[0, -1]]).max() < 1e150
+            baseline = Baseline.learn(stretches, clock, mixed) if varies else None
+            return counts, baseline, ordered[len(ordered) // 2]
+
+        found = map_threads(learn_channel, range(X.shape[1]), n_jobs if n > STRETCH else 1)
+        counters, baselines, usual = zip(*found)
+        return cls(np.array(counters), baselines, np.array(usual))
+
+    def state(self) -> dict[str, Any]:
+        return {**self._asdict(), "baselines": [own and own.state() for own in self.baselines]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], count: int) -> Expectation:
+        fit = cls(**state)
+        if {len(field) for field in fit} != {count}:
+            raise ValueError("its baselines do not match its channels")
+        return fit._replace(
+            baselines=[own and Baseline.from_state(own) for own in state["baselines"]]
+        )
+
+    @property
+    def reach(self) -> int:
+        """How many steps on either side a band can depend on."""
+        return 1 + max((own.reach for own in self.baselines if own), default=0)
+
+    @property
+    def needs_times(self) -> bool:
+        return any(own.profile or len(own.noise.by_hour) for own in self.baselines if own)
+
+    def band(self, X: np.ndarray, times: Any = None) -> Band:
+        """``X`` has the channels that this was learned from."""
+        values = self.values(X)
+        expected, width = np.tile(self.usual[:, None], len(X)), np.zeros(values.shape)
+        is_off, is_stuck = np.zeros((2, *values.shape), bool)
+        clock = self.clock(local_seconds(times, len(X)))
+        for channel, baseline in enumerate(self.baselines):
+            if baseline:
+                own = baseline.read(values[channel], clock)
+                expected[channel], width[channel] = own.expected, own.width
+                is_off[channel], is_stuck[channel] = own.is_off, own.is_stuck
+        fields = values, expected, expected - width, expected + width, is_off, is_stuck
+        return Band._make([*(field.T for field in fields), self.is_counter])
+
+    def faults(self, X: np.ndarray, seconds: np.ndarray | None, steps: slice) -> Faults:
+        """Those of some ``steps``. It reads as many of the others as it needs."""
+        read = slice(max(0, steps.start - self.reach), steps.stop + self.reach)
+        found = self._faults(X[read], None if seconds is None else seconds[read])
+        return Faults(
+            *(own[:, steps.start - read.start : steps.stop - read.start] for own in found)
+        )
+
+    def _faults(self, X: np.ndarray, seconds: np.ndarray | None) -> Faults:
+        values, clock = self.values(X), self.clock(seconds)
+        size, calm = np.zeros(values.shape, np.float32), np.ones(values.shape, np.float32)
+        is_off, is_stuck = np.zeros((2, *values.shape), bool)
+        found = Faults(values, values.copy(), size, is_off, is_stuck, calm)
+        for channel, baseline in enumerate(self.baselines):
+            if baseline:
+                own = baseline.read(values[channel], clock)
+                values[channel], size[channel] = own.plain, np.minimum(own.size, 1e15)
+                found.is_off[channel], found.is_stuck[channel] = own.is_off, own.is_stuck
+                calm[channel] = _BESIDE_A_BAND * own.calm * own.calm
+                found.mended[channel] = own.mended
+        return found
+
+    def values(self, X: np.ndarray) -> np.ndarray:
+        """(channels, steps): a copy of the readings, with each counter's increases."""
+        values = np.array(X.T, np.float64, order="C")
+        for channel in np.flatnonzero(self.is_counter):
+            values[channel] = _increases(values[channel])
+        return values
+
+    def clock(self, seconds: np.ndarray | None) -> Clock | None:
+        if not self.needs_times:
+            return None
+        if seconds is None:
+            raise ValueError("This was fitted with times, and follows the calendar: pass times.")
+        return Clock(seconds)
+
+
+def local_seconds(times: Any, n_steps: int) -> np.ndarray | None:
+    """The wall-clock ``times`` as seconds since 1970. Those with a zone are read in it."""
+    if times is None:
+        return None
+    zoned = getattr(times, "dt", times)  # pandas keeps a column's zone there
+    if getattr(zoned, "tz", None) is not None:
+        times = zoned.tz_localize(None)
+    times = np.asarray(times)
+    if times.dtype.kind not in "iuf":
+        times = (times.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    seconds: np.ndarray = times.astype(np.float64, copy=False)
+    if seconds.shape != (n_steps,):
+        raise ValueError(f"times has shape {seconds.shape}, but X has {n_steps:,} steps.")
+    if not (np.abs(seconds) < 1e12).all():
+        raise ValueError("times must be dates, or seconds since 1970, and none may be missing.")
+    return seconds
+
+
+def _counts(stretches: list[np.ndarray]) -> bool:
+    """A straight line that never restarts is a trend, and is better spoken of as one."""
+    if not all(is_counter(own) for own in stretches):
+        return False
+    steps = np.diff(stretches[0])
+    low, high = np.sort(steps)[[len(steps) // 20, -1 - len(steps) // 20]]
+    return bool(high - low > 1e-3 * high or (_increases(stretches[0])[1:] != steps).any())
+
+
+def _increases(totals: np.ndarray) -> np.ndarray:
+    """The first step, which has none, is given that of the second."""
+    increases = counter_increases(totals[1:], totals[:-1])
+    return np.concatenate([increases[:1], increases]) if len(increases) else np.zeros(1)

@@ -1,0 +1,50 @@
+"""Numbers such as -9999, which loggers write when they have no reading."""
+
+from __future__ import annotations
+
+import numpy as np
+
+BRIDGE = 512
+_NINES = [
+    (10**digits - 1) / 10**decimals for digits in range(3, 9) for decimals in range(digits - 2)
+]
+_INTEGER_LIMITS = [2**bits + less for bits in (15, 16, 31, 32) for less in (-1, 0)]
+_CODES = np.array(
+    sorted(sign * size for size in _NINES + _INTEGER_LIMITS for sign in (-1, 1)), float
+)
+
+
+def placeholders_in(values: np.ndarray) -> np.ndarray:
+    """The usual codes that recur far outside the range of the other values, however often.
+
+    >>> placeholders_in(np.array([3.0, -999, 5, 4, -999, -999, 6])).tolist()
+    [-999.0]
+    """
+    ordered = np.sort(values)
+    codes = _CODES[ordered.searchsorted(_CODES, "right") - ordered.searchsorted(_CODES) > 1]
+    others = ordered[~np.isin(ordered, codes)] if len(codes) else codes
+    if len(others) < 3:
+        return codes[:0]
+    low, high = others[[len(others) // 100, -1 - len(others) // 100]]
+    return codes[(codes < 2 * low - high) | (codes > 2 * high - low)] if high > low else codes[:0]
+
+
+def bridged(values: np.ndarray, is_unusable: np.ndarray, far: float | None = None) -> np.ndarray:
+    """Each unusable value takes the nearest usable one. Beyond ``BRIDGE`` steps it takes ``far``.
+
+    >>> bridged(np.array([1.0, 9, 9, 9, 5]), np.array([0, 1, 1, 1, 0], bool))
+    array([1., 1., 1., 5., 5.])
+    """
+    if not is_unusable.any():
+        return values
+    gaps = np.flatnonzero(is_unusable)
+    known = np.concatenate(
+        [[-2 * BRIDGE], np.flatnonzero(~is_unusable), [len(values) + 2 * BRIDGE]]
+    )
+    after = known.searchsorted(gaps)
+    nearest = known[after - (gaps - known[after - 1] <= known[after] - gaps)]
+    is_near, values = np.abs(nearest - gaps) <= BRIDGE, values.copy()
+    if far is not None:
+        values[gaps] = far
+    values[gaps[is_near]] = values[nearest[is_near]]
+    return values

@@ -1,0 +1,147 @@
+"""How far a channel may stray from its level, for how long, before that is a fault."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ._excursions import JUMP_SPAN, LEVEL, SIZE, WIDTH, mark_excursions, mark_shifts
+from ._limits import OFTEN, SIGMAS, recurring_limit, spread_of
+
+_SPACINGS = (1, 4, 16, 64, 256)
+# The row of the levels that stands for the channel's level: without what lasts up to 32 steps.
+_STEADY = 3
+# A change of level is a fault only if it is this share of what makes a briefer one so.
+_LEAST_SHIFT = 0.73
+# A level that a channel holds for this share of the time is one of its states.
+_STATE_SHARE = 0.05
+_WANDERING = 3
+
+
+def spacings_for(n_steps: int) -> Sequence[int]:
+    """Those that can tell a fault in a series of this length from its ordinary course."""
+    return [spacing for spacing in _SPACINGS if spacing == 1 or 8 * spacing <= n_steps]
+
+
+def steady_level(levels: np.ndarray) -> np.ndarray:
+    level: np.ndarray = levels[min(_STEADY, len(levels) - 1)]
+    return level
+
+
+def slow_level(levels: np.ndarray) -> np.ndarray:
+    return steady_level(levels[1:])
+
+
+def states_of(level: np.ndarray, width: float) -> np.ndarray:
+    """The values between which a level often jumps by more than ``width``; none if it does not."""
+    is_leap = np.abs(level[2:] - level[:-2]) > width
+    if np.count_nonzero(is_leap[1:] & ~is_leap[:-1]) < OFTEN:
+        return np.empty(0)
+    places = np.arange(_STATE_SHARE, 1 - _STATE_SHARE / 2, _STATE_SHARE) * len(level)
+    states: np.ndarray = np.sort(level)[places.astype(int)]
+    is_apart = np.diff(states).max() > 2 * width
+    return states if is_apart and in_states(level, states, width).mean() > 0.9 else np.empty(0)
+
+
+def in_states(series: np.ndarray, states: np.ndarray, width: np.ndarray | float) -> np.ndarray:
+    after = states.searchsorted(series).clip(1, len(states) - 1)
+    is_near: np.ndarray = np.abs(states[[after - 1, after]] - series).min(axis=0) <= width
+    return is_near
+
+
+class Tolerance(NamedTuple):
+    """The limits are in standard deviations of the noise."""
+
+    #: For the distance between each level and the next, and for a jump of the steady one.
+    limits: np.ndarray
+    jump_limit: float
+    #: The levels between which it often jumps, as a machine does between off and on; or none.
+    states: np.ndarray
+    #: The noise of all but the noisiest quarter of the steps.
+    usual_noise: float
+
+    @classmethod
+    def learn(cls, levels: np.ndarray, noise: np.ndarray, caution: float, mixed: bool) -> Tolerance:
+        n = levels.shape[1]
+        spacings = _SPACINGS[: len(levels) - 1]
+        fit = cls(np.zeros(len(spacings)), 0.0, np.empty(0), float(np.sort(noise)[3 * n // 4]))
+        noises = fit._noises(noise)
+        by_row = noises[np.minimum(np.arange(len(spacings)), 2)]
+        details = np.abs(levels[:-1] - levels[1:]) / by_row
+        # From the level some steps before, as at the end of a series, where nothing later helps.
+        drifts = np.abs(levels[:-1] - [_lagged(*pair) for pair in zip(levels[1:], spacings)])
+        # Quiet steps, such as the nights of solar power, say nothing of how far the others drift.
+        lively = slice(None) if 2 * noise.min() > fit.usual_noise else 2 * noise > fit.usual_noise
+        spreads = spread_of((drifts / by_row)[:, lively])
+        for row, spacing in enumerate(spacings):
+            # A spread that rests on few independent stretches is uncertain.
+            least = SIGMAS * max(spreads[row], not row) * (1 + OFTEN * spacing / n) * caution
+            least = max(least, _LEAST_SHIFT * fit.limits.max())
+            fit.limits[row] = recurring_limit(details[row], least, mixed)
+        if len(spacings) < _STEADY:
+            return fit
+        jumps = np.abs(levels[_STEADY] - _lagged(levels[_STEADY], 2 * JUMP_SPAN)) / noises[2]
+        least = max(SIGMAS * float(spread_of(jumps[lively])), fit.limits[_STEADY - 1])
+        fit = fit._replace(
+            jump_limit=recurring_limit(jumps, least, mixed, fit._horizon / JUMP_SPAN)
+        )
+        return fit._replace(states=states_of(levels[2], SIGMAS * fit.usual_noise))
+
+    def checked(self) -> Tolerance:
+        """Refuse a damaged state: the compiled loops check no bounds."""
+        if self.limits.ndim != 1 or not 0 < len(self.limits) <= len(_SPACINGS):
+            raise ValueError("its limits do not match its levels")
+        return self
+
+    @property
+    def spacings(self) -> Sequence[int]:
+        return _SPACINGS[: len(self.limits)]
+
+    @property
+    def wanders(self) -> bool:
+        """Whether its level ordinarily moves far more than its noise, as a price does."""
+        return bool(self.limits[-1] > _WANDERING * self.limits[0])
+
+    @property
+    def _horizon(self) -> int:
+        """How far a shift is followed: in a long series, just over a day of minutes."""
+        return 6 * self.spacings[-1]
+
+    @property
+    def reach(self) -> int:
+        """How many steps on either side the levels and the verdict can depend on."""
+        return 2 * self._horizon + 2 * sum(_SPACINGS[:_STEADY]) + 4 * JUMP_SPAN
+
+    def judge(self, levels: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The verdict on each step, with the rows of ``_excursions``, and whether it is a fault."""
+        n, noises = levels.shape[1], self._noises(noise)
+        verdict, marks = np.empty((3, n)), np.zeros(n, np.int8)
+        verdict[LEVEL], verdict[SIZE] = steady_level(levels), 0
+        np.multiply(noises[0], self.limits[:_STEADY].max(), out=verdict[WIDTH])
+        mark_excursions(
+            levels, np.array(self.spacings, np.int64), self.limits, noises, verdict, marks
+        )
+        if self.jump_limit:
+            limit = float(self.jump_limit)
+            mark_shifts(levels[: _STEADY + 1], limit, self._horizon, noises[2], verdict, marks)
+        return verdict, marks > 0
+
+    def _noises(self, noise: np.ndarray) -> np.ndarray:
+        """What counts for the first level, for the second, and for the slower ones.
+
+        A median takes on the noise of the steps that it spans, however quiet its own step is.
+        """
+        noises = np.empty((3, len(noise)))
+        noises[:2], noises[2] = noise, np.maximum(noise, self.usual_noise)
+        if noise.min() < self.usual_noise:
+            for row, spacing in enumerate(_SPACINGS[:2]):
+                around = np.minimum(maximum_filter1d(noise, 4 * spacing + 1), self.usual_noise)
+                np.maximum(noise, around, out=noises[row])
+        return noises
+
+
+def _lagged(series: np.ndarray, lag: int) -> np.ndarray:
+    """The series as it was ``lag`` steps before; at its start, as it is that much later."""
+    return np.concatenate([series[lag : 2 * lag], series[:-lag]])

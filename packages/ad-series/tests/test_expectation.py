@@ -1,0 +1,189 @@
+"""Expected values, the calendar, and flags that keep to a fault's own bounds."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+
+import ad_core
+from ad_series import AutoSeries, _base
+from ad_series._discords import _LAGS, _distances
+from ad_series._medians import cycle_medians, levels_of
+from ad_series._profile import Clock
+
+HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
+MONDAY = np.datetime64("2023-01-02T00:00")
+
+
+@pytest.fixture(params=[0, 1])
+def random(request):
+    return np.random.RandomState(request.param)
+
+
+def wave(random, n=2400):
+    return 50 + 10 * np.sin(np.arange(n) * np.pi / 12) + random.randn(n)
+
+
+def events(values, step=None):
+    times = None if step is None else MONDAY + step * np.arange(len(values))
+    found = AutoSeries().fit(values, times=times).events(values, times)
+    return [(event.kind, event.first, event.last) for event in found]
+
+
+@pytest.mark.parametrize("step", [None, HOUR])
+def test_faults_neither_hide_each_other_nor_smear(random, step):
+    values = wave(random)
+    values[[0, 400, -1]] += 15
+    values[420] = -1e7
+    values[700:730] -= 12
+    values[1200:1500] = values[1200]
+    values[1900:1903] -= 20
+    assert events(values, step) == [
+        ("spike", 0, 0),
+        ("spike", 400, 400),
+        ("dip", 420, 420),
+        ("shift", 700, 729),
+        ("stuck", 1200, 1499),
+        ("dip", 1900, 1902),
+        ("spike", 2399, 2399),
+    ]
+
+
+@pytest.mark.parametrize("share", [0.03, 0.25])
+def test_placeholders_are_flagged_however_many(random, share):
+    values, is_bad = wave(random), random.rand(2400) < share
+    values[is_bad] = -999
+    assert (AutoSeries().fit(values).is_anomaly(values) == is_bad).all()
+
+
+@pytest.mark.parametrize(("stop", "last"), [(1500, 1499), (2400, 807)], ids=["ends", "stays"])
+def test_a_long_shift_is_one_event(random, stop, last):
+    values = wave(random)
+    values[800:stop] += 12
+    assert events(values) == [("shift", 800, last)]
+
+
+def test_the_band_holds_the_truth_and_follows_the_noise(random):
+    hours = np.arange(24 * 60)
+    truth = 30 + 1500 * np.clip(np.sin((hours % 24 - 6) / 18 * np.pi), 0, None) ** 2
+    values = random.poisson(truth).astype(float)
+    values[24 * 30 + 3] = 150
+    times = MONDAY + HOUR * hours
+    detector = AutoSeries().fit(values, times=times)
+    band = detector.band(values, times)
+    assert np.median(np.abs(band.expected[:, 0] / truth - 1)) < 0.08
+    widths = (band.high - band.low)[:, 0]
+    assert np.median(widths[15::24]) > 4 * np.median(widths[3::24])
+    assert np.flatnonzero(detector.train_scores_ > 1).tolist() == [24 * 30 + 3]
+
+
+@pytest.mark.parametrize("roll", ["raise", "backward"], ids=["month end", "last working day"])
+def test_month_ends_are_expected_and_missed(random, roll):
+    days = np.arange("2022-01-01", "2024-01-01", dtype="datetime64[D]")
+    ends = np.arange("2022-02", "2024-02", dtype="datetime64[M]").astype("datetime64[D]") - 1
+    ends = ends if roll == "raise" else np.busday_offset(ends, 0, roll)
+    values = random.normal(1000, 40, len(days)) * np.linspace(1, 2, len(days))
+    values[np.isin(days, np.delete(ends, 15))] *= 3
+    found = AutoSeries().fit(values, times=days).events(values, days)
+    assert [(event.kind, days[event.first]) for event in found] == [("dip", ends[15])]
+
+
+def test_working_days_match_numpys():
+    days = np.arange("2023-01-01", "2025-01-01", dtype="datetime64[D]")
+    clock, months = Clock(days.astype(float) * 86_400), days.astype("datetime64[M]")
+    since = np.busday_count(months.astype(days.dtype), days)
+    until = np.busday_count(days + 1, (months + 1).astype(days.dtype))
+    for name, count in (("first working days", since), ("last working days", until)):
+        assert (clock.kinds(name) == np.where(np.is_busday(days), count.clip(0, 3), 3)).all()
+
+
+def test_a_daily_batch_is_expected(random):
+    values = random.poisson(5, 96 * 28).astype(float)
+    values[30::96] += random.poisson(300, 28)
+    values[2000] += 300
+    assert events(values, HOUR.astype("timedelta64[m]") / 4) == [("spike", 2000, 2000)]
+
+
+def test_a_counter_is_judged_by_its_rate(random):
+    added = random.poisson(400, 2400)
+    added[1500:1512] = 0
+    total = np.concatenate([part.cumsum() for part in np.split(added, [700, 2000])])
+    assert events(total) == [("stuck", 1500, 1511)]
+
+
+@pytest.mark.parametrize("shape", ["walk", "growth", "on and off", "sparse counts"])
+@pytest.mark.parametrize("training", ["mixed", "clean"])
+def test_a_clean_series_goes_on(shape, training):
+    shares = []
+    for random in map(np.random.RandomState, range(4)):
+        noise = random.randn(3000)
+        values = {
+            "walk": noise.cumsum(),
+            "growth": np.exp(np.arange(3000) / 1500) * (1 + 0.05 * noise),
+            "on and off": 50 * (np.cumsum(random.rand(3000) < 1 / 60) % 2) + noise,
+            "sparse counts": random.poisson(0.05, 3000),
+        }[shape]
+        detector = AutoSeries(training=training).fit(values[:2000])
+        shares.append(detector.is_anomaly(values)[2000:].mean())
+    assert np.mean(shares) <= 0.005
+
+
+def test_an_odd_beat_in_a_rhythm_that_varies(random):
+    pace = 1 + 0.015 * lfilter([1], [1, -0.99], random.randn(12_000))
+    phase = np.cumsum(pace / 90)
+    late = np.where(phase.astype(int) == 70, 0.2, 0)
+    values = np.exp(-(((phase % 1 - 0.3) / 0.04) ** 2)) + 0.02 * random.randn(12_000)
+    values += 0.4 * np.exp(-(((phase % 1 - 0.6 - late) / 0.08) ** 2))
+    detector = AutoSeries().fit(values)
+    assert "discord" in detector.view_scores(values)
+    assert abs(phase[detector.train_scores_.argmax()] - 70.6) < 1
+
+
+def test_times_survive_blocks_and_saved_state(monkeypatch):
+    values, times = wave(np.random.RandomState(0), 40_000), MONDAY + HOUR * np.arange(40_000)
+    values[9000:9700] += 9
+    values[20_000:21_500] = values[20_000]
+    detector = AutoSeries().fit(values, times=times)
+    monkeypatch.setattr(_base, "_BLOCK_STEPS", 1)
+    assert detector._block_steps(1) < len(values)
+    restored = ad_core.restore(detector.export_state())
+    assert_allclose(restored.anomaly_score(values, times), detector.train_scores_, atol=1e-6)
+
+
+def test_bad_times_are_refused():
+    values, times = wave(np.random.RandomState(0), 500), MONDAY + HOUR * np.arange(500)
+    detector = AutoSeries().fit(values, times=times)
+    missing = np.where(np.arange(500) == 7, np.datetime64("NaT", "m"), times)
+    for bad, complaint in ((None, "pass times"), (times[1:], "500 steps"), (missing, "missing")):
+        with pytest.raises(ValueError, match=complaint):
+            detector.anomaly_score(values, bad)
+
+
+@pytest.mark.parametrize("n", [1, 3, 20, 101])
+def test_the_medians_match_their_definitions(n):
+    series = np.random.RandomState(n).randn(n)
+    fine, coarse = levels_of(series, [1, 4])[1:]
+    if n > 8:
+        for found, source, gap in ((fine, series, 1), (coarse, fine, 4)):
+            padded = np.pad(source, 2 * gap, "reflect")
+            assert_allclose(found, np.median([padded[k * gap :][:n] for k in range(5)], axis=0))
+    for step, found in enumerate(cycle_medians(series, 7)):
+        votes = np.sort(series[step % 7 :: 7][max(step // 7 - 3, 0) : step // 7 + 4])
+        assert found == np.clip(series[step], votes[(len(votes) - 1) // 2], votes[len(votes) // 2])
+
+
+def test_discords_match_all_correlations():
+    series = np.random.RandomState(0).randn(1200).cumsum() / 10
+    windows = np.array([series[start : start + 40] for start in range(1161)])
+    apart = np.abs(np.arange(1161)[:, None] - np.arange(1161))
+    best = np.where((apart >= 20) & (apart < _LAGS), np.corrcoef(windows), 0).max(axis=1)
+    assert_allclose(_distances(series, 40, 1e-9), 1 - best, atol=0.01)
+
+
+def test_habits_are_no_faults(random):
+    late_start = np.r_[np.zeros(1500), 100 + random.randn(1500)]
+    assert np.count_nonzero(AutoSeries().fit(late_start).train_scores_[:1490] > 1) == 0
+    set_points = np.repeat(random.uniform(0, 300, 30), 700) + random.randn(21_000)
+    assert np.mean(AutoSeries().fit(set_points).train_scores_ > 1) < 0.01
+    bursts = random.randn(4000) + (random.rand(4000) < 0.04) * 10 ** random.uniform(2, 4, 4000)
+    assert np.mean(AutoSeries().fit(bursts).train_scores_ > 1) < 0.005
