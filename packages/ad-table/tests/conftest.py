@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import ad_table
+from ad_table._checks import registry
 from ad_table._io.listing import Listing
 from ad_table._io.opening import Batching, opened_input
 
@@ -57,6 +58,13 @@ def read_table():
             return dataset.whole
 
     return read_table
+
+
+@pytest.fixture
+def no_cell_checks(monkeypatch):
+    """For a test of the detector's own scores and words, which a faulty cell would overrule."""
+    kept = [c for c in registry.CHECKS if c.__name__ in ("GroupSize", "RareValues")]
+    monkeypatch.setattr(registry, "CHECKS", kept)
 
 
 @pytest.fixture

@@ -219,6 +219,7 @@ def test_bad_sizes_are_refused(payments, option):
 
 
 @pytest.mark.parametrize("most_values", [500_000, 1000])
+@pytest.mark.usefixtures("no_cell_checks")
 def test_categories_are_counted_in_all_the_rows(sorted_rows, monkeypatch, tmp_path, most_values):
     monkeypatch.setattr(counts, "_MOST_VALUES", most_values)
     rng = np.random.default_rng(0)

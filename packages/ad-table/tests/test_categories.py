@@ -30,6 +30,7 @@ def test_minorities_are_not_anomalies_and_none_is_a_value(cells):
     assert uses[4] == ("boolean", "", 0)
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_a_rare_value_is_flagged_and_named(cells):
     cells["damage"][5] = "Minr"
     top = detect(pl.DataFrame(cells)).suspects[0]
@@ -37,6 +38,7 @@ def test_a_rare_value_is_flagged_and_named(cells):
     assert top.reason.startswith("damage Minr is rare (1 of 1,500 rows)")
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_two_ordinary_values_that_never_meet_are_both_named(cells):
     cells["city"][5], cells["country"][5] = "Bonn", "IT"
     top = detect(pl.DataFrame(cells)).suspects[0]
@@ -67,6 +69,7 @@ def test_case_spaces_and_types_do_not_make_new_values(cells):
     assert_array_equal(detect(frame).scores, expected)
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_an_empty_cell_is_a_gap_and_no_finding(cells):
     cells["damage"][5], cells["city"][6] = "", None
     result = detect(pl.DataFrame(cells))

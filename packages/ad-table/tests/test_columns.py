@@ -49,6 +49,7 @@ MEASUREMENTS = {
 
 
 @pytest.mark.parametrize("name", NOT_MEASUREMENTS)
+@pytest.mark.usefixtures("no_cell_checks")
 def test_a_column_that_measures_nothing_changes_no_score(name):
     result = detect(BASE.with_columns(pl.Series(name, NOT_MEASUREMENTS[name])))
     assert_array_equal(result.scores, detect(BASE).scores)

@@ -50,7 +50,8 @@ def test_each_partition_is_computed_once(payments):
     frame = dd.from_map(read, range(0, 3000, 500), meta=theirs[:0])
     scored = detect(frame.assign(items=frame["items"] - frame["items"].mean())).frame.compute()
     assert len(reads) <= 12  # once for the mean, once for the rows
-    assert scored.nsmallest(3, "anomaly_rank")["fraud"].all()
+    is_whole = scored["amount"].notna() & (scored["amount"] != "pending")
+    assert scored[is_whole].nsmallest(3, "anomaly_rank")["fraud"].all()
 
 
 def test_a_partition_that_comes_again_in_another_order_is_refused(payments):

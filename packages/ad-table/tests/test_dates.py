@@ -96,7 +96,8 @@ def cells():
         ((2024, 3, 3, 10), (2024, 3, 8), "ordered 2024-03-03 10:00 is a Sunday, which is rare"),
         ((2024, 3, 4, 3), (2024, 3, 8), "ordered 2024-03-04 03:00 is at a rare hour"),
         ((2042, 3, 4, 10), (2042, 3, 8), "is late (typically 2024-0"),
-        ((2024, 3, 4, 10), (2024, 2, 8), "days from ordered to delivered -25.4"),
+        ((2024, 3, 4, 10), (2024, 4, 8), "days from ordered to delivered 34.58"),
+        ((2024, 3, 4, 10), (2024, 2, 8), "ordered 2024-03-04 10:00:00 is after delivered"),
     ],
 )
 def test_odd_dates_are_flagged_and_named(cells, ordered, delivered, reason):
@@ -107,6 +108,7 @@ def test_odd_dates_are_flagged_and_named(cells, ordered, delivered, reason):
     assert result.flags.mean() < 0.01
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_text_gives_the_scores_of_typed_dates_and_a_stray_is_reported(cells):
     cells["ordered"][5] = None
     typed = pl.DataFrame(cells)

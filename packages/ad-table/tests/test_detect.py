@@ -28,6 +28,7 @@ def with_column(rows, name, cells):
     return [[*row, cell] for row, cell in zip(rows, [name, *cells], strict=True)]
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_the_default_is_auto_and_plain_numbers_reach_it_unchanged(rows, save):
     clean = detect(save(rows), ignore="shop")
     detector, scores = fitted_on(numbers(rows), "auto")
@@ -37,6 +38,7 @@ def test_the_default_is_auto_and_plain_numbers_reach_it_unchanged(rows, save):
     assert_array_equal(order, np.argsort(-clean.scores, kind="stable"))
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_detector_and_settings_reach_the_detector(rows, save):
     result = detect(save(rows), detector="mahalanobis", set={"robust": True}, ignore="shop")
     robust = ad_core.create("mahalanobis", robust=True)
@@ -159,6 +161,7 @@ def test_a_second_column_of_the_labels_name_does_not_leak(rows, save, clean):
     assert_array_equal(detect(save(twice), truth="y").scores, clean.scores)
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_known_rows_teach_but_are_neither_listed_nor_graded(rows, save):
     known, truth = np.arange(60) == 7, np.isin(np.arange(60), [7, 20])
     path = save(with_column(with_column(rows, "k", known.astype(int)), "y", truth.astype(int)))
@@ -210,6 +213,7 @@ def test_pandas_columns_named_by_numbers_or_like_ours(rows):
     assert result.grade.auroc == 1
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_train_rows_are_all_that_is_learned_from():
     values = np.random.default_rng(0).normal(size=(400, 2))
     values[200:, 0] += 12  # half of the rows: no anomaly, unless the first half is the norm

@@ -85,6 +85,7 @@ def test_a_cent_off_a_fixed_price_is_no_anomaly(sales):
     assert not detect(pl.DataFrame(sales), by="product").flags[fixed].any()
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_a_tiny_or_missing_group_is_judged_against_the_whole(sales):
     sales["product"][:3] = "new", "other", None
     sales["value"][1] = 1e12

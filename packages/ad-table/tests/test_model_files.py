@@ -74,7 +74,7 @@ def test_next_years_file_is_ordinary_but_for_what_is_wrong_in_it(saved):
     frame[0, "city"], frame[1, "items"], frame[2, "product"] = "Rome", None, "p9"
     frame[3, "amount"] = frame[3, "amount"] * 10
     result = score(saved[0], frame)
-    assert result.flags[:4].tolist() == [True, False, False, True]
+    assert result.flags[:4].tolist() == [True, True, False, True]
     assert result.flags[4:].mean() < 0.02
     assert result.frame["reason"][0].startswith("city Rome was not seen in training")
     assert result.threshold == saved[1].threshold

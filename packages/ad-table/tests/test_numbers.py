@@ -91,6 +91,7 @@ def test_one_telling_cell_in_a_long_column_is_found():
 
 
 @pytest.mark.parametrize("word", ["pending", "12k", "#DIV/0!", "inf", "1e300"])
+@pytest.mark.usefixtures("no_cell_checks")
 def test_a_stray_word_is_a_reported_gap(rows, save, word):
     rows[3][3] = ""
     with_gap = detect(save(rows))

@@ -55,6 +55,7 @@ def test_every_reason_says_something(width):
     assert not reasons.str.contains("for this row|stands out").any()
 
 
+@pytest.mark.usefixtures("no_cell_checks")
 def test_a_small_value_in_a_wide_column_keeps_its_digits():
     rng = np.random.default_rng(0)
     size = rng.lognormal(3, 3, 3000)

@@ -36,6 +36,7 @@ def detect(
     ignore: Names = (),
     use: Names = (),
     by: Names = (),
+    rules: str | Iterable[str] = (),
     known: str | None = None,
     truth: str | None = None,
     time: str | None = None,
@@ -58,8 +59,9 @@ def detect(
 ) -> Result:
     """Score every row of a file, a folder, a glob, or a pandas, polars or Dask frame.
 
-    It finds rows whose numbers, categories or dates are rare or do not fit together. It sees
-    nothing in ids and free text; ``Result.columns`` says how each column was used.
+    It finds rows whose numbers, categories or dates are rare or do not fit together, and broken
+    rules, misspellings, odd formats, blanks, placeholders and duplicates. ``Result.columns`` says
+    how the detector used each column.
 
     The keywords are the options of ``ad detect``. A mistake in them or in the data raises
     ``InputError``.
@@ -77,6 +79,7 @@ def detect(
     use : ``"COL"`` to use a column that was left out, or ``"COL=number"``, ``"COL=category"``
         or ``"COL=date"`` to say how.
     by : columns that name a row's group, against which it is judged.
+    rules : SQL expressions that each row must keep, such as ``"total = net + tax"``.
     known : ``"COL"`` or ``"COL=VALUE"``, which marks confirmed anomalies to learn from.
     truth : likewise, for labels that only grade the result.
     time : the column that makes the rows a time series.
@@ -118,7 +121,8 @@ def detect(
         if known and estimator.kind != "labelled":
             note = f"{name} does not learn from the --known rows; they are only left unlisted"
             sample.notes.append(note)
-        scorer = fit_and_score(sample, estimator, train_rows)
+        declared = [rules] if isinstance(rules, str) else list(rules)
+        scorer = fit_and_score(sample, estimator, train_rows, declared)
         return _written(Result(name, settings, scorer, listing), destinations)
 
 

@@ -56,6 +56,13 @@ def add_to(commands: Any) -> None:
 
     add = add_column_options(parser).add_argument
     add(
+        "--rule",
+        dest="rules",
+        metavar="SQL",
+        action="append",
+        help='flag the rows that break a rule, such as "total = net + tax"; repeat for more',
+    )
+    add(
         "--known",
         metavar="COL[=VALUE]",
         action=Once,

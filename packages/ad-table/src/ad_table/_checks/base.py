@@ -4,8 +4,8 @@ All checks score on one scale: 0 is nothing to say, and above 1 earns a flag. A 
 not depend on the other rows in hand, since those differ from one pass to the next.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ class Training:
     all_rows : passes over all the training rows.
     counts : their categories and groups, if ``sample`` is only some of them.
     encoder : how the numbers reach the detector.
+    rules : those that the user has declared.
     """
 
     sample: Partition
@@ -36,6 +37,7 @@ class Training:
     all_rows: Partitions
     counts: ValueCounts | None
     encoder: Encoder
+    rules: Sequence[str] = ()
 
     @property
     def is_sample(self) -> bool:
@@ -64,6 +66,8 @@ class Explanation:
     scores: np.ndarray
     describe: Callable[[int, list[int]], dict[int, Wording]]
     points_at_cells: bool = False
+    #: As in ``Findings``, by the number of each finding that has any.
+    suspects: dict[int, Sequence[str]] = field(default_factory=dict)
 
 
 class Check:
@@ -93,6 +97,8 @@ class Findings:
 
     ``rows`` are distinct positions in the partition. ``describe(row)`` gives the expected value,
     if there is one, and the message. It is called only for the rows that get a reason.
+    If another finding in one of the ``suspects`` columns would explain this one, as a misspelt
+    city explains why it does not go with its state, then only that one is listed.
     """
 
     kind: str
@@ -100,6 +106,7 @@ class Findings:
     rows: np.ndarray
     scores: np.ndarray | float
     describe: Callable[[int], tuple[str | None, str]]
+    suspects: Sequence[str] = ()
 
 
 class CellCheck(Check):
@@ -127,4 +134,5 @@ class CellCheck(Check):
             scores,
             lambda row, chosen: {n: Wording(each[n].kind, *each[n].describe(row)) for n in chosen},
             points_at_cells=True,
+            suspects={n: found.suspects for n, found in enumerate(each) if found.suspects},
         )

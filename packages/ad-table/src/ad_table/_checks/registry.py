@@ -1,14 +1,43 @@
 """The checks that every table gets, beside its detector."""
 
 import ad_core
-from ad_table._checks import group_size, rarity
+from ad_table._checks import (
+    constants,
+    declared,
+    dependencies,
+    duplicates,
+    extremes,
+    formats,
+    formulas,
+    group_size,
+    missing,
+    order,
+    parts,
+    placeholders,
+    rarity,
+    spelling,
+    strays,
+)
 from ad_table._checks.base import Check
 from ad_table._errors import InputError
 from ad_table._saved import RECORD_NAMES
 
 CHECKS: list[type[Check]] = [
+    declared.DeclaredRules,
     group_size.GroupSize,
     rarity.RareValues,
+    strays.StrayCells,
+    missing.Missing,
+    placeholders.Placeholders,
+    extremes.Extremes,
+    constants.Constants,
+    spelling.Spelling,
+    formats.Formats,
+    formulas.Formulas,
+    order.Order,
+    parts.Parts,
+    dependencies.Dependencies,
+    duplicates.Duplicates,
 ]
 
 

@@ -8,9 +8,11 @@ import polars as pl
 
 import ad_core
 from ad_table._checks.base import CellCheck, Check, Explanation, Training, Wording
+from ad_table._checks.blame import drop_explained
 from ad_table._checks.detector.check import DetectorCheck
 from ad_table._checks.findings import MOST_IN_A_REASON, findings_frame
 from ad_table._checks.registry import all_checks
+from ad_table._checks.scale import CERTAIN
 from ad_table._features.rarity import soft_maximum
 from ad_table._features.relations import largest_in_rows
 from ad_table._saved import saved
@@ -18,16 +20,23 @@ from ad_table._schema.partition import Partition, Partitions
 
 _BLOCK_CELLS = 1 << 20
 _NOTHING = Wording("combination", None, "no single value stands out")
+# Bounds on the detector's score that 2 stands for. The rarest category scores nearly 8.
+_FARTHEST = 16, 1_000
 
 
-@saved("table model", "detector", "checks", "threshold")
+@saved("table model", "detector", "checks", "threshold", "stretch")
 @dataclass(frozen=True)
 class TableModel:
-    """Scores and ``threshold`` are on the detector's scale."""
+    """Scores and ``threshold`` are on the detector's scale.
+
+    That scale has no top, while 2 among findings means certainly wrong. So a cell check's score
+    above 1 is raised to the power ``stretch``, which puts 2 beyond every training row.
+    """
 
     detector: DetectorCheck
     checks: list[Check]
     threshold: float
+    stretch: float = 1.0
 
     @classmethod
     def learn(cls, detector: ad_core.Detector, training: Training) -> "TableModel":
@@ -36,25 +45,33 @@ class TableModel:
             detector.set_params(contamination="auto")  # a share must not change the ranking
         fitted = DetectorCheck.fit(detector, training)
         own = detector.threshold_
-        return cls(fitted, checks, max(own, fitted.centre + fitted.unit) if checks else own)
+        threshold = max(own, fitted.centre + fitted.unit) if checks else own
+        farthest = (detector.train_scores_.max() - fitted.centre) / fitted.unit
+        return cls(fitted, checks, threshold, float(np.log2(np.clip(farthest, *_FARTHEST))))
 
     def bind(self, partitions: Partitions) -> "TableModel":
         return replace(self, checks=[check.bind(partitions) for check in self.checks])
 
     def score(self, rows: Partition, trained: np.ndarray | None = None) -> np.ndarray:
         """The detector's scores, raised where another check says more. The others stay exact."""
-        scores, centre, unit = (
-            self.detector.score(rows, trained),
-            self.detector.centre,
-            self.detector.unit,
+        scores = self.detector.score(rows, trained)
+        centre, unit = self.detector.centre, self.detector.unit
+        others = np.column_stack(
+            [np.empty((len(rows), 0))]
+            + [check.score(rows) for check in self.checks if not isinstance(check, CellCheck)]
         )
-        others = np.column_stack([np.empty((len(rows), 0)), *(c.score(rows) for c in self.checks)])
         at = np.flatnonzero(others.any(axis=1))
         own, other = (scores[at] - centre) / unit, soft_maximum(others[at])
         raised = soft_maximum(np.column_stack([np.maximum(own, 0), other]))
         # Very ordinary numbers offset weak evidence, but not any that earns a flag.
         raised += np.minimum(own, 0) * np.maximum(1 - other, 0)
         scores[at] = centre + unit * raised
+
+        at, found = self._cell_scores(rows)
+        own = (scores[at] - centre) / unit
+        found = found ** np.where(found > 1, self.stretch, 3)  # a weak one counts for little
+        raised = _joined(np.column_stack([np.maximum(own, 0), found]))
+        scores[at] = centre + unit * (raised + np.minimum(own, 0) * np.maximum(1 - found, 0))
         return scores
 
     def suspects(self, rows: Partition) -> np.ndarray:
@@ -62,6 +79,12 @@ class TableModel:
         rows = rows.take(rows.judged)
         each = [check.score(rows) > 0 for check in self.checks if isinstance(check, CellCheck)]
         return np.asarray(rows.positions[np.any([np.zeros(len(rows), bool), *each], axis=0)])
+
+    def _cell_scores(self, rows: Partition) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that any cell check has something against, and how much."""
+        each = [check.score(rows) for check in self.checks if isinstance(check, CellCheck)]
+        at = np.flatnonzero(sum(each, np.zeros(len(rows))))
+        return at, _joined(np.column_stack([np.zeros(len(at)), *(scores[at] for scores in each)]))
 
     def findings(self, rows: Partition) -> pl.DataFrame:
         """At least one for each row, and for each cell only the strongest."""
@@ -87,7 +110,20 @@ class TableModel:
         return totals
 
     def _explain(self, rows: Partition) -> list[Explanation]:
-        return [check.explain(rows) for check in (self.detector, *self.checks)]
+        """All on the scale of findings."""
+        explanations = [check.explain(rows) for check in (self.detector, *self.checks)]
+        for n, each in enumerate(explanations):
+            if not each.points_at_cells and self.stretch > 1:
+                shrunk = np.clip(each.scores, 1, CERTAIN**self.stretch) ** (1 / self.stretch)
+                explanations[n] = replace(each, scores=np.minimum(each.scores, shrunk))
+        drop_explained(explanations)
+        return explanations
+
+
+def _joined(scores: np.ndarray) -> np.ndarray:
+    """A row with several findings ranks higher, but weak ones never add up to a flag."""
+    top = scores.max(axis=1)
+    return np.asarray(top + (soft_maximum(scores) - top) * np.where(top > 1, 1, 1 - top))
 
 
 def _strongest(explanations: list[Explanation], positions: list[int]) -> list[tuple[Any, ...]]:

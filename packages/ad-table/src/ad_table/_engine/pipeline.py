@@ -1,5 +1,6 @@
 """The order of the steps, from an opened input to its scores: for a new fit, or a saved model."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -30,17 +31,21 @@ from ad_table._series.ordering import are_dates
 from ad_table._wording import counted, quoted
 
 
-def fit_and_score(sample: Sample, detector: ad_core.Detector, train_rows: int | None) -> Scorer:
+def fit_and_score(
+    sample: Sample, detector: ad_core.Detector, train_rows: int | None, rules: Sequence[str] = ()
+) -> Scorer:
     share = getattr(detector, "contamination", "auto")
     share = None if isinstance(share, str) else share
     check_rows(sample.rows)
     ad_core.report_progress("fitting", 0, 1)
     if detector.kind == "series":
+        if rules:
+            raise InputError("--rule judges the rows of a table, so it cannot go with a series")
         sample = _with_every_series(sample.viewed_as(sample.cells))
         fitter = Fitter(detector, are_dates(sample.rows), train_rows)
         return SeriesScorer(sample, fitter, share)
     sample, order, training = prepare(sample, detector.kind == "labelled", train_rows)
-    model = TableModel.learn(detector, training)
+    model = TableModel.learn(detector, replace(training, rules=rules))
     if not getattr(detector, "has_pattern_", True):
         sample.notes.append("the --known rows show no common pattern, so few rows are flagged")
     sampled = len(order) if training.is_sample else None

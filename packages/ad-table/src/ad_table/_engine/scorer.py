@@ -124,7 +124,7 @@ class Scorer(ABC):
         for number, findings in enumerate(self.findings(positions)):
             remarks, reasons = self._remarks.one(number), reasons_of(findings)
             both = remarks.keys() & reasons.keys()
-            yield remarks | reasons | {row: f"{remarks[row]}; {reasons[row]}" for row in both}
+            yield remarks | reasons | {row: _joined(remarks[row], reasons[row]) for row in both}
 
     def _rank(self, scored: Iterable[ScoredPartition], share: float | None, own: float) -> None:
         """The threshold is the model's ``own``, or flags a ``share`` of all the rows."""
@@ -146,3 +146,8 @@ class Scorer(ABC):
 
     def _kept(self, number: int) -> pl.DataFrame:
         return pl.concat([findings_frame(), *self._findings.all(number)])
+
+
+def _joined(remark: str, reason: str) -> str:
+    """A stray cell is remarked on even if no check finds it. If one does, it is named once."""
+    return "; ".join([*(part for part in remark.split("; ") if part not in reason), reason])

@@ -14,6 +14,8 @@ _ID_ENDINGS = re.compile(
 )
 # As numbers these measure nothing. As text they are ordinary categories, such as country codes.
 _CODE_ENDINGS = ("code", "ean", "postcode", "sku", "zip", "zipcode")
+# The ends of names such as "CARDNUM", which count only together with the values.
+_CODE_HINTS = ("code", "nbr", "num", "zip")
 _DATE_ENDINGS = ("date", "datetime", "timestamp")
 
 
@@ -68,9 +70,12 @@ def why_not_a_measurement(
         return "a row counter" if steps[0] == 1 or not in_series else None
     if sample is not None and _has_leading_zeros(sample):
         return "codes with leading zeros"
-    if not in_series and _repeats_too_little(values):
+    if in_series:
+        return None
+    distinct, counts = np.unique(values, return_counts=True)
+    if _repeats_too_little(distinct, len(values)):
         return "ids: whole numbers that hardly ever repeat"
-    return None
+    return "codes, not quantities" if _are_codes(name, distinct, counts) else None
 
 
 def _all_whole(values: np.ndarray) -> bool:
@@ -83,14 +88,13 @@ def _has_leading_zeros(sample: pl.Series) -> bool:
     return 20 * int(padded.sum()) > len(sample)
 
 
-def _repeats_too_little(values: np.ndarray) -> bool:
+def _repeats_too_little(distinct: np.ndarray, rows: int) -> bool:
     """Measured whole numbers that lie close together must often coincide; ids never do.
 
     This finds counters that were shuffled, filtered or stepped by ten, whatever their name, and
     spares a sorted column of amounts.
     """
-    distinct = np.unique(values)
-    if len(distinct) < max(10, 0.9 * len(values)):
+    if len(distinct) < max(10, 0.9 * rows):
         return False
     low, high = distinct[0], distinct[-1]
     if low >= 1e8 and len(f"{low:.0f}") == len(f"{high:.0f}"):
@@ -99,5 +103,37 @@ def _repeats_too_little(values: np.ndarray) -> bool:
         return False
     steps = np.diff(distinct).astype(np.int64)
     # Scattered at random, a value meets another with odds of about 0.35 / the median step.
-    expected_repeats = 0.35 * len(values) * np.gcd.reduce(steps) / np.median(steps)
-    return bool(expected_repeats >= 7 and len(values) - len(distinct) <= expected_repeats / 10)
+    expected_repeats = 0.35 * rows * np.gcd.reduce(steps) / np.median(steps)
+    return bool(expected_repeats >= 7 and rows - len(distinct) <= expected_repeats / 10)
+
+
+def _are_codes(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Card, merchant and zip numbers: long, of one length, not round, and each used again.
+
+    So is a monthly salary. But codes are also handed out in blocks, or from all of their range,
+    where quantities thin out smoothly on both sides.
+    """
+    if len(distinct) < 10 or distinct[0] < 0 or np.mean(counts > 1) < 0.3:
+        return False
+    if np.mean(distinct % 10 == 0) > 0.6 or np.mean(distinct % 100 == 99) > 0.3:
+        return False
+    low, middle, high = np.quantile(distinct, [0.1, 0.5, 0.9])
+    if low >= 1_000 and len(distinct) >= 20 and name.lower().endswith(_CODE_HINTS):
+        return True
+    digits = np.floor(np.log10(np.maximum(distinct, 1))) + 1
+    length = np.floor(np.log10(max(middle, 1))) + 1
+    # A long code may have lost a leading zero or two.
+    if length < 5 or np.mean((digits <= length) & (digits >= length - 2 * (length > 8))) < 0.85:
+        return False
+    if length > 8:
+        return True
+    # A measured value is seen about as often as the next one up.
+    seen, steps = np.minimum(counts, 5), np.diff(distinct).astype(np.int64)
+    beside = (seen[1:] * seen[:-1])[steps == np.gcd.reduce(steps)].sum()
+    if (seen * (seen - 1)).sum() < 1.5 * beside:
+        return False
+    inner = steps[len(steps) // 10 : -len(steps) // 10]
+    in_blocks = len(inner) >= 20 and inner.mean() > 3 * np.median(inner)
+    top = 10**length
+    fills_range = digits.min() == length and low < 0.3 * top < middle and high > 0.8 * top
+    return bool(in_blocks or fills_range or high - low < middle / 1_000)

@@ -11,6 +11,7 @@ import polars as pl
 from ad_table._io.dataset import Dataset, on_batch
 from ad_table._io.table import Table
 from ad_table._schema.cells import Cells, Schema
+from ad_table._schema.columns import Columns
 from ad_table._schema.kinds import Style
 from ad_table._schema.labels import LabelColumns, Labels
 from ad_table._schema.skipped_rows import Skip, empty_rows
@@ -49,6 +50,11 @@ class Partition:
     @cached_property
     def judged(self) -> np.ndarray:
         return np.asarray(self.skips == 0)
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The same cells, column by column."""
+        return Columns(self.table, self.cells, self.uses)
 
     @property
     def positions(self) -> np.ndarray:
@@ -172,6 +178,11 @@ class Partitions:
         if self.whole is not None:
             return self.whole.take(positions)
         return self.parser.parse(self.dataset.take(positions))
+
+    @cached_property
+    def first_rows(self) -> Partition:
+        """Enough rows to tell what holds for the input as a whole."""
+        return self.take(np.arange(min(self.dataset.rows, 1_000)))
 
     @property
     def time(self) -> str | None:

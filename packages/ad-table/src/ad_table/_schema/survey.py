@@ -22,7 +22,8 @@ from ad_table._wording import counted, quoted
 
 _USED_ROLES = ("number", "category", "boolean", "date", "group", "time")
 _ROWS_WORTH_THREADS = 20_000
-_CONSTANT = "one value throughout"
+#: Why a column with one value is left out.
+CONSTANT = "one value throughout"
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ",", None: None}
 
 
@@ -194,7 +195,7 @@ class _Reader:
                     ColumnUse(name, "other", "no readable numbers" if strays else "empty")
                 )
             if self._is_idle(name, present.min() == present.max()):
-                return _Reading(ColumnUse(name, "other", _CONSTANT, 0, len(rows)), strays=strays)
+                return _Reading(ColumnUse(name, "other", CONSTANT, 0, len(rows)), strays=strays)
             places = self.table.positions if len(present) == len(values) else None
             if name not in self.plan.wanted and (
                 why := why_not_a_measurement(
@@ -210,7 +211,7 @@ class _Reader:
         name = column.name
         feature, codes = (self.plan.saved.get(name) or CategoryFeature(name, [], [])).read(column)
         if not feature.keys or self._is_idle(name, len(feature.keys) == 1):
-            return _Reading(ColumnUse(name, "other", _CONSTANT if feature.keys else "empty"))
+            return _Reading(ColumnUse(name, "other", CONSTANT if feature.keys else "empty"))
         gaps = int(np.count_nonzero(codes == GAP))
         use = ColumnUse(name, "category", counted(len(feature.keys), "value"), gaps)
         if feature.is_boolean:
@@ -232,7 +233,7 @@ class _Reader:
                 return _Reading(ColumnUse(name, "other", "no readable dates"))
             return self._numbers(guess)  # "days to due date" is only named like one
         elif self._is_idle(name, values.min() == values.max()):
-            return _Reading(ColumnUse(name, "other", _CONSTANT))
+            return _Reading(ColumnUse(name, "other", CONSTANT))
         rows = stray_rows(column, values)
         use = ColumnUse(name, "date", "", values.null_count() - len(rows), len(rows))
         strays = Strays("date", rows) if len(rows) else None

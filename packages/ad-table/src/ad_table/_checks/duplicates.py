@@ -1,0 +1,199 @@
+"""Duplicates: repeated rows, repeated keys, and the same entry under a new number.
+
+Repeats count only where the table shows that they are not normal: they are few, and chance does
+not explain them. Every copy is flagged, since nothing tells which is the right one. A saved model
+finds the repeats within a later file, not those between it and the training file.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ad_table._checks.base import CellCheck, Check, Findings, Training
+from ad_table._checks.repeats import Repeats, find_repeats
+from ad_table._checks.scale import WEAKEST, by_share
+from ad_table._saved import saved
+from ad_table._schema.columns import Column, Columns
+from ad_table._schema.partition import Partition, Partitions
+
+_CHANCE_ROWS = 20_000
+_FEWEST_ROWS = 20
+_MOST_KEY_COLUMNS, _MOST_TO_LEAVE_OUT = 3, 30
+_BEYOND_CHANCE = 10
+# A key that this many rows share is listed, even where keys repeat too often for a flag.
+_MANY_COPIES = 4
+_LISTED = 0.6
+
+
+@saved("key", "columns", "is_row", "chance", "flagged_below")
+@dataclass(frozen=True)
+class Key:
+    """Columns that should tell the rows apart: one, or all that describe the row.
+
+    Two rows agree in them with odds of ``chance``. Repeats are normal if more than
+    ``flagged_below`` of the rows are further copies.
+    """
+
+    columns: list[str]
+    is_row: bool
+    chance: float
+    flagged_below: float
+
+    def score(self, copies: int, rows: int) -> float:
+        """For a table of ``rows``, of which ``copies`` repeat an earlier one."""
+        expected = self.chance * rows * (rows - 1) / 2
+        # Keys that chance would repeat far more often are being kept unique.
+        is_kept_unique = not self.is_row and expected > 5 * (copies + 1)
+        # One pair is the least that a table can have, so it says nothing about their share.
+        share = max(copies - 1, 0.3) / max(rows, 1)
+        score = float(by_share(share, self.flagged_below, 2.5 if self.is_row else 2.3))
+        if copies > _BEYOND_CHANCE * expected or is_kept_unique:
+            return score
+        return 0.0 if self.is_row or copies < 3 * expected + 2 else min(score, _LISTED)
+
+
+def _pairs(hashes: np.ndarray) -> int:
+    counts = np.unique(hashes, return_counts=True)[1]
+    return int((counts * (counts - 1) // 2).sum())
+
+
+def _chance_of_row(columns: Sequence[Column], rows: int) -> float:
+    """The odds that two different entries agree in all these columns.
+
+    Columns go together, so the product of their own odds is too low. The pairs of rows that agree
+    in all columns but one show how many would agree in that one too.
+    """
+    all_pairs = rows * (rows - 1) / 2
+    hashes = [column.hashes * np.uint64(2 * j + 1) for j, column in enumerate(columns)]
+    total = np.sum(hashes, axis=0)
+    exact, hashes = _pairs(total), hashes[:_MOST_TO_LEAVE_OUT]
+    odds = [(_pairs(each) - exact + 1) / all_pairs for each in hashes]
+    near = [
+        (_pairs(total - each) - exact) * own / max(1 - own, 0.01)
+        for each, own in zip(hashes, odds, strict=True)
+    ]
+    return max(float(np.prod(odds)), max(*near, _pairs_a_step_apart(columns) / 2) / all_pairs)
+
+
+def _pairs_a_step_apart(columns: Sequence[Column]) -> int:
+    """Rows that are equal but for a cent. Chance makes twice as many of those as equal ones.
+
+    This sees the chance repeats where one amount decides the other columns.
+    """
+    numbers = [column for column in columns if column.role == "number"][:_MOST_TO_LEAVE_OUT]
+    if not numbers:
+        return 0
+    finest = max(numbers, key=lambda column: len(column.values))
+    order = np.argsort(finest.numbers)
+    steps = np.diff(finest.numbers[order])
+    at = np.flatnonzero((steps > 0) & (steps < 1.5 * _steps(finest).min()))
+    first, second = order[at], order[at + 1]
+    alike = np.ones(len(at), bool)
+    for column in columns:
+        if column.role != "number":
+            alike &= column.hashes[first] == column.hashes[second]
+        elif column is not finest:
+            room = np.nanstd(column.numbers) / 100
+            alike &= ~(np.abs(column.numbers[first] - column.numbers[second]) > room)
+    return int(alike.sum())
+
+
+def _steps(column: Column) -> np.ndarray:
+    """From each distinct number, or the digits of each text, to the next."""
+    values = column.values
+    if not column.feature:
+        values = values.str.replace_all(r"\D", "").cast(float, strict=False).drop_nulls()
+    return np.diff(np.unique(values.to_numpy()))
+
+
+def _chance_of_key(column: Column) -> float:
+    """Ids that are drawn at random from a small range meet now and then."""
+    steps = _steps(column)
+    if len(steps) < 0.9 * len(column.values):
+        return 0.0
+    # Between random points, the median step is ln 2 of the mean.
+    unit = steps.min() if column.feature else 1
+    return float(np.log(2) * unit / (len(steps) * np.median(steps)))
+
+
+def _is_key(column: Column) -> bool:
+    counts = column.counts
+    if column.role == "category" or (counts == 1).sum() < max(_FEWEST_ROWS, 0.8 * len(counts)):
+        return False
+    if 2 * counts.max() > counts.sum():
+        return False
+    if column.role == "number":  # only a running number takes each value once and skips few
+        return bool(np.median(_steps(column)) == 1 and len(counts) > 0.3 * counts.sum())
+    return bool(len(counts) > (0.9 if column.role == "text" else 0.3) * counts.sum())
+
+
+@saved("duplicates", "keys")
+@dataclass(frozen=True)
+class Duplicates(Check):
+    """It has to be bound to an input before it can score."""
+
+    keys: list[Key]
+
+    @classmethod
+    def learn(cls, training: Training) -> Self | None:
+        columns = training.sample.columns
+        if columns.rows < _FEWEST_ROWS:
+            return None
+        unique = [c for c in columns.sample(_CHANCE_ROWS) if _is_key(c)]
+        unique = [columns.sample()[c.name] for c in sorted(unique, key=lambda c: c.role != "id")]
+        unique = [column for column in unique[: 2 * _MOST_KEY_COLUMNS] if _is_key(column)]
+        keys = [
+            Key([c.name], False, _chance_of_key(c), 0.005 if c.role == "text" else 0.025)
+            for c in unique[:_MOST_KEY_COLUMNS]
+        ]
+        # An entry number is new each time, even for the same entry.
+        serial = {c.name for c in unique if c.role == "id" and c.counts.max() == 1}
+        few = columns.sample(_CHANCE_ROWS)
+        content = [c for c in few if c.name not in serial and len(c.values) > 1]
+        if len(content) > 1:
+            # Equal measurements are far less telling than the same invoice on the same day.
+            is_named = any(column.role in ("id", "text", "date") for column in content)
+            chance, most = _chance_of_row(content, few.rows), 0.03 if is_named else 0.005
+            keys.insert(0, Key([column.name for column in content], True, chance, most))
+        return cls(keys) if keys else None
+
+    def bind(self, partitions: Partitions) -> Check:
+        like = partitions.dataset.like
+        keys = [key for key in self.keys if all(like.matches(name) for name in key.columns)]
+        found = []
+        for key, repeats in zip(
+            keys, find_repeats(partitions, [k.columns for k in keys]), strict=True
+        ):
+            score = key.score(repeats.further_copies, repeats.compared)
+            if score < _LISTED:
+                repeats = repeats.with_at_least(np.inf if key.is_row else _MANY_COPIES)
+            found.append((key, repeats, max(score, WEAKEST)))
+        return _Found(found)
+
+
+@dataclass(frozen=True)
+class _Found(CellCheck):
+    repeats: list[tuple[Key, Repeats, float]]
+
+    def find(self, rows: Partition) -> Iterator[Findings]:
+        said = np.zeros(len(rows), bool)
+        for key, repeats, score in self.repeats:
+            is_copy = repeats.holds(rows.positions) & ~said
+            said |= is_copy & key.is_row & (score > 1)  # its key repeats too, which is no news
+            describe = partial(_describe, key, repeats, rows.columns, rows.positions)
+            column = None if key.is_row else key.columns[0]
+            yield Findings("duplicate", column, np.flatnonzero(is_copy), score, describe)
+
+
+def _describe(
+    key: Key, repeats: Repeats, columns: Columns, positions: np.ndarray, row: int
+) -> tuple[None, str]:
+    other, copies = repeats.partner_of(positions[row])
+    where = f"row {other + 1:,}" + (f" and {copies - 2:,} more" if copies > 2 else "")
+    if not key.is_row:
+        return None, f"{columns[key.columns[0]].cite(row)} is also in {where}"
+    *first, last = key.columns if len(key.columns) <= 4 else [*key.columns[:3], "so on"]
+    return None, f"the same {', '.join(first)} and {last} as {where}"

@@ -1,0 +1,253 @@
+"""Sums, differences and products that nearly all rows keep, to their columns' rounding.
+
+Apart from a discount or surcharge, it finds no formula that mixes sums with products, and none
+that holds only for some kinds of row.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Self
+
+import numpy as np
+
+from ad_table._checks.base import CellCheck, Findings, Training
+from ad_table._checks.blame import Blame
+from ad_table._checks.formula_search import propose
+from ad_table._checks.kinds_of_row import is_told_by
+from ad_table._checks.scale import by_share
+from ad_table._saved import saved
+from ad_table._schema.columns import Column, Columns, decimals_of, neighbourhoods
+from ad_table._schema.number_feature import NumberFeature
+from ad_table._schema.partition import Partition
+
+_SEARCH_ROWS, _NEIGHBOURS = 2_000, 24
+_FEWEST_ROWS = 20
+_LEAST_KEPT, _FLAGGED_BELOW = 0.88, 0.06
+_MOST_FORMULAS, _MOST_RATES, _MOST_REASONS = 50, 60, 100
+_FLOAT_ERROR = 1.2e-7  # of a number that was once held in 32 bits
+
+
+@saved(
+    "formula",
+    "columns",
+    "signs",
+    "is_product",
+    "constant",
+    "slack",
+    "error",
+    "rates",
+    "kept",
+    "rows",
+)
+@dataclass(frozen=True)
+class Formula:
+    """The first of the ``columns`` is the ``constant`` plus the others, each with its sign.
+
+    In a product, it is the constant times or over the others. Rounding may have moved each column
+    by its ``slack``, and by the share ``error``. A column in ``rates`` counts as 1 plus that
+    multiple of it, as a discount does with -1. The formula held in ``kept`` of ``rows``.
+    """
+
+    columns: list[str]
+    signs: list[int]
+    is_product: bool
+    constant: float
+    slack: list[float]
+    error: float
+    rates: dict[str, float]
+    kept: int = 0
+    rows: int = 0
+
+    def values(self, columns: Columns) -> list[np.ndarray]:
+        return [_factor(columns[name], self.rates.get(name)) for name in self.columns]
+
+    def result(self, values: Sequence[np.ndarray]) -> np.ndarray:
+        """What the first column should be, or NaN."""
+        result = np.full(len(values[0]), self.constant)
+        steps = (np.multiply, np.divide) if self.is_product else (np.add, np.subtract)
+        with np.errstate(all="ignore"):
+            for sign, term in zip(self.signs, values[1:], strict=True):
+                steps[sign < 0](result, term, out=result)
+        return np.where(np.isfinite(result), result, np.nan)
+
+    def excess(self, values: Sequence[np.ndarray]) -> np.ndarray:
+        """By how much each row misses, beyond rounding: positive if it breaks the formula."""
+        result = self.result(values)
+        room = self.slack[0] + self.error * np.abs(values[0])
+        for slack, term in zip(self.slack[1:], values[1:], strict=True):
+            if self.is_product:
+                blur = slack / np.maximum(np.abs(term) - slack, slack) if slack else 0
+                room += np.abs(result) * (blur + self.error)
+            else:
+                room += slack + self.error * np.abs(term)
+        return np.asarray(np.abs(values[0] - result) - room)
+
+    def counted(self, columns: Columns) -> "Formula":
+        excess = self.excess(self.values(columns))
+        return replace(self, kept=int((excess <= 0).sum()), rows=int((~np.isnan(excess)).sum()))
+
+    def needs_every_term(self, columns: Columns) -> bool:
+        """Whether it breaks as it should when one column's cells are moved to other rows."""
+        values = self.values(columns)
+        holds = self.excess(values) <= 0
+        values, least = [v[holds] for v in values], max(10, 3 * (self.rows - self.kept))
+        for j, column in enumerate(values):
+            moved = np.roll(column, 1)
+            broken = (self.excess([*values[:j], moved, *values[j + 1 :]]) > 0).sum()
+            if broken < max(least, (moved != column).sum() / 2):
+                return False
+        return True
+
+    def __str__(self) -> str:
+        """
+        >>> str(Formula(["rate", "cases", "people"], [1, -1], True, 100.0, [], 0, {}))
+        '100 * cases / people'
+        """
+        marks = {1: " * ", -1: " / "} if self.is_product else {1: " + ", -1: " - "}
+        words = {
+            name: f"(1 {'+' if rate > 0 else '-'} {name}{' / 100' * (abs(rate) < 1)})"
+            for name, rate in self.rates.items()
+        }
+        names = (words.get(name, name) for name in self.columns[1:])
+        terms = list(zip(self.signs, names, strict=True))
+        if self.is_product and self.constant != 1:
+            terms.insert(0, (1, f"{self.constant:.6g}"))
+        elif not self.is_product and self.constant:
+            terms.append((int(np.sign(self.constant)), f"{abs(self.constant):.10g}"))
+        terms.sort(key=lambda term: -term[0])
+        text = "".join(marks[sign] + name for sign, name in terms)
+        return text[3:] if terms[0][0] > 0 else f"{int(self.is_product)}{text}"
+
+    def describe(self, columns: Columns, blamed: int, row: int) -> tuple[str | None, str]:
+        values = [each[row : row + 1] for each in self.values(columns)]
+        column, fitting = columns[self.columns[blamed]], self.result(values)[0]
+        if blamed:
+            sign, given, total = self.signs[blamed - 1], values[blamed][0], values[0][0]
+            with np.errstate(all="ignore"):
+                scaled, moved = given * (total / fitting) ** sign, given + sign * (total - fitting)
+            fitting = scaled if self.is_product else moved
+        if rate := self.rates.get(column.name):
+            fitting = (fitting - 1) / rate
+        assert isinstance(column.feature, NumberFeature)
+        decimals = min(decimals_of(np.array([2 * self.slack[blamed]])), 6)
+        decimals = decimals or min(decimals_of(np.array([fitting, values[blamed][0]])), 4)
+        expected = column.feature.format.spell(fitting, decimals) if np.isfinite(fitting) else None
+        fault = f"breaks {self.columns[0]} = {self}" if blamed else f"is not {self} ({expected})"
+        holds = f"which holds in {self.kept:,} of {self.rows:,} rows"
+        return expected, f"{column.cite(row)} {fault}, {holds}"
+
+
+def _settled(draft: Formula, few: Columns) -> Formula | None:
+    """The formula with the simplest constant and the least slack that serve, if it holds."""
+    values = draft.values(few)
+    with np.errstate(all="ignore"):
+        left = (np.divide if draft.is_product else np.subtract)(values[0], draft.result(values))
+    if (usable := np.isfinite(left)).sum() < _FEWEST_ROWS:
+        return None
+    # In a product, the largest values are the least blurred by rounding.
+    sizes = np.abs(values[0][usable])
+    middle = np.median(left[usable][sizes >= np.quantile(sizes, 0.8 * draft.is_product)])
+    constants = [draft.constant, *(float(f"{middle:.{n}g}") for n in (1, 2, 3, 4, 6, 12))]
+    constants = [each for each in dict.fromkeys(constants) if each or not draft.is_product]
+    result, *terms = draft.slack
+    slacks = (
+        [result * draft.is_product] + [0.0] * len(terms),
+        [result] + [0.0 if each == 0.5 else each for each in terms],
+        draft.slack,
+    )
+    options = [replace(draft, constant=c, slack=s).counted(few) for s in slacks for c in constants]
+    # Whole numbers are counts, and exact, unless they often miss by one.
+    best = max(options[: -len(constants)], key=lambda option: option.kept)
+    best = max([best, *options], key=lambda option: option.kept >= best.kept + 0.02 * best.rows)
+    # A hundred million to the cent is more exact than 32 bits are.
+    best = max(replace(best, error=1e-14).counted(few), best, key=lambda option: option.kept)
+    return best if best.kept >= _LEAST_KEPT * best.rows and best.needs_every_term(few) else None
+
+
+def _factor(column: Column, rate: float | None) -> np.ndarray:
+    return 1 + rate * column.numbers if rate else column.numbers
+
+
+def _rates(columns: Sequence[Column]) -> Iterator[tuple[Column, float]]:
+    """Columns that may be a discount or a surcharge, as a fraction or in percent."""
+    for column in columns:
+        values = column.values.to_numpy()
+        if len(values) <= _MOST_RATES and values[0] >= 0:
+            if values[-1] < 1:
+                yield from ((column, -1.0), (column, 1.0))
+            elif values[-1] < 100 and np.mean(values % 5 == 0) > 0.5:
+                yield from ((column, -0.01), (column, 0.01))
+
+
+def _search(columns: Sequence[Column], few: Columns, is_product: bool) -> Iterator[Formula]:
+    terms: list[tuple[Column, float | None]] = [(column, None) for column in columns]
+    terms += islice(_rates(columns), 4 * is_product)
+    near, values = [term[0] for term in terms], np.column_stack([_factor(*term) for term in terms])
+    halves = np.array([0.5 * 10.0 ** -decimals_of(c.numbers[~c.blank], 0.95) for c in near])
+    halves[len(columns) :] = 0
+    # Small whole numbers are counts, and exact.
+    halves[(halves == 0.5) & (np.nanmedian(np.abs(values), axis=0) < 50)] = 0
+    slack = np.where((halves == 0.5) & (np.abs(values) < 50), 0, halves)
+    slack += _FLOAT_ERROR * np.abs(values)
+    if is_product:
+        sizes = np.where(values == 0, np.nan, np.abs(values))
+        values, slack = np.log(sizes), slack / sizes
+    known = np.zeros((0, len(near)))
+    for signs in propose(values, slack):
+        if np.linalg.matrix_rank(np.vstack([known, signs])) == len(known):
+            continue  # it follows from shorter ones
+        used = np.flatnonzero(signs)
+        # The result is the last column that stands alone on its side, or just the last.
+        result = max(used, key=lambda j: (j < len(columns), (signs == signs[j]).sum() == 1, j))
+        order: list[int] = np.r_[result, used[used != result]].tolist()
+        names, own = [near[j].name for j in order], (-signs[order[1:]] * signs[result]).tolist()
+        rates = {near[j].name: rate for j in order if (rate := terms[j][1])}
+        if len(set(names)) < len(names) or names[0] in rates:
+            continue
+        rounding = halves[order].tolist()
+        draft = Formula(names, own, is_product, float(is_product), rounding, _FLOAT_ERROR, rates)
+        if (formula := _settled(draft, few)) and not _has_a_reason_to_fail(formula, few):
+            known = np.vstack([known, signs])
+            yield formula
+
+
+def _has_a_reason_to_fail(formula: Formula, few: Columns) -> bool:
+    """Tax that is 20% of the net, except on exports, is no rule."""
+    broken = formula.excess(formula.values(few)) > 0
+    others = (column for column in few if column.name not in formula.columns)
+    return any(is_told_by(column, broken) for column in islice(others, _MOST_REASONS))
+
+
+@saved("formulas", "formulas")
+@dataclass(frozen=True)
+class Formulas(CellCheck):
+    formulas: list[Formula]
+
+    @classmethod
+    def learn(cls, training: Training) -> Self | None:
+        few = training.sample.columns.sample(_SEARCH_ROWS)
+        if few.rows < _FEWEST_ROWS:
+            return None
+        numbers = [column for column in few.with_role("number") if len(column.values) > 1]
+        found: dict[frozenset[str], Formula] = {}
+        for near in neighbourhoods(numbers, _NEIGHBOURS):
+            for is_product in (False, True) if len(found) < _MOST_FORMULAS else ():
+                for formula in _search(near, few, is_product):
+                    found.setdefault(frozenset(formula.columns), formula)
+        formulas = [formula.counted(training.sample.columns) for formula in found.values()]
+        return cls(formulas) if formulas else None
+
+    def find(self, rows: Partition) -> Iterator[Findings]:
+        columns, blame, breaches = rows.columns, Blame(len(rows)), []
+        for formula in self.formulas:
+            excess = formula.excess(formula.values(columns))
+            breaches.append(np.flatnonzero(excess > 0))
+            blame.count(formula.columns, excess <= 0, breaches[-1])
+        for formula, at in zip(self.formulas, breaches, strict=True):
+            blamed = blame.among(formula.columns, at)
+            score = by_share(max(formula.rows - formula.kept, 0.3) / formula.rows, _FLAGGED_BELOW)
+            for n, name in enumerate(formula.columns):
+                describe = partial(formula.describe, columns, n)
+                yield Findings("rule", name, at[blamed == n], score, describe, formula.columns)

@@ -1,0 +1,120 @@
+"""Order and signs: one date or number is never above another, or never below zero.
+
+Two columns that merely tend to differ also cross now and then. A rule shows as an edge: many rows
+come close to it from within, and far fewer lie as close beyond.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ad_table._checks.base import CellCheck, Findings, Training
+from ad_table._checks.scale import by_share
+from ad_table._saved import saved
+from ad_table._schema.columns import Column, Columns, neighbourhoods
+from ad_table._schema.dates import DAY, DateFeature
+from ad_table._schema.partition import Partition
+
+_SEARCH_ROWS, _NEIGHBOURS = 1_000, 30
+_FEWEST_ROWS = 50
+_MOST_PAIRS = 20
+#: The share of the rows that may break a rule. Numbers keep an order by chance more often.
+_MOST_BROKEN = {"date": 0.03, "number": 0.005}
+# Near an edge, this many times as many rows lie within as beyond.
+_EDGE = 10
+
+
+@saved("ordering", "low", "high", "kept", "rows")
+@dataclass(frozen=True)
+class Ordering:
+    """Column ``low`` was not above column ``high`` in ``kept`` of ``rows``. None stands for 0."""
+
+    low: str | None
+    high: str | None
+    kept: int = 0
+    rows: int = 0
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.low, self.high) if name is not None]
+
+    def margins(self, columns: Columns) -> np.ndarray:
+        low, high = (0 if name is None else columns[name].numbers for name in (self.low, self.high))
+        features = [columns[name].feature for name in self.columns]
+        if any(isinstance(each, DateFeature) and not each.has_time for each in features):
+            return np.asarray(high // DAY - low // DAY)  # noon is not after that same day
+        return np.asarray(high - low)
+
+    def tested(self, columns: Columns) -> "Ordering | None":
+        margins = self.margins(columns)
+        beyond, within = -margins[margins < 0], margins[margins >= 0]
+        role, telling = columns[self.columns[0]].role, np.count_nonzero(within)
+        if telling < _FEWEST_ROWS or len(beyond) > _MOST_BROKEN[role] * telling:
+            return None
+        if len(beyond):
+            # Wrong cells miss by far. A tail that crosses is as dense just beyond as just within.
+            close = np.quantile(within, min(3 * len(beyond) / len(within), 1))
+            has_edge = bool((within <= np.median(beyond)).sum() >= _EDGE * len(beyond))
+            has_edge &= bool(4 * (beyond <= close).sum() <= len(beyond))
+        else:
+            has_edge = role == "date" or np.quantile(within, 0.02) <= np.median(within) / 5
+        rows = len(within) + len(beyond)
+        return Ordering(self.low, self.high, len(within), rows) if has_edge else None
+
+    def describe(self, columns: Columns, row: int) -> tuple[str, str]:
+        first, *other = (columns[name] for name in self.columns)
+        unlike = f"unlike {self.kept:,} of {self.rows:,} rows"
+        if not other:
+            usual, fault = ("more", "negative") if self.low is None else ("less", "positive")
+            return f"0 or {usual}", f"{first.cite(row)} is {fault}, {unlike}"
+        word = "after" if isinstance(first.feature, DateFeature) else "above"
+        message = f"{first.cite(row)} is {word} {other[0].cite(row)}, {unlike}"
+        return f"not {word} {other[0].show(row)}", message
+
+
+def _pairs(columns: Sequence[Column]) -> Iterator[Ordering]:
+    values = np.array([column.numbers for column in columns])
+    shifted = np.roll(values, 1, axis=1)
+    for low, column in zip(values, columns, strict=True):
+        above, below = (low > values).sum(axis=1), (low < values).sum(axis=1)
+        # Amounts of different sizes keep their order in any pairing of rows, so it shows nothing.
+        is_telling = (low > shifted).mean(axis=1) >= (0.2 if column.role == "number" else 0)
+        may_hold = (above <= 2 * _MOST_BROKEN[column.role] * below) & (below >= _FEWEST_ROWS)
+        for j in np.flatnonzero(may_hold & is_telling).tolist():
+            yield Ordering(column.name, columns[j].name)
+
+
+@saved("order", "rules")
+@dataclass(frozen=True)
+class Order(CellCheck):
+    rules: list[Ordering]
+
+    @classmethod
+    def learn(cls, training: Training) -> Self | None:
+        few, sample = training.sample.columns.sample(_SEARCH_ROWS), training.sample.columns.sample()
+        dates = [few[date.name] for date in training.sample.cells.schema.dates if date.has_date]
+        pairs = [
+            pair
+            for columns in (dates, few.with_role("number"))
+            for near in neighbourhoods(columns, _NEIGHBOURS)
+            for pair in _pairs(near)
+        ]
+        signs = [
+            Ordering(None, c.name) if np.nansum(np.sign(c.numbers)) >= 0 else Ordering(c.name, None)
+            for c in few.with_role("number")
+        ]
+        tested = (each.tested(sample) for each in list(dict.fromkeys(pairs))[:_MOST_PAIRS] + signs)
+        rules = [rule for rule in tested if rule]
+        return cls(rules) if rules else None
+
+    def find(self, rows: Partition) -> Iterator[Findings]:
+        for rule in self.rules:
+            names, at = rule.columns, np.flatnonzero(rule.margins(rows.columns) < 0)
+            is_date = isinstance(rows.columns[names[0]].feature, DateFeature)
+            share = max(rule.rows - rule.kept, 0.3) / rule.rows
+            score = by_share(share, 0.05, 3.0) if is_date else by_share(share, 0.01, 2.0)
+            describe = partial(rule.describe, rows.columns)
+            yield Findings("rule", names[0], at, score, describe, names)

@@ -1,0 +1,113 @@
+"""Find the rows of a whole input that agree in some columns, however far apart they lie.
+
+Only a hash of those columns travels. Rows are dealt into buckets by it, so that each bucket fits in
+memory. Among 50 million rows, two different ones share a hash in one run of 15,000.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ad_table._schema.columns import row_hashes
+from ad_table._schema.partition import Partition, Partitions
+
+_BUCKET_ROWS = 2_000_000
+# Past this many rows in a bucket, repeats are normal and only counted. That bounds the memory.
+_MOST_LISTED = 100_000
+
+#: For each key, the hashes of the rows that have it, and those rows' positions in the input.
+Piece = list[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """``lines`` is (3, rows): each repeated row's position, another copy's, and all its copies.
+
+    Of the rows that were ``compared``, ``further_copies`` repeat an earlier one.
+    """
+
+    lines: np.ndarray
+    further_copies: int
+    compared: int
+
+    @classmethod
+    def among(cls, hashes: np.ndarray, positions: np.ndarray) -> "Repeats":
+        ordered = np.sort(hashes)
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not 0 < len(repeated) <= _MOST_LISTED:
+            return cls(np.zeros((3, 0), np.int64), len(repeated), len(hashes))
+        is_copy = (
+            repeated[np.minimum(np.searchsorted(repeated, hashes), len(repeated) - 1)] == hashes
+        )
+        own, positions = hashes[is_copy], positions[is_copy]
+        order = np.lexsort((positions, own))
+        _, starts, copies = np.unique(own[order], return_index=True, return_counts=True)
+        positions = positions[order]
+        partners = np.repeat(positions[starts], copies)
+        partners[starts] = positions[starts + 1]
+        lines = np.array([positions, partners, np.repeat(copies, copies)], np.int64)
+        return cls(lines, len(repeated), len(hashes))
+
+    @classmethod
+    def joined(cls, parts: "list[Repeats]") -> "Repeats":
+        lines = np.hstack([part.lines for part in parts])
+        copies, compared = sum(p.further_copies for p in parts), sum(p.compared for p in parts)
+        return cls(lines[:, np.argsort(lines[0])], copies, compared)
+
+    def with_at_least(self, copies: float) -> "Repeats":
+        return Repeats(self.lines[:, self.lines[2] >= copies], self.further_copies, self.compared)
+
+    def holds(self, positions: np.ndarray) -> np.ndarray:
+        """Which of these rows are repeated."""
+        listed = self.lines[0]
+        return np.searchsorted(listed, positions, "right") > np.searchsorted(listed, positions)
+
+    def partner_of(self, position: int) -> tuple[int, int]:
+        """The first other copy of a repeated row, and how many there are in all."""
+        _, partner, copies = self.lines[:, np.searchsorted(self.lines[0], position)].tolist()
+        return partner, copies
+
+
+def find_repeats(partitions: Partitions, keys: list[list[str]]) -> list[Repeats]:
+    """For each list of columns, in one pass."""
+    if not keys:
+        return []
+    if partitions.whole is not None:
+        found = [_search(len(keys), [_hashed(partitions.whole, keys)])]
+    else:
+        buckets = 1 + partitions.dataset.rows // _BUCKET_ROWS
+        handles = partitions.shuffle(_split, partial(_search, len(keys)), buckets, keys, buckets)
+        tasks = [(handle,) for handle in handles]
+        found = list(partitions.dataset.runner.map(list, tasks, "sorting", buckets))
+    return [Repeats.joined(list(parts)) for parts in zip(*found, strict=True)]
+
+
+def _hashed(rows: Partition, keys: list[list[str]]) -> Piece:
+    """Rows that are mostly blank in a key's columns do not have that key."""
+    piece = []
+    for names in keys:
+        columns = [rows.columns[name] for name in names]
+        blanks = sum((column.blank for column in columns), np.zeros(len(rows), np.int16))
+        has_key = rows.judged & (2 * blanks < len(columns))
+        piece.append((row_hashes(columns)[has_key], rows.positions[has_key]))
+    return piece
+
+
+def _split(rows: Partition, keys: list[list[str]], buckets: int) -> dict[int, Piece]:
+    pieces: dict[int, Piece] = {bucket: [] for bucket in range(buckets)}
+    for hashes, positions in _hashed(rows, keys):
+        own = ((hashes >> np.uint64(32)) % np.uint64(buckets)).astype(np.uint16)
+        order = np.argsort(own, kind="stable")
+        for bucket, at in enumerate(
+            np.split(order, np.searchsorted(own[order], range(1, buckets)))
+        ):
+            pieces[bucket].append((hashes[at], positions[at]))
+    return pieces
+
+
+def _search(keys: int, pieces: list[Piece]) -> list[Repeats]:
+    return [
+        Repeats.among(*map(np.concatenate, zip(*(piece[key] for piece in pieces), strict=True)))
+        for key in range(keys)
+    ]

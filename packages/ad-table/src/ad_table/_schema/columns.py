@@ -1,0 +1,282 @@
+"""A partition column by column, as the checks of single cells read it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ad_table._io.table import Table, is_plain
+from ad_table._schema.cells import Cells
+from ad_table._schema.dates import DateFeature
+from ad_table._schema.number_feature import NumberFeature
+from ad_table._schema.survey import CONSTANT, ColumnUse
+
+#: The code of a blank cell, and of a value that is not in a list.
+NONE = -1
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
+_LONGEST_SHOWN = 40
+_QUICK = pl.String, pl.Int64, pl.Int32, pl.Boolean
+_ROLES = {role: role for role in ("number", "date", "category", "id", "text")}
+_ROLES |= {"boolean": "category", "group": "category", "time": "text"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's cells.
+
+    Attributes
+    ----------
+    name : as the model has it. A later file may write it in another case.
+    role : "number", "date", "category", "id", "text" or "constant". It is known only in ``learn``.
+    source : the cells as given, of which this column has the ``rows``, or all.
+    feature, parsed : for a number or date column, its description and its values.
+    """
+
+    name: str
+    role: str
+    source: pl.Series
+    feature: NumberFeature | DateFeature | None = None
+    parsed: np.ndarray | None = None
+    rows: np.ndarray | None = None
+
+    @cached_property
+    def given(self) -> pl.Series:
+        """The cells as they were read."""
+        return self.source if self.rows is None else self.source.gather(self.rows)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The numbers, or the dates as seconds since 1970, with NaN where there is none."""
+        assert self.parsed is not None
+        return np.ascontiguousarray(self.parsed) if self.rows is None else self.parsed[self.rows]
+
+    @cached_property
+    def text(self) -> pl.Series:
+        """The cells, trimmed, with null for an empty one."""
+        if self._spellings:
+            texts, places = self._spellings
+            return texts.gather(places)
+        return self._tidy(as_text(self.given))
+
+    def _tidy(self, text: pl.Series) -> pl.Series:
+        text = text.str.strip_chars()
+        if not self.feature and text.str.ends_with(".0").any():  # a code that was saved as a float
+            text = text.str.replace(r"^(-?\d+)\.0$", "${1}")
+        empty = text == ""
+        return text.set(empty, None) if empty.any() else text
+
+    @cached_property
+    def _spellings(self) -> tuple[pl.Series, np.ndarray] | None:
+        """If the cells repeat much: the distinct texts, then null, and each cell's place there."""
+        given = self.given
+        probe = given.gather_every(1 + len(given) // 10_000)
+        if len(given) < 2_000 or 2 * probe.n_unique() > len(probe) or given.dtype not in _QUICK:
+            return None
+        distinct = given.drop_nulls().unique()
+        texts = self._tidy(as_text(distinct)).extend_constant(None, 1)
+        return texts, positions_in(given, distinct) % len(texts)
+
+    @property
+    def keys(self) -> pl.Series:
+        """What two cells are compared by: the number or date if it has those, else the text."""
+        return pl.Series(self.numbers, nan_to_null=True) if self.feature else self.text
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """The distinct keys, sorted."""
+        if self.feature:
+            return pl.Series(self._tally[0])
+        return (self._spellings[0] if self._spellings else self.text).drop_nulls().unique().sort()
+
+    @cached_property
+    def _tally(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique(self.numbers[~self.blank], return_counts=True)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Each cell's position in ``values``, or -1 for a blank."""
+        return self.positions_in(self.values)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The rows that hold each of ``values``."""
+        if self.feature:
+            return self._tally[1]
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    @cached_property
+    def blank(self) -> np.ndarray:
+        """Which cells have no key."""
+        if self.feature:
+            return np.isnan(self.numbers)
+        return self._each(lambda texts: texts.is_null().to_numpy())
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Equal for equal keys. They change with polars' version, so they are never saved."""
+        if self.feature:
+            return self.keys.hash().to_numpy()
+        return self._each(lambda texts: texts.hash().to_numpy())
+
+    def per_text(self, judge: Callable[[pl.Series], np.ndarray]) -> np.ndarray:
+        """``judge``'s score for each cell's text, and 0 for an empty one."""
+        return self._each(
+            lambda texts: np.where(texts.is_null().to_numpy(), 0.0, judge(texts.fill_null("")))
+        )
+
+    def positions_in(self, values: pl.Series) -> np.ndarray:
+        """Each cell's position among the distinct keys ``values``, or -1."""
+        if self.feature:
+            return positions_in(self.keys, values)
+        return self._each(lambda texts: positions_in(texts, values))
+
+    def _each(self, function: Callable[[pl.Series], np.ndarray]) -> np.ndarray:
+        """``function(self.text)``, but a text that repeats much is passed only once."""
+        if not self._spellings:
+            return function(self.text)
+        texts, places = self._spellings
+        found = function(texts)
+        return found[places] if found.any() else np.zeros(len(places), found.dtype)
+
+    def show(self, row: int) -> str:
+        """The cell as it was given, on one short line."""
+        return _shortened(self._shown[row] or "")
+
+    @cached_property
+    def _shown(self) -> pl.Series:
+        text = as_text(self.given)
+        return (
+            text.str.replace(r"( 00:00:00)?\.0+$", "") if self.given.dtype == pl.Datetime else text
+        )
+
+    def cite(self, row: int) -> str:
+        """The column's name, and the cell."""
+        return f"{self.name} {self.show(row)}"
+
+    def spell(self, key: Any) -> str:
+        """One of the ``keys``, for a message."""
+        if isinstance(self.feature, NumberFeature):
+            return self.feature.format.spell(key, decimals_of(np.array([key])), abs(key) >= 1e4)
+        return self.feature.spell(key) if self.feature else _shortened(key)
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """The cells at these positions."""
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+
+class Columns:
+    """Any column by its name. Iterating gives those that a check may learn from.
+
+    That leaves out the columns that are ignored or that hold labels.
+    """
+
+    def __init__(
+        self, table: Table, cells: Cells, uses: list[ColumnUse], rows: np.ndarray | None = None
+    ) -> None:
+        self._table, self._cells, self._uses, self._rows = table, cells, uses, rows
+        roles = {u.name: "constant" if u.why == CONSTANT else _ROLES.get(u.role) for u in uses}
+        self._roles = {name: role for name, role in roles.items() if role}
+        numbers, dates = enumerate(cells.schema.given_numbers), enumerate(cells.schema.dates)
+        self._parsed: dict[str, Any] = {f.name: (f, cells.numbers[:, j]) for j, f in numbers}
+        self._parsed |= {f.name: (f, cells.dates[:, j]) for j, f in dates}
+        self._columns: dict[str, Column | None] = {}
+        self._samples: dict[int, Columns] = {}
+        self.rows = len(cells) if rows is None else len(rows)
+
+    def get(self, name: str) -> Column | None:
+        """None if this input lacks the column, as a later file may."""
+        if name not in self._columns:
+            found = self._table.matches(name)
+            here = name if name in found else next(iter(found), None)
+            column = None
+            if here is not None and is_plain((source := self._table.frame[here]).dtype):
+                feature, parsed = self._parsed.get(here, (None, None))
+                role = self._roles.get(here, "")
+                column = Column(name, role, source, feature, parsed, self._rows)
+            self._columns[name] = column
+        return self._columns[name]
+
+    def __getitem__(self, name: str) -> Column:
+        if (column := self.get(name)) is None:
+            raise KeyError(name)
+        return column
+
+    def __iter__(self) -> Iterator[Column]:
+        return (column for name in self._roles if (column := self.get(name)))
+
+    def has(self, *names: str) -> bool:
+        """Whether this input has all these columns."""
+        return all(self.get(name) for name in names)
+
+    def with_role(self, *roles: str) -> list[Column]:
+        """The columns to learn from that have one of these roles."""
+        return [column for column in self if column.role in roles]
+
+    def sample(self, rows: int = _SAMPLE_ROWS) -> "Columns":
+        """At most that many rows. Which they are, and their order, depend only on their cells."""
+        rows = min(rows, len(self._draw))
+        if rows not in self._samples:
+            self._samples[rows] = Columns(self._table, self._cells, self._uses, self._draw[:rows])
+        return self._samples[rows]
+
+    @cached_property
+    def _draw(self) -> np.ndarray:
+        most = min(self.rows, _SAMPLE_ROWS, max(_SAMPLE_CELLS // len(self._roles), 5_000))
+        order = np.argsort(row_hashes(list(self)))
+        return order[np.random.default_rng(0).choice(self.rows, most, replace=False)]
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """The cells of any plain type as text, with null for NaN."""
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string()
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+
+
+def row_hashes(columns: Sequence[Column]) -> np.ndarray:
+    """One number for each row, equal where the rows agree in all these columns."""
+    total = columns[0].hashes.copy()
+    for column in columns[1:]:
+        total *= np.uint64(0x9E3779B97F4A7C15)
+        total += column.hashes
+    return total
+
+
+def positions_in(keys: pl.Series, values: pl.Series) -> np.ndarray:
+    """Each key's position among the distinct ``values``, or ``NONE``."""
+    if values.is_empty() or keys.is_empty() or keys.dtype != values.dtype:
+        return np.full(len(keys), NONE, np.int32)
+    if len(keys) + len(values) < 2_000:  # quicker than planning a query
+        known = {value: place for place, value in enumerate(values.to_list())}
+        return np.array([known.get(key, NONE) for key in keys.to_list()], np.int32)
+    places = pl.int_range(len(values), dtype=pl.Int32, eager=True)
+    return keys.replace_strict(values, places, default=NONE).to_numpy()
+
+
+def decimals_of(values: np.ndarray, share: float = 1.0) -> int:
+    """The decimals that ``share`` of the values are rounded to, and 10 if they are not rounded.
+
+    >>> decimals_of(np.array([1.5, 0.1 + 0.2, 12.25]))
+    2
+    """
+    for decimals in range(10):
+        scaled = values * 10.0**decimals
+        if np.sum(np.abs(scaled - np.rint(scaled)) <= 1e-13 * np.abs(scaled)) >= share * len(
+            values
+        ):
+            return decimals
+    return 10
+
+
+def neighbourhoods(columns: Sequence[Column], size: int) -> Iterator[Sequence[Column]]:
+    """Overlapping runs of columns, so that a search among them grows only as the table's width."""
+    for start in range(0, max(len(columns) - size // 2, 1) if len(columns) > 1 else 0, size // 2):
+        yield columns[start : start + size]
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
