@@ -300,6 +300,7 @@ def test_every_copy_is_flagged_and_points_to_another(repeat, batch_rows):
     assert flagged(result, "duplicate") == [*BAD, *range(ROWS, ROWS + len(BAD))]
     assert leading(result, BAD[0])["message"].endswith(f"row {ROWS + 1:,}")
     assert leading(result, ROWS)["message"].endswith(f"row {BAD[0] + 1}")
+    assert leading(result, ROWS)["message"].startswith("invoice IN-") == (repeat != "entry")
     assert leading(result, ROWS)["column"] == ("invoice" if repeat == "key" else None)
 
 

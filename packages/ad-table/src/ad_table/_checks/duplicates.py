@@ -180,20 +180,25 @@ class _Found(CellCheck):
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         said = np.zeros(len(rows), bool)
+        ids = [key.columns[0] for key, _, _ in self.repeats if not key.is_row]
         for key, repeats, score in self.repeats:
             is_copy = repeats.holds(rows.positions) & ~said
             said |= is_copy & key.is_row & (score > 1)  # its key repeats too, which is no news
-            describe = partial(_describe, key, repeats, rows.columns, rows.positions)
+            describe = partial(_describe, key, ids, repeats, rows.columns, rows.positions)
             column = None if key.is_row else key.columns[0]
             yield Findings("duplicate", column, np.flatnonzero(is_copy), score, describe)
 
 
 def _describe(
-    key: Key, repeats: Repeats, columns: Columns, positions: np.ndarray, row: int
+    key: Key, ids: list[str], repeats: Repeats, columns: Columns, positions: np.ndarray, row: int
 ) -> tuple[None, str]:
     other, copies = repeats.partner_of(positions[row])
     where = f"row {other + 1:,}" + (f" and {copies - 2:,} more" if copies > 2 else "")
     if not key.is_row:
         return None, f"{columns[key.columns[0]].cite(row)} is also in {where}"
-    *first, last = key.columns if len(key.columns) <= 4 else [*key.columns[:3], "so on"]
-    return None, f"the same {', '.join(first)} and {last} as {where}"
+    # A repeated id is what a reader would search for, so it leads.
+    lead = next((n for n in ids if n in key.columns and not columns[n].blank[row]), None)
+    names = [name for name in key.columns if name != lead]
+    *first, last = names if len(names) <= 4 else [*names[:3], "so on"]
+    same = f"the same {', '.join(first)}{' and ' * bool(first)}{last} as {where}"
+    return None, f"{columns[lead].cite(row)} repeats, with {same}" if lead else same
