@@ -74,7 +74,8 @@ def stand_in(tmp_path_factory):
         ".gz": lambda path: path.write_bytes(gzip.compress(table.write_ndjson().encode())),
         ".ad": lambda path: shutil.copy(model, path),
     }
-    return lambda path: path.exists() or writers[path.suffix](path)
+    writers["verdicts.csv"] = pl.DataFrame({"row": [8, 9], "verdict": ["yes", "no"]}).write_csv
+    return lambda path: path.exists() or writers.get(path.name, writers[path.suffix])(path)
 
 
 def arrays():

@@ -51,6 +51,22 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="PAGE.html", help="write a web page that works offline")
 
 
+def add_review_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("review").add_argument
+    add(
+        "--feedback",
+        metavar="FILE",
+        action="append",
+        help="a table with a verdict of yes (real) or no (fine) for some rows; repeat for more",
+    )
+    add(
+        "--accept",
+        metavar="KIND[:COL]",
+        action="append",
+        help="do not flag this problem, such as rare:currency; repeat for more",
+    )
+
+
 def add_label_options(parser: argparse.ArgumentParser) -> Any:
     """The options on columns that a saved model leaves open. It returns their group."""
     group = parser.add_argument_group("columns")

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ad_core import report_progress
+from ad_table._checks.cleared import Cleared
 from ad_table._engine.detector_choice import choose_detector, refusals_of
+from ad_table._engine.feedback import Feedback
 from ad_table._engine.pipeline import fit_and_score, score_with
 from ad_table._errors import InputError, check_count
 from ad_table._io.atomic import together
@@ -41,6 +45,8 @@ def detect(
     truth: str | None = None,
     time: str | None = None,
     train_rows: int | None = None,
+    feedback: Any = None,
+    accept: str | Iterable[str] | None = None,
     save: FileName = None,
     report: FileName = None,
     findings: FileName = None,
@@ -84,6 +90,8 @@ def detect(
     truth : likewise, for labels that only grade the result.
     time : the column that makes the rows a time series.
     train_rows : fit on this many first rows, which are taken as normal.
+    feedback : a file or frame, or a list of them, with a ``verdict`` of yes or no for some rows.
+    accept : problems that are not to be flagged, each as ``"KIND:COLUMN"`` or ``"KIND"``.
     top, flagged_only : write only this many of the highest rows, or only the flagged ones.
     scheduler : the address of a Dask scheduler, or a client, whose workers do the work.
     batch_rows : read about this many rows at a time. By default only a large input is batched.
@@ -99,31 +107,43 @@ def detect(
     >>> detect(pl.DataFrame({"id": range(51), "amount": amounts})).suspects[0].reason
     'amount 900 is high (typically 20 to 26)'
     """
-    listing = Listing.of(frame_or_path)
+    listing, verdicts = Listing.of(frame_or_path), Feedback.of(feedback, accept)
+    kept = verdicts.among(listing)
     destinations = Destinations.checked(
-        listing, output, top, flagged_only, report, findings, events, save
+        kept, output, top, flagged_only, report, findings, events, save
     )
     clean = train_rows is not None
     if clean:
         check_count("--train-rows", train_rows, FEWEST_ROWS)
-    name, settings, estimator = choose_detector(
-        detector, set or {}, contamination, known=bool(known), timed=time is not None, clean=clean
+    choose = partial(
+        choose_detector, detector, set or {}, contamination, timed=time is not None, clean=clean
     )
+    name, settings, estimator = choose(known=bool(known or (detector and verdicts.sources)))
+    if estimator.kind == "series":
+        verdicts.refuse_for_series()
     destinations.check_kind(estimator.kind == "series")
     spelling = Spelling.checked(decimal, date_order)
     columns = ColumnOptions(spelling, id, ignore, use, by, known, truth, time)
     text = TextOptions(encoding, separator, header_line, sheet)
     batching = Batching(scheduler, batch_rows, sample_rows)
     opening = opened_input(frame_or_path, listing, text, batching)
-    with opening as dataset, refusals_of(name):
+    with opening as dataset, ExitStack() as refusals:
         destinations.check_fit(dataset.like, dataset.rows)
+        review, notes = verdicts.review(
+            dataset, lambda: infer(dataset, columns).id_column, Cleared()
+        )
+        if len(review.real):
+            name, settings, estimator = choose(known=True)
+        refusals.enter_context(refusals_of(name))
+        columns = replace(columns, reviewed=review)
         sample = infer(dataset, columns, estimator.kind == "series", train_rows, sample_rows)
+        sample.notes.extend(notes)
         if known and estimator.kind != "labelled":
             note = f"{name} does not learn from the --known rows; they are only left unlisted"
             sample.notes.append(note)
         declared = [rules] if isinstance(rules, str) else list(rules)
-        scorer = fit_and_score(sample, estimator, train_rows, declared)
-        return _written(Result(name, settings, scorer, listing), destinations)
+        scorer = fit_and_score(sample, estimator, train_rows, review, declared)
+        return _written(Result(name, settings, scorer, kept), destinations)
 
 
 def score(
@@ -170,6 +190,9 @@ class SavedModel:
         report: FileName = None,
         findings: FileName = None,
         events: FileName = None,
+        save: FileName = None,
+        feedback: Any = None,
+        accept: str | Iterable[str] | None = None,
         id: str | None = None,
         truth: str | None = None,
         top: int | None = None,
@@ -186,11 +209,17 @@ class SavedModel:
         """Score whatever ``detect`` takes, with the same keywords. Columns are matched by name.
 
         It works while the new rows are of the same kind as the training rows. After a general
-        change, such as new prices, it reports drift in ``Result.problems``: fit again.
+        change, such as new prices, it reports drift in ``Result.problems``: fit again. ``save``
+        writes the model with what ``feedback`` and ``accept`` have cleared, and may name the
+        model's own file.
         """
         model, listing = self._model, Listing.of(frame_or_path)
+        verdicts = Feedback.of(feedback, accept)
+        if isinstance(model.fit, SeriesModel):
+            verdicts.refuse_for_series()
+        kept = verdicts.among(listing)
         destinations = Destinations.checked(
-            listing, output, top, flagged_only, report, findings, events, loaded_model=self._path
+            kept, output, top, flagged_only, report, findings, events, save, loaded_model=self._path
         )
         destinations.check_kind(isinstance(model.fit, SeriesModel))
         columns = ColumnOptions(Spelling.checked(decimal, date_order), id, truth=truth)
@@ -199,8 +228,11 @@ class SavedModel:
         opening = opened_input(frame_or_path, listing, text, batching)
         with opening as dataset, refusals_of(model.detector_name):
             destinations.check_fit(dataset.like, dataset.rows)
-            scorer = score_with(model, dataset, columns)
-            result = Result(model.detector_name, model.settings, scorer, listing, model)
+            ids = dataset.like.matches(id or model.id_column or "\0")
+            review, notes = verdicts.review(dataset, lambda: next(iter(ids), None), model.cleared)
+            scorer = score_with(model, dataset, replace(columns, reviewed=review), review)
+            scorer.notes += notes
+            result = Result(model.detector_name, model.settings, scorer, kept, model)
             return _written(result, destinations)
 
 

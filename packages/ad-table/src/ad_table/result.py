@@ -19,6 +19,7 @@ from ad_table._engine.grading import Grade, grade
 from ad_table._engine.score_store import Standing
 from ad_table._engine.scorer import Scorer
 from ad_table._engine.series_scorer import SeriesScorer
+from ad_table._io.fingerprints import row_fingerprints
 from ad_table._io.frames import extend_pandas, is_dask
 from ad_table._io.listing import Listing
 from ad_table._io.output_paths import MODEL, Output, check_file
@@ -293,6 +294,11 @@ class Result:
         """The input's rows at these positions, as given."""
         return self._at(rows).table.frame
 
+    def fingerprints(self, rows: np.ndarray) -> list[str]:
+        """For a file of verdicts: a short text by which each row is known until it changes."""
+        hidden = {use.name for use in self.columns if use.role in ("ignored", "other")}
+        return row_fingerprints(self._at(rows).table, hidden)
+
     def numbers(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Those rows' used numbers and dates (as seconds since 1970), with NaN for gaps."""
         cells = self._at(rows).cells
@@ -360,7 +366,7 @@ class Result:
         model = self._loaded or Model(
             self.detector_name, self.settings, *columns, scorer.model(), profile=scorer.profile()
         )
-        save_model(model, path)
+        save_model(replace(model, cleared=scorer.cleared), path)
 
 
 def _count_by_group(table: Table, by: list[str], flags: np.ndarray) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from ad_cli.options import (
     add_input,
     add_output_options,
     add_reading_options,
+    add_review_options,
     keywords,
 )
 
@@ -74,6 +75,7 @@ def add_to(commands: Any) -> None:
         action=Once,
         help="the rows are a time series, in this column's order",
     )
+    add_review_options(parser)
     job.add_job_options(parser, "flags")
     add_reading_options(parser)
     add_batch_options(parser).add_argument(

@@ -11,6 +11,7 @@ from ad_cli.options import (
     add_label_options,
     add_output_options,
     add_reading_options,
+    add_review_options,
     keywords,
 )
 
@@ -30,12 +31,16 @@ def add_to(commands: Any) -> None:
     add_input(parser)
     add_output_options(parser)
     parser.add_argument(
+        "--save", metavar="MODEL", help="write the model with what --feedback and --accept clear"
+    )
+    parser.add_argument(
         "--allow",
         metavar="TYPE",
         action="append",
         help="trust this type of another library in the model, such as a PyOD class",
     )
     add_label_options(parser)
+    add_review_options(parser)
     job.add_job_options(parser, "flags", "drift")
     add_reading_options(parser)
     add_batch_options(parser)

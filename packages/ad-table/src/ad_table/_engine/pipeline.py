@@ -9,6 +9,7 @@ import numpy as np
 
 import ad_core
 from ad_table._checks.base import Training
+from ad_table._checks.review import Review
 from ad_table._checks.table_model import TableModel
 from ad_table._drift.profile import Bins, Profile
 from ad_table._engine.later_share import threshold_for_later_rows
@@ -32,7 +33,11 @@ from ad_table._wording import counted, quoted
 
 
 def fit_and_score(
-    sample: Sample, detector: ad_core.Detector, train_rows: int | None, rules: Sequence[str] = ()
+    sample: Sample,
+    detector: ad_core.Detector,
+    train_rows: int | None,
+    review: Review,
+    rules: Sequence[str] = (),
 ) -> Scorer:
     share = getattr(detector, "contamination", "auto")
     share = None if isinstance(share, str) else share
@@ -51,7 +56,9 @@ def fit_and_score(
     sampled = len(order) if training.is_sample else None
     count_training = partial(Profile.learn, Bins.learn(training.cells), training.all_rows)
     del training  # it holds a copy of the cells
-    scorer = TableScorer(sample, model, share, order)
+    if review and share is not None:  # the share is of the flags before the verdicts
+        model = replace(model, threshold=TableScorer(sample, model, share, order).threshold)
+    scorer = TableScorer(sample, model, None if review else share, order, review)
     scorer.sampled, scorer.count_training = sampled, count_training
     if share is not None and train_rows is None and sampled is None:
         hidden = partial(_score_hidden, sample, detector)
@@ -61,7 +68,7 @@ def fit_and_score(
     return scorer
 
 
-def score_with(model: Model, dataset: Dataset, options: ColumnOptions) -> Scorer:
+def score_with(model: Model, dataset: Dataset, options: ColumnOptions, review: Review) -> Scorer:
     fit = model.fit
     if options.id is None and len(ids := dataset.like.matches(model.id_column or "\0")):
         options = replace(options, id=ids[0])
@@ -71,7 +78,7 @@ def score_with(model: Model, dataset: Dataset, options: ColumnOptions) -> Scorer
             sample.notes.append(
                 "this model is of version 0.1.0 and cannot tell drift; fit it again"
             )
-        return TableScorer(sample, fit, profile=model.profile)
+        return TableScorer(sample, fit, review=review, profile=model.profile)
     kind = "any" if fit.are_dates else "number"
     sample = _with_every_series(infer_like(dataset, options, model.schema, model.time, kind))
     return SeriesScorer(sample, fit.fitter_for(are_dates(sample.rows)), None, fit)
@@ -92,7 +99,7 @@ def prepare(
             f"--train-rows leaves {counted(int(trained.sum()), 'usable row')} to learn from; "
             f"it takes at least {FEWEST_ROWS}"
         )
-    trained |= rows.judged & rows.known & labelled
+    trained |= rows.judged & (rows.known | sample.parser.labels.is_cleared(rows.table)) & labelled
     order = canonical_order(rows.cells, rows.known, trained)
     cells, was_grouped = rows.cells.take(order), bool(rows.cells.schema.by)
     cells = cells.with_numbers_as(_typical_of(cells, clean))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 import ad_core
+from ad_table._checks.cleared import Cleared
 from ad_table._checks.findings import findings_frame, reasons_of
 from ad_table._checks.table_model import TableModel
 from ad_table._drift.profile import Profile
@@ -60,6 +61,7 @@ class Scorer(ABC):
     #: Lines like those of ``Result.examples``, if a saved model could tell drift.
     drift: pl.DataFrame | None = None
     count_training: Callable[[], Profile] | None = None
+    cleared = Cleared()
 
     def __init__(self, sample: Sample) -> None:
         self.partitions, self.dataset = sample.partitions, sample.dataset

@@ -9,6 +9,7 @@ import polars as pl
 
 import ad_core
 from ad_table._checks.detector.check import MOST_COLUMNS_TO_REPAIR, DetectorCheck
+from ad_table._checks.review import Review
 from ad_table._checks.table_model import TableModel
 from ad_table._drift.changes import DriftCounter, drift_lines
 from ad_table._drift.profile import Profile, Tally
@@ -30,6 +31,7 @@ class TableScorer(Scorer):
         model: TableModel,
         share: float | None = None,
         order: np.ndarray | None = None,
+        review: Review | None = None,
         profile: Profile | None = None,
     ) -> None:
         """``order`` has the rows of the sample that a new model was fitted on, as it saw them."""
@@ -40,15 +42,21 @@ class TableScorer(Scorer):
             trained[order] = np.arange(len(order))
         self._bound = model.bind(self.partitions)
         self._shared = self.partitions.share(self._bound)
+        review = review.learned(self._explainer, self.partitions) if review else Review()
+        self.cleared, self._review = review.cleared, self.partitions.share(review)
+        # A review goes by the findings, so it must see the same ones as the user.
+        scoring = self._explainer if review and self._training else self._shared
         # While a batch is in hand, its flagged rows are explained without reading it again.
         cut = model.threshold if share is None and self.dataset.whole is None else np.inf
         alone, tally = 0, None
-        counter = DriftCounter(profile.bins, self.dataset.rows) if profile else None
+        counter = self.partitions.share(
+            DriftCounter(profile.bins, self.dataset.rows) if profile else None
+        )
 
         def scored() -> Iterator[ScoredPartition]:
             nonlocal alone, tally
             for each, findings, count, own in self.partitions.map(
-                _score, "scoring", self._shared, trained, cut, self.partitions.share(counter)
+                _score, "scoring", scoring, self._review, trained, cut, counter
             ):
                 alone += count
                 tally = tally + own if tally else own
@@ -99,13 +107,15 @@ class TableScorer(Scorer):
 
     def _explain(self, positions: np.ndarray) -> None:
         model = self._explainer if self._training else self._shared
-        for findings in self.partitions.map_rows(_findings, "explaining", positions, model):
+        each = self.partitions.map_rows(_findings, "explaining", positions, model, self._review)
+        for findings in each:
             self._keep(findings)
 
 
 def _score(
     rows: Partition,
     model: TableModel,
+    review: Review,
     trained: np.ndarray | None,
     cut: float,
     counter: DriftCounter | None,
@@ -113,10 +123,10 @@ def _score(
     """Also the findings above ``cut``, and how many rows had no group to be judged against."""
     scores, judged = np.full(len(rows), -np.inf), rows.judged
     if judged.any():
-        scores[judged] = model.score(
-            rows.take(judged), None if trained is None else trained[judged]
-        )
-    findings = model.findings(rows.take(scores > cut)) if (scores > cut).any() else None
+        some = rows.take(judged)
+        own = model.score(some, None if trained is None else trained[judged])
+        scores[judged] = review.overruled(own, some, model)
+    findings = _findings(rows.take(scores > cut), model, review) if (scores > cut).any() else None
     context = model.detector.encoder.context
     alone = np.count_nonzero(context.known(rows.cells.groups[judged]) < 0) if context else 0
     return (
@@ -131,5 +141,5 @@ def _suspects(rows: Partition, model: TableModel) -> np.ndarray:
     return model.suspects(rows.take(~rows.known))
 
 
-def _findings(rows: Partition, model: TableModel) -> pl.DataFrame:
-    return model.findings(rows)
+def _findings(rows: Partition, model: TableModel, review: Review) -> pl.DataFrame:
+    return review.marked(model.findings(rows), rows)

@@ -52,6 +52,8 @@ class Destinations:
         if chosen.events:
             EVENTS.check(chosen.events, source)
         paths = [path for path in (rows and rows.path, *files) if path]
+        if loaded_model and chosen.model and chosen.model.resolve() == loaded_model.resolve():
+            loaded_model = None  # it is brought up to date
         taken = [path.resolve() for path in (*paths, loaded_model) if path]
         for path in paths:
             if sum(other.is_relative_to(path.resolve()) for other in taken) > 1:

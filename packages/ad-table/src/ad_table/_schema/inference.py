@@ -12,7 +12,7 @@ from ad_table._io.result_columns import names_to_free
 from ad_table._io.table import Table
 from ad_table._schema import roles
 from ad_table._schema.cells import Cells, Schema
-from ad_table._schema.labels import LabelColumns
+from ad_table._schema.labels import LabelColumns, Reviewed
 from ad_table._schema.partition import Parser, Partition, Partitions
 from ad_table._schema.roles import Names
 from ad_table._schema.sampling import Draw
@@ -41,6 +41,7 @@ class ColumnOptions:
     known: str | None = None
     truth: str | None = None
     time: str | None = None
+    reviewed: Reviewed = field(default_factory=Reviewed)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def infer(
 ) -> Sample:
     """For a new fit: every column that no option names is judged by what it holds."""
     like, spelling = dataset.like, options.spelling
-    labels = LabelColumns.find(like, options.known, options.truth)
+    labels = LabelColumns.find(like, options.known, options.truth, options.reviewed)
     given = {"--ignore": options.ignore, "--id": options.id, "--by": options.by}
     given["--time"] = options.time
     named = {option: roles.find_all(like, names, option) for option, names in given.items()}
@@ -133,7 +134,7 @@ def infer_like(
     like, spelling = dataset.like, options.spelling
     here = _match(like, [*schema.sources, *([time.name] if time else [])])
     schema = schema.renamed(here)
-    labels = LabelColumns.find(like, None, options.truth)
+    labels = LabelColumns.find(like, None, options.truth, options.reviewed)
     if labels.truth and labels.truth.columns[0] in schema.features:
         raise InputError(
             f"--truth: the model judges rows by column {quoted(labels.truth.columns[0])}, so that "

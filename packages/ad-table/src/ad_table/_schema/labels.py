@@ -1,6 +1,6 @@
 """Read the ``COL[=VALUE]`` of --known and --truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -80,24 +80,41 @@ class LabelColumn:
 
 
 @dataclass(frozen=True)
+class Reviewed:
+    """The sorted positions of the rows that --feedback says are ``real`` anomalies, or ``fine``."""
+
+    real: np.ndarray = field(default_factory=lambda: np.arange(0))
+    fine: np.ndarray = field(default_factory=lambda: np.arange(0))
+
+
+@dataclass(frozen=True)
 class LabelColumns:
     """Unless ``some_say_normal`` in the whole input, a blank ``truth`` means normal."""
 
     known: LabelColumn | None
     truth: LabelColumn | None
+    reviewed: Reviewed
     some_say_normal: bool = False
 
     @classmethod
-    def find(cls, table: Table, known: str | None, truth: str | None) -> "LabelColumns":
+    def find(
+        cls, table: Table, known: str | None, truth: str | None, reviewed: Reviewed
+    ) -> "LabelColumns":
         return cls(
             None if known is None else LabelColumn.find(table, known, "--known"),
             None if truth is None else LabelColumn.find(table, truth, "--truth"),
+            reviewed,
         )
 
     def is_known(self, table: Table) -> np.ndarray:
-        if self.known is None:
-            return np.zeros(table.frame.height, dtype=bool)
-        return np.asarray(self.known.answers(table) == ANOMALY)
+        """A verdict overrules the --known column."""
+        known = np.zeros(table.frame.height, dtype=bool)
+        if self.known:
+            known = (self.known.answers(table) == ANOMALY) & ~self.is_cleared(table)
+        return np.asarray(known | np.isin(table.input_rows, self.reviewed.real))
+
+    def is_cleared(self, table: Table) -> np.ndarray:
+        return np.isin(table.input_rows, self.reviewed.fine)
 
     def read(self, table: Table) -> tuple[np.ndarray, Labels | None]:
         """The known anomalies, and the truth about the other rows."""

@@ -15,7 +15,7 @@ _MOST_ROWS, _MOST_CELLS = 200_000, 4_000_000
 
 @dataclass(frozen=True)
 class Draw:
-    """``table`` has the ``drawn`` rows, every known anomaly, and the input's last rows.
+    """``table`` has the ``drawn`` rows, every known or cleared row, and the input's last rows.
 
     It also has the ``period_rows``, which tell the input's period. Both index its rows.
     """
@@ -50,7 +50,7 @@ def _positions(rows: int, most: int) -> np.ndarray:
 
 
 def _draw(table: Table, labels: LabelColumns, rows: np.ndarray) -> tuple[Table, np.ndarray]:
-    known = np.flatnonzero(labels.is_known(table))
+    known = np.flatnonzero(labels.is_known(table) | labels.is_cleared(table))
     return table.take(np.union1d(rows, known)).detached(), _count_truth(table, labels)
 
 
