@@ -141,3 +141,17 @@ def test_distinct_rows_are_estimated_beyond_those_kept(model, monkeypatch):
     later = orders(9000, 1)
     result = model.score(pl.concat([later, later[np.zeros(3000, int)]]), batch_rows=5000)
     assert drift_of(result)["rows"].max() == pytest.approx(3000, rel=0.2)
+
+
+def test_a_partner_shows_a_rise_that_a_short_file_would_hide(tmp_path):
+    def goods(rows, seed, rise=1.0):
+        rng = np.random.default_rng(seed)
+        weight = rng.lognormal(3, 1, rows)
+        price = weight * rng.lognormal(2, 0.2, rows) * rise
+        return pl.DataFrame({"weight": weight.round(2), "price": price.round(2)})
+
+    ad_table.detect(goods(3000, 0), detector="pca", save=tmp_path / "m.ad")
+    model = ad_table.load(tmp_path / "m.ad")
+    named = [drift_of(model.score(goods(200, n, 1.3)))["column"].to_list() for n in range(1, 21)]
+    assert named.count(["price"]) >= 16
+    assert not any(model.score(goods(200, seed)).has_drifted for seed in range(1, 21))

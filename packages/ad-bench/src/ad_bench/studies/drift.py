@@ -146,7 +146,7 @@ def render(results: Results, charts: Charts) -> str:
 
 
 def obstacle() -> str | None:
-    return None if util.find_spec("evidently") else "it needs evidently"
+    return None if util.find_spec("evidently") else "it needs Evidently: install ad-bench[drift]"
 
 
 STUDY = Study("Drift", jobs, render, obstacle)

@@ -62,12 +62,21 @@ class Shares:
         before, after = (np.arcsin(np.sqrt(np.clip(s, 0, 1))) for s in (self.before, self.after))
         return (2 * np.abs(after - before) >= _LEAST_EFFECT) & (self.move >= _LEAST_SHARE)
 
-    def beat_chance(self, tests: float) -> Any:
-        """Chance reaches a log likelihood ratio of x with odds of under exp(-x)."""
+    @classmethod
+    def below(cls, before: np.ndarray, after: np.ndarray) -> "Shares":
+        """From a number's counts. Share 2i is below edge i, and share 2i + 1 includes the edge."""
+        rows, later = max(before.sum(), 1), max(after.sum(), 1)
+        return cls(before.cumsum()[:-1] / rows, rows, after.cumsum()[:-1] / later, later)
+
+    def evidence(self) -> Any:
+        """The log likelihood ratio. Chance reaches x with odds of under exp(-x)."""
         total = self.rows + self.later_rows
         both = (self.before * self.rows + self.after * self.later_rows) / total
         ratio = self.rows * _entropy(self.before) + self.later_rows * _entropy(self.after)
-        return total * _entropy(both) - ratio > np.log(tests / _FALSE_ALARMS)
+        return total * _entropy(both) - ratio
+
+    def beat_chance(self, tests: float) -> Any:
+        return self.evidence() > np.log(tests / _FALSE_ALARMS)
 
     def differ(self, tests: float) -> Any:
         return self.are_large() & self.beat_chance(tests)
@@ -121,6 +130,9 @@ def _changes(
     tests = len(numbers) + len(categories) + len(schema.dates) + 1
     dated = zip(schema.dates, profile.filled, later.filled, strict=True)
     filled = {date.name: (had, has) for date, had, has in dated}
+    pairs = zip(profile.counts[: len(numbers)], later.counts, strict=False)
+    below = [Shares.below(np.array(before), after) for before, after in pairs]
+    proven = dict(_off_their_lines(profile, later, below, tests))
     for at, (counts, after) in enumerate(zip(profile.counts, later.counts, strict=True)):
         before = np.array(counts)
         # The days between two dates have the gaps of those dates, which are there already.
@@ -129,7 +141,9 @@ def _changes(
             continue
         if at < len(numbers):
             edges, shown = profile.bins.edges[at], later.shown[:, at]
-            found = _shift(numbers[at], edges, before, after, shown[~np.isnan(shown)], tests)
+            moved = below[at].differ(tests * min(len(edges) + 1, _PERCENTILE_TESTS))
+            moved |= proven.get(at, False)
+            found = _shift(numbers[at], edges, below[at], moved, shown[~np.isnan(shown)])
         else:
             own = at - len(numbers)
             found = _new_mix(categories[own], before, after, later.new_values[own], tests)
@@ -146,24 +160,35 @@ def _changes(
     yield from _repeats(profile, later, tests)
 
 
+def _off_their_lines(
+    profile: Profile, later: Tally, below: list[Shares], tests: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """For some numbers, the large moves that a partner shows to be more than chance.
+
+    200 prices that vary widely hide a rise of 30%, but not beside the weights of the goods.
+    """
+    each = zip(profile.bins.lines, profile.sides, later.sides.tolist(), strict=True)
+    for line, (had, rows), (has, later_rows) in each:
+        above = Shares(had / max(rows, 1), rows, has / max(later_rows, 1), later_rows)
+        if rows and later_rows and above.differ(tests * _PERCENTILE_TESTS):
+            own, partner = below[line.column], below[line.relation.partner]
+            moved = own.are_large() & ((own.after < own.before) == (above.after > above.before))
+            # Either of the two may have left the line.
+            if (own.evidence() * moved).max(initial=0) > partner.evidence().max(initial=0):
+                yield line.column, moved
+
+
 def _shift(
-    feature: NumberFeature,
-    edges: list[float],
-    before: np.ndarray,
-    after: np.ndarray,
-    shown: np.ndarray,
-    tests: int,
+    feature: NumberFeature, edges: list[float], below: Shares, moved: np.ndarray, shown: np.ndarray
 ) -> tuple[float, str, str] | None:
-    """Share 2i is of the values below edge i, and share 2i + 1 includes the edge."""
-    rows, later_rows, name = before.sum(), after.sum(), feature.name
-    below = Shares(before.cumsum()[:-1] / rows, rows, after.cumsum()[:-1] / later_rows, later_rows)
-    if not (moved := below.differ(tests * min(len(edges), _PERCENTILE_TESTS) or 1)).any():
+    if not moved.any():
         return None
+    name = feature.name
     at, usual = int(np.argmax(below.move * moved)), feature.span(feature.low, feature.high)
     values, copies = np.unique(shown, return_counts=True)
     if len(shown) and (most := copies.max() / len(shown)) >= 0.9:
         value = float(values[copies.argmax()])
-        had = before[2 * edges.index(value) + 1] / rows if value in edges else 0
+        had = np.diff(below.before)[2 * edges.index(value)] if value in edges else 0
         if had < most - _LEAST_SHARE:
             was = f"{_percent(had)} in training" if had else f"typically {usual} in training"
             message = f"{name} is {feature.spell(value)} in {_percent(most)} of rows ({was})"

@@ -9,18 +9,38 @@ from operator import add
 import numpy as np
 
 from ad_table._drift.distinct import Distinct, SmallestHashes
+from ad_table._features.relations import Relation, learn_relations
 from ad_table._saved import saved
 from ad_table._schema.categories import CategoryFeature
 from ad_table._schema.cells import Cells, Schema
-from ad_table._schema.number_feature import sample_rows
+from ad_table._schema.number_feature import NumberFeature, on_their_scales
 from ad_table._schema.partition import Partition, Partitions
 
 _PERCENTILES = np.arange(1, 100) / 100
 _CALENDAR_NAMES = ("year", "quarter", "month", "week", "day", "date", "period")
-_EDGE_ROWS = 5_000
+#: The bins are learned from this many of the training rows.
+BIN_ROWS = 5_000
 
 
-@saved("bins", "edges", "sizes", "clocks")
+@saved("drift line", "column", "relation", "features")
+@dataclass(frozen=True)
+class Line:
+    """Where a number usually lies for its closest partner. ``features`` are those of the two."""
+
+    column: int
+    relation: Relation
+    features: list[NumberFeature]
+
+    def sides(self, numbers: np.ndarray) -> list[int]:
+        """How many rows lie above it, and how many have both values."""
+        own, other = on_their_scales(
+            self.features, numbers[:, [self.column, self.relation.partner]]
+        ).T
+        misses = own - self.relation.expected(other)
+        return [np.count_nonzero(misses > 0), np.count_nonzero(~np.isnan(misses))]
+
+
+@saved("bins", "edges", "sizes", "clocks", "lines")
 @dataclass(frozen=True)
 class Bins:
     """What is counted. The columns are a schema's numbers, then its ``categories_of``.
@@ -32,19 +52,25 @@ class Bins:
     edges: list[list[float]]
     sizes: list[int]
     clocks: list[int]
+    lines: list[Line]
 
     @classmethod
     def learn(cls, cells: Cells) -> "Bins":
-        cells, edges = cells.take(sample_rows(len(cells), _EDGE_ROWS)), []
+        numbers, edges = cells.schema.numbers, []
         for column in cells.numbers.T:
             values = np.sort(column[~np.isnan(column)])
             at = (_PERCENTILES * len(values)).astype(int)
             edges.append(np.unique(values[at]).tolist() if len(values) else [])
         categories = categories_of(cells.schema)
-        names = [f.name for f in cells.schema.numbers] + [f.name for f in categories]
+        names = [f.name for f in numbers] + [f.name for f in categories]
         clocks = {at for at, name in enumerate(names) if name.lower() in _CALENDAR_NAMES}
         clocks.update(_rising_with_a_date(cells))
-        return cls(edges, [len(feature.keys) for feature in categories], sorted(clocks))
+        lines = [
+            Line(at, closest, [numbers[at], numbers[closest.partner]])
+            for at, relations in enumerate(learn_relations(numbers, cells.numbers))
+            for closest in relations[:1]
+        ]
+        return cls(edges, [len(feature.keys) for feature in categories], sorted(clocks), lines)
 
 
 def categories_of(schema: Schema) -> list[CategoryFeature]:
@@ -66,13 +92,14 @@ def _rising_with_a_date(cells: Cells) -> Iterator[int]:
 class Tally:
     """Of the judged rows of some partitions. ``counts`` has each column's, by its ``Bins``.
 
-    ``filled`` counts each date's values. A few rows are there to be quoted: ``shown`` has their
-    numbers, and ``new_values`` counts those of their categories that training did not have.
+    ``filled`` counts each date's values, and ``sides`` has those of each ``Line``. A few rows are
+    there to be quoted: ``shown`` has their numbers, and ``new_values`` their new categories.
     """
 
     rows: int
     counts: list[np.ndarray]
     filled: np.ndarray
+    sides: np.ndarray
     hashes: SmallestHashes
     shown: np.ndarray
     new_values: list[Counter[str]]
@@ -91,21 +118,23 @@ class Tally:
             new_values.append(Counter(map(feature.spell, codes[is_shown & (codes >= size)])))
             counts.append(np.bincount(np.minimum(codes, size) + 1, minlength=size + 2)[1:])
         filled = np.count_nonzero(~np.isnan(cells.dates), axis=0)
+        sides = np.array([line.sides(cells.numbers) for line in bins.lines])
         hashes = SmallestHashes.of(cells)
-        return cls(len(cells), counts, filled, hashes, cells.numbers[is_shown], new_values)
+        return cls(len(cells), counts, filled, sides, hashes, cells.numbers[is_shown], new_values)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
             self.rows + other.rows,
             list(map(add, self.counts, other.counts)),
             self.filled + other.filled,
+            self.sides + other.sides,
             self.hashes + other.hashes,
             np.vstack([self.shown, other.shown]),
             list(map(add, self.new_values, other.new_values)),
         )
 
 
-@saved("profile", "bins", "counts", "filled", "distinct")
+@saved("profile", "bins", "counts", "filled", "sides", "distinct")
 @dataclass(frozen=True)
 class Profile:
     """The ``Tally`` of all the training rows, as a model holds it."""
@@ -113,10 +142,13 @@ class Profile:
     bins: Bins
     counts: list[list[int]]
     filled: list[int]
+    sides: list[list[int]]
     distinct: Distinct
 
     @classmethod
-    def learn(cls, bins: Bins, training: Partitions) -> "Profile":
+    def learn(cls, sample: Cells, training: Partitions) -> "Profile":
+        bins = Bins.learn(sample)
         tally = reduce(add, training.map(Tally.of, "counting values", bins, np.arange(0)))
         counts = [own.tolist() for own in tally.counts]
-        return cls(bins, counts, tally.filled.tolist(), tally.hashes.distinct(tally.rows))
+        distinct = tally.hashes.distinct(tally.rows)
+        return cls(bins, counts, tally.filled.tolist(), tally.sides.tolist(), distinct)

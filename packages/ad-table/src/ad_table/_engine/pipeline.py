@@ -11,7 +11,7 @@ import ad_core
 from ad_table._checks.base import Training
 from ad_table._checks.review import Review
 from ad_table._checks.table_model import TableModel
-from ad_table._drift.profile import Bins, Profile
+from ad_table._drift.profile import BIN_ROWS, Profile
 from ad_table._engine.later_share import threshold_for_later_rows
 from ad_table._engine.scorer import Scorer
 from ad_table._engine.series_scorer import SeriesScorer
@@ -54,7 +54,8 @@ def fit_and_score(
     if not getattr(detector, "has_pattern_", True):
         sample.notes.append("the --known rows show no common pattern, so few rows are flagged")
     sampled = len(order) if training.is_sample else None
-    count_training = partial(Profile.learn, Bins.learn(training.cells), training.all_rows)
+    few = training.cells.take(sample_rows(len(order), BIN_ROWS))
+    count_training = partial(Profile.learn, few, training.all_rows)
     del training  # it holds a copy of the cells
     if review and share is not None:  # the share is of the flags before the verdicts
         model = replace(model, threshold=TableScorer(sample, model, share, order).threshold)
