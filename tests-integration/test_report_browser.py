@@ -238,6 +238,13 @@ def test_marks_stay_with_their_rows_through_sorting_and_a_reload(page, stones, t
     assert page.texts("#row-15 [aria-pressed=true]") == ["Fine"]
 
 
+def test_marks_are_taken_where_the_browser_stores_nothing(page, stones):
+    page.open(stones).run("Storage.prototype.setItem = () => { throw new Error('refused') }")
+    page.click("#row-11 [value=no]")
+    page.click("#row-12 [value=yes]")
+    assert len(page.download().read_text("utf-8").splitlines()) == 3
+
+
 def test_choosing_a_problem_shows_its_rows(page, stones):
     every = page.open(stones).rows()
     page.search("no such row")

@@ -142,3 +142,14 @@ def test_a_verdict_names_its_column_exactly(frame):
     line = re.search(r'<tr id="problem-0"[^>]* data-verdict="([^"]*)"', text)[1]
     cells = next(csv.reader([json.loads(html.unescape(line)) + "no"]))
     assert cells == ["", "", "extreme", f"'{name}", "", "no"]
+
+
+def test_drift_is_a_problem_without_rows(frame, tmp_path):
+    detect(frame, save=tmp_path / "model.ad")
+    later = frame.with_columns(days=pl.when(pl.int_range(200) % 5 > 2).then("days"))
+    text = render(ad_table.score(tmp_path / "model.ad", later))
+    (line,) = [line for line in text.splitlines() if '<tr id="problem-' in line and "drift" in line]
+    assert "60% empty" in line
+    assert "href" not in line
+    assert "Row " not in line
+    assert "differs from training in 1 way." in text

@@ -82,7 +82,7 @@ def problem_listing(result: Result, selection: Selection, total: int) -> Listing
         kind, column = problem["kind"], problem["column"]
         own = examples.get((kind, column), result.examples.clear()).drop_nulls("row")
         lines = [Line(f"Row {row:,}: {text}") for row, text in own["row", "message"].iter_rows()]
-        name = f"{kind}: {'whole row' if column is None else cut(column, 40)}"
+        name = kind if column is None else f"{kind}: {cut(column, 40)}"
         cells = [
             Cell(name, link=f"row-{first_rows[at]}" if at in first_rows else ""),
             count_cell(problem["rows"]) if lines else Cell(""),

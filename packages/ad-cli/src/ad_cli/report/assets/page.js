@@ -78,8 +78,6 @@ function makeFilterable(listing, rows) {
   };
   input.addEventListener("input", filter);
   choice?.addEventListener("change", filter);
-  // A browser may put the word back in the box, after the script has run.
-  addEventListener("pageshow", () => input.value && filter());
 
   for (const link of document.querySelectorAll("a[href^='#']")) {
     if (!listing.contains(document.getElementById(link.getAttribute("href").slice(1)))) continue;
