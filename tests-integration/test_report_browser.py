@@ -22,6 +22,7 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import ad_table
+from ad_cli.main import main
 
 MARKUP = "<img src=x onerror=alert(1)>"
 CLOSERS = "</title></script></td><b>{{7*7}}\"'"
@@ -212,7 +213,7 @@ def wide(folder):
     return folder / "wide.html"
 
 
-def test_the_marks_are_downloaded(page, stones):
+def test_the_whole_loop_from_marks_to_a_run_without_the_cleared_rows(page, stones, tmp_path):
     page.open(stones)
     assert page.flagged() == {11, 12, 13, 14, 15, 16, 21, 22, 23}
     assert not page.find("#review button").is_enabled()
@@ -226,6 +227,15 @@ def test_the_marks_are_downloaded(page, stones):
     with verdicts.open(encoding="utf-8-sig", newline="") as file:
         lines = {(each["row"], each["column"], each["verdict"]) for each in csv.DictReader(file)}
     assert lines == {("", f"'{FORMULA}", "no"), ("11", "", "no"), ("14", "", "yes")}
+
+    # Without its first row the file has other row numbers, which must not mislead.
+    later, again = tmp_path / "later.csv", tmp_path / "again.html"
+    header, _, *rest = stones.with_suffix(".csv").read_bytes().splitlines(keepends=True)
+    later.write_bytes(b"".join([header, *rest]))
+    assert main(["detect", str(later), "--feedback", str(verdicts), "--report", str(again)]) == 0
+    assert {row + 1 for row in page.open(again).flagged()} == {13, 15, 16}
+    assert not {row + 1 for row in page.rows()} & {11, 14, 21, 22, 23}
+    assert "used 3 verdicts (1 yes, 2 no)" in page.texts("main")[0]
 
 
 def test_marks_stay_with_their_rows_through_sorting_and_a_reload(page, stones, table):

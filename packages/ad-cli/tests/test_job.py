@@ -147,3 +147,22 @@ def test_a_mistake_in_a_config_is_named(ad, text, cause):
     error = ad(*DETECT, "--config", "ad.toml", status=2).err
     assert "ad.toml" in error
     assert cause in error
+
+
+def test_accepted_problems_and_drift_do_not_fail_a_job(ad):
+    Path("ad.toml").write_text('accept = ["extreme:price"]\nfail-on = ["flags"]')
+    ad(*DETECT, "--config", "ad.toml", "--save", "m.ad")
+    score = ["score", "m.ad", "narrow.csv", "--fail-on", "drift"]
+    ad(*score, "--accept", "drift:items", status=3)
+    Path("ad.toml").write_text('accept = ["drift:price"]')
+    found = json.loads(ad(*score, "--config", "ad.toml", "--json", "--save", "m.ad").out)
+    assert (found["summary"]["drift"], found["problems"]) == (False, [])
+    ad(*score)
+
+
+def test_feedback_can_be_repeated(ad):
+    Path("yes.csv").write_text("row,verdict\n8,yes\n")
+    Path("no.csv").write_text("ref,verdict\n0007,no\n")
+    printed = ad(*DETECT, "--feedback", "yes.csv", "--feedback", "no.csv", "--json")
+    assert json.loads(printed.out)["summary"].items() >= {"flagged": 0, "known": 0}.items()
+    assert printed.err.count("used 1 verdict") == 2

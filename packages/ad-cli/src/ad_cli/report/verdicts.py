@@ -12,7 +12,8 @@ HEADER = "row,fingerprint,kind,column,value,verdict"
 
 
 def of_rows(listing: Listing, result: Result, selection: Selection) -> Listing:
-    return _with_lines(listing, [_line(str(row.row), "", "", "") for row in selection.suspects])
+    each = zip(selection.suspects, result.fingerprints(selection.positions), strict=True)
+    return _with_lines(listing, [_line(str(row.row), mark, "", "") for row, mark in each])
 
 
 def of_problems(listing: Listing, selection: Selection) -> Listing:

@@ -66,7 +66,9 @@ class TableScorer(Scorer):
 
         self._rank(scored(), share, model.threshold)
         if profile and tally:
-            self.drift = drift_lines(profile, tally, self.schema, self.columns)
+            lines = drift_lines(profile, tally, self.schema, self.columns)
+            accepted = [self.cleared.accepts(*each) for each in lines["kind", "column"].rows()]
+            self.drift = lines.filter(~pl.Series(accepted, dtype=pl.Boolean))
         if alone:
             self.notes.append(
                 f"judged {counted(alone, 'row')} against the whole table: "
