@@ -130,11 +130,8 @@ def test_links(page):
     assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
-def test_the_table_of_pyods_waivers_is_true():
-    page = (ROOT / "docs" / "pyod.md").read_text("utf-8")
-    rows = re.findall(r"^\| `(pyod\.\w+)` \| .* \| (.*) \|$", page, re.MULTILINE)
-    assert {name: set(checks.split(", ")) for name, checks in rows} == {
-        spec.name: set(spec.load().waived_checks)
-        for spec in ad_core.list_detectors()
-        if spec.distribution == "ad-pyod"
-    }
+def test_the_manual_names_every_detector_of_our_own():
+    manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    names = [spec.name for spec in ad_core.list_detectors() if spec.distribution != "ad-pyod"]
+    assert len(names) > 20
+    assert [name for name in names if f"`{name}`" not in manual] == []

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from pyod.models.lof import LOF
 from scipy.stats import spearmanr
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import LocalOutlierFactor
 
 from ad_bench import detector_from_spec
@@ -70,3 +71,13 @@ def test_counterparts(peer, spec, claim, X):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
     else:
         assert spearmanr(ours, theirs).statistic > 0.8
+
+
+def test_roc_auc_grades_backwards_and_the_pages_scorer_does_not(X):
+    y = np.arange(len(X)) < 6
+    X = np.where(y[:, None], 40 * X, X)
+    example = {"X": X, "y": y}
+    exec(PAGE.partition("## Tuning with labels")[2].split("```")[1].removeprefix("python"), example)
+    for scoring, expected in [("roc_auc", 0), (example["auroc"], 1)]:
+        found = cross_val_score(example["KNN"](), X, y, scoring=scoring, cv=StratifiedKFold(3))
+        np.testing.assert_allclose(found, expected, atol=0.05)

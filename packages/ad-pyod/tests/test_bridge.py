@@ -15,7 +15,7 @@ from ad_core.testing import check_detector, run_check
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 NAMES = [spec.name[5:] for spec in ad_core.list_detectors() if spec.distribution == "ad-pyod"]
-# The whole suite takes these from 4 to 30 seconds each. docs/pyod.md has the command that runs it.
+# The whole suite takes these from 4 to 30 seconds each. Run it after upgrading PyOD.
 SLOW = ["ABOD", "COF", "IForest", "INNE", "KPCA", "LMDD", "MCD", "QMCD", "ROD", "SOD", "SOS"]
 
 

@@ -22,6 +22,8 @@ class CBLOF(DomainDetector):
     It works when normal rows form a few round clusters, even if anomalies form small ones of their
     own. It fails when one column's units dwarf the others', and when clusters are long and thin.
 
+    If no rule parts the large clusters from the small, all are large; PyOD raises an error.
+
     Parameters
     ----------
     n_clusters : the k of k-means.

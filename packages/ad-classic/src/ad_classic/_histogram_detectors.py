@@ -29,6 +29,9 @@ class HBOS(DomainDetector):
     The score sums -log2(density + alpha) over columns. Densities are those of the standardised
     columns, so the units do not matter. `explain` returns each term less its column's lowest.
 
+    A value on a bin's edge, as whole numbers often are, belongs to the bin above in any units. In
+    PyOD rounding decides, and may count it in one bin and look it up in another.
+
     Parameters
     ----------
     n_bins : equal-width bins for each column.
@@ -109,6 +112,8 @@ class LODA(DomainDetector):
 
     The score is the mean of -log(share of training rows in the row's bin) over random projections,
     each of which mixes the square root of the number of columns.
+
+    PyOD divides that mean by the number of projections once more. Bin edges are as in `HBOS`.
 
     Parameters
     ----------

@@ -82,6 +82,9 @@ class KNN(_NeighborDetector):
 
     One training row at distance 0 is skipped, so a row is never its own neighbour.
 
+    A row with c > k copies has a k-th distance of k/c of the way to the nearest different row. In
+    PyOD it is 0, however far out the copies lie.
+
     Parameters
     ----------
     n_neighbors : k. A table with too few rows uses all the others.
@@ -128,6 +131,10 @@ class LocalOutlierFactor(_NeighborDetector):
     units dwarf the others'.
 
     The score is the neighbours' mean density over the row's own: about 1 inside a cluster.
+
+    A density is one over the mean reach distance, to which 1e-10 standard deviations are added;
+    PyOD adds 1e-10 in the table's own units. Copies of a row count as in `KNN`. Among rows tied for
+    the k-th place the search's first is taken, and PyOD's search may meet another first.
 
     Parameters
     ----------

@@ -100,6 +100,10 @@ class ECOD(_TailDetector):
     The score sums, over columns, -log of the smaller tail probability in the training data.
     `explain` returns the terms of that sum.
 
+    PyOD's tail probabilities also count the batch being scored. A column whose skewness is 0 to
+    within rounding counts as symmetric here, where in PyOD rounding picks its sign. Both hold for
+    `COPOD` too.
+
     Examples
     --------
     >>> ECOD().fit([[1], [2], [3], [9]]).train_scores_.round(2).tolist()

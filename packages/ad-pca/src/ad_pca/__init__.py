@@ -1,4 +1,10 @@
-"""Linear and kernel PCA anomaly detectors."""
+"""Linear and kernel PCA anomaly detectors.
+
+A column that was constant in training is given a thousandth of the narrowest other column's scale,
+so a change in it stands out. Eigenvalues are floored at 1e-10 of the largest. With no more rows
+than columns, a direction without variance says nothing, so `mahalanobis` and `robust-pcc` raise
+that floor to the mean of the eigenvalues seen.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -32,6 +32,13 @@ class KernelPCAReconstruction(UnsupervisedDetector):
     8,192 rows through landmarks, and eight of the sum's terms stand for all, so that time is
     linear in rows. ``explain`` is exact: its rows add up to the scores.
 
+    With T the first k components, Z the standardised rows and G = kernel(T, T), the reconstruction
+    is G (G + I)^-1 Z. The weights are shares of all the eigenvalues of the centred kernel matrix.
+
+    The default threshold is ``ad_core.thresholds.auto_threshold``, which excuses no long tail,
+    since a broken relation scores no higher than one. A bounded kernel pulls every reconstruction
+    towards the centre, so the ends of a line score above a point just off it.
+
     Parameters
     ----------
     kernel : "rbf", "linear", "poly" (degree 3), "sigmoid" or "cosine".

@@ -19,6 +19,11 @@ class Mahalanobis(UnsupervisedDetector):
     exact: a row's parts add up to its score, and a part is negative where a column's value makes
     the others less surprising.
 
+    The robust estimate differs from scikit-learn's ``MinCovDet``. It starts from the column
+    medians, fits on a sample of 3,000 to 10,000 rows, and trusts at least five rows per column.
+    Values are clipped for the fit, so that one absurd value hides no other anomaly. 1% of the
+    overall covariance is mixed in, since the trusted rows often agree exactly in a column.
+
     Parameters
     ----------
     robust : estimate the centre and covariance from the most concentrated rows alone, by the

@@ -22,6 +22,9 @@ class PCAReconstruction(UnsupervisedDetector):
     That sum is zero for a single column, which scores ``|z|`` instead. ``explain`` is exact: it
     splits each of the norms by the columns' squared residuals, and its rows add up to the scores.
 
+    Directions without variance have no order, so each takes an equal share of a row's residual
+    among them.
+
     Parameters
     ----------
     contamination : the share of rows to flag, or "auto" for those that stand out.

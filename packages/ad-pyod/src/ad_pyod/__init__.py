@@ -1,4 +1,11 @@
-"""PyOD's tabular models as ad detectors: `ad_pyod.KNN` is the class behind `pyod.KNN`."""
+"""PyOD's tabular models as ad detectors: `ad_pyod.KNN` is the class behind `pyod.KNN`.
+
+The default threshold is `ad_core.thresholds.auto_threshold`, and a `contamination` share is passed
+on to PyOD too. A score that is NaN or infinite is an error. Where PyOD's LODA has no
+`random_state`, it is given one. A batch reaches PyOD whole, so for a model that waives
+`batch_independence`, `explain` is only a rough guide. `waived_checks` follows the installed
+release: it was measured with PyOD 3.6, 2.0.5 and 1.1.0, of which the last two lack HDBSCAN.
+"""
 
 from typing import Any
 

@@ -46,6 +46,10 @@ class PyODDetector(_Bridge):
 
     It works and fails where `model` does. Nothing is known here about which checks it passes.
 
+    It serves the models that have no name here: the networks, FeatureBagging and SUOD need further
+    packages, LSCP needs a list of models, MAD takes one column only, and LOCI and RGraph are too
+    slow for the conformance suite.
+
     >>> from pyod.models.knn import KNN
     >>> PyODDetector(KNN(n_neighbors=1)).fit([[0], [1], [5]]).train_scores_.tolist()
     [1.0, 1.0, 4.0]

@@ -33,6 +33,11 @@ class RobustPCC(UnsupervisedDetector):
     flags scores above 1. ``explain`` is exact: it splits the deciding deviation among the columns,
     and its rows add up to the scores.
 
+    After under 100 rows, or under ten for each column, the threshold is raised to hold for later
+    rows. Columns are standardised before trimming, so one absurd value shrinks the rest of its
+    column; robust ``mahalanobis`` has no such weakness. If only some of the directions without
+    variance are major, each counts in part, since they have no order.
+
     Parameters
     ----------
     trim_fraction : the share of rows, farthest by Mahalanobis distance, left out of the fit.

@@ -23,6 +23,22 @@ class AutoCEGAR(RW1):
     The loss is the mean of each window's RMSE, and a window's gradient is scaled by
     ``1 + lam * g``, where the gate ``g`` lies in [0, 1]. The other parameters are ``RW1``'s.
 
+    Below, r is a window's mean absolute residual, and a running mean gives a new value 10%.
+
+    - "per-step" is min(r / q, 1) * sigmoid(sharpness * (tau - m)). q is the 95th percentile of r
+      over the last 5,000 windows, and m the running mean of this window's r over epochs. In
+      "published", m is one running mean over batches.
+    - "persistence" is a running mean of sigmoid(5 (r - c) / std r) * sigmoid(5 (p - 0.5)) from
+      earlier epochs. c is the 80th percentile of r, and p the share of steps within 5 that exceed
+      c.
+    - ``auto_lambda`` moves λ towards 2 / (p99(g) - 3 mean(g)), capped at 1.5. As published, that is
+      never below 2, so λ rises to the cap, or decays while the denominator is not positive.
+    - ``auto_tau`` acts if the confidences have two modes. It moves τ towards the quantile of r
+      given by the share of them below the valley.
+
+    A gate of your own is called for each batch, also in scoring. It is code, so an exported state
+    that holds it is no longer plain data.
+
     Parameters
     ----------
     gate : "per-step" or "published" (wrongness times confidence, with a confidence for each time

@@ -28,6 +28,8 @@ class DeepAnT(NetworkDetector):
     A step's score is its squared forecast error, as a mean over the standardised channels.
     ``explain`` gives each channel's term of that mean.
 
+    With a horizon above 1, the score is the mean over all forecasts of the step.
+
     Parameters
     ----------
     window, horizon : the steps that a forecast reads, and the steps that it forecasts.

@@ -28,6 +28,9 @@ class RW(CorrectingDetector):
     over the standardised channels, and ``explain`` gives each channel's term of that mean.
     A new series gets a correction of its own, with the network frozen.
 
+    The correction starts at 0. Its gradient, through inputs and targets alike, adds up over an
+    epoch and is applied once. Scoring the training series again reuses the correction from the fit.
+
     Parameters
     ----------
     window, horizon : the steps that a forecast reads, and the steps that it forecasts.
@@ -84,6 +87,8 @@ class RW1(CorrectingDetector):
 
     The correction starts as minus the series, and an L1 penalty shrinks it wherever the network
     can forecast the series without it. Scores, attributes and the other parameters are ``RW``'s.
+
+    With too few epochs, the score is little more than the size of the standardised value.
 
     Parameters
     ----------

@@ -41,6 +41,15 @@ def rank(
     the stand-ins, and is seldom exact about first place. ``auto`` picks the default method's
     stand-ins, so it cannot be judged fairly by that method.
 
+    In the default method under "mixed", two draws in three add a second opinion to ``auto``'s: the
+    distance to nearby rows, mainly in the columns that set the suspects apart. Under "clean", the
+    draws take turns among the held-out rows, copies with 30% of their cells taken from other rows,
+    and copies with 10% of their cells set anywhere in the column's range.
+
+    v1 allows at most one cluster for 20 rows, and draws at least 20 rows. Its "composite" rating of
+    a cluster is the mean of how small it is, how far from its three nearest centroids, and how far
+    its members lie from their own.
+
     Parameters
     ----------
     X : a table of at least 40 rows of finite numbers.

@@ -95,6 +95,35 @@ def check_detector(detector: Detector | type[Detector] | str) -> None:
 
     The detector's parameters are kept, except ``random_state`` and ``contamination``, so a slow
     one can be checked with lighter settings.
+
+    Every kind of detector gets these checks:
+
+    - `shift_and_scale`: adding 1e9, or multiplying by 1e-9, keeps the ranking.
+    - `column_names`: reordered or renamed columns give an error that names them.
+    - `array_types`: one column, float32, integers, read-only and Fortran arrays work, untouched.
+    - `bad_input`: NaN, infinity, no rows, a wrong width, a bad parameter and no fit give named
+      errors.
+    - `same_seed`: one seed gives one result, at any thread count.
+    - `saved_state`: the state is plain, and restores the scores and explanations, with or without
+      its training scores. So does a pickle.
+    - `explanation`: `explain` is finite.
+    - `gaussian_noise`, `extreme_value`, `constant_column` and `twin_columns`, which a method may
+      waive; docs/plugins.md describes them.
+    - `scikit_learn`: `check_estimator`, less `RULED_OUT_BY_KIND`. scikit-learn 0.20 demands that
+      exactly 10% be flagged; as in its later releases, that is excused when scores tie at the cut.
+
+    Detectors for tables also get these:
+
+    - `distant_rows`: planted rows rank first.
+    - `batch_independence`: a row has one score, alone or in any batch.
+    - `training_scores`: the training table scores as `train_scores_`.
+    - `degenerate_tables`: 60 copies of a row, or fewer rows than columns, score sanely.
+    - if unsupervised, `broken_correlation` and `tied_rows`, which a method may waive too.
+    - if labelled, `few_known`: 1, 3 or 10 known anomalies fit on 20 seeds, and probabilities lie in
+      [0, 1].
+
+    Detectors for series get `spike` (the peak score lies at a planted spike) and `chunks` (chunks
+    with the declared overlap score as the whole).
     """
     subject: Any = create(detector) if isinstance(detector, str) else detector
     if isinstance(subject, type):
