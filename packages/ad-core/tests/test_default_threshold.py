@@ -120,3 +120,8 @@ def test_a_detector_that_needs_every_row_keeps_its_own_threshold():
 
     detector = NeedsTwenty().fit(noise(20, 2))
     assert detector.threshold_ == tail_threshold(detector.train_scores_)
+
+
+def test_the_fewer_rows_were_hidden_the_wider_is_the_fence_round_them():
+    fences = [FromMedian()._held_out_threshold(np.linspace(0, 1, n)) for n in (11, 101, 10_001)]
+    assert fences[0] > fences[1] > fences[2] == pytest.approx(0.5 + 3 * 0.4, rel=0.01)

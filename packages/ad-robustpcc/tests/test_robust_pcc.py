@@ -115,3 +115,9 @@ def test_with_few_rows_a_gross_move_in_an_unseen_direction_is_flagged():
     row[0, :2] += 1000, -1000
     assert detector.is_anomaly(row)[0]
     assert_allclose(detector.explain(row).sum(), detector.anomaly_score(row))
+
+
+def test_after_few_rows_next_to_no_later_rows_are_flagged():
+    random = np.random.RandomState(0)
+    fits = [RobustPCC().fit(random.randn(30, 6)) for _ in range(100)]
+    assert np.mean([fit.is_anomaly(random.randn(500, 6)) for fit in fits]) <= 0.007

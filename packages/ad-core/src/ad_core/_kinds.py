@@ -49,7 +49,8 @@ class UnsupervisedDetector(Detector):
 
     def _held_out_threshold(self, scores: np.ndarray) -> float:
         """The least threshold that later rows need, given the scores of rows hidden from refits."""
-        return thresholds.auto_threshold(scores)
+        # Few scores place a fence roughly, and one too low costs more than one too high saves.
+        return thresholds.auto_threshold(scores, reach=3 * (1 + len(scores) ** -0.5))
 
     def _default_threshold(self, X: np.ndarray, scores: np.ndarray) -> float:
         threshold = above_segments(X, scores, float(self._auto_threshold(scores)))

@@ -14,6 +14,8 @@ _MOST_BEYOND_GAP, _GAP = 0.2, 2.0
 # The tail is this share of the rows. Its few highest say too little to count against it.
 _TAIL_SHARE, _TOP_ROWS = 0.1, 4
 _STRETCH_RATIO = 1.6
+# No tail is exactly of one family, so more rows than this do not make the test any stricter.
+_ENOUGH_ROWS = 4096
 # A tail is smooth at the first p-value and broken at the second. The steps between them keep a
 # table that is near the border from swinging between no flags and many.
 _SMOOTH_P, _BROKEN_P = 1e-2, 1e-4
@@ -90,5 +92,6 @@ def smoothness(ordered: np.ndarray) -> float:
     ratios = means / np.exp(line(np.log(means)))
     # One damped step from the least squares fit towards the most likely one.
     ratios /= np.exp(line(np.minimum(ratios - 1, np.log(np.maximum(ratios, 1)))))
-    p = chdtrc(n_stretches - 2, max(2 * sizes @ (ratios - 1 - np.log(ratios)), 0))
+    deviance = max(2 * sizes @ (ratios - 1 - np.log(ratios)), 0)
+    p = chdtrc(n_stretches - 2, deviance * min(1, _ENOUGH_ROWS / len(ordered)))
     return min(math.log(max(p / _BROKEN_P, 1)) / math.log(_SMOOTH_P / _BROKEN_P), 1.0)

@@ -16,8 +16,6 @@ _TIE = 1e-9
 # The search for the bulk starts from this share of the scores, so the rest can all be anomalies.
 _SMALLEST_BULK = 0.8
 _SAMPLE_SIZE = 20_000
-# No tail is exactly of one family, and a test on more rows than this would say so.
-_TESTED_SIZE = 4096
 # A segment of 5% to 10% of the rows does not move the 90th percentile, so the 95th counts too, at
 # about the ratio of the two in a Gaussian or exponential tail.
 _TO_90TH = 0.75
@@ -90,8 +88,9 @@ def tail_threshold(
     if len(bulk) < len(ordered):
         end = min(end, float(bulk[-1] + ordered[len(bulk)]) / 2)
     if end > fence:
-        of_sample, tested = sample or (spread_sample(scores, _TESTED_SIZE),) * 2
-        tested = np.sort(tested)[: np.count_nonzero(of_sample <= above_ties(bulk[-1]))]
+        tested = bulk
+        if sample:
+            tested = np.sort(sample[1])[: np.count_nonzero(sample[0] <= above_ties(bulk[-1]))]
         fence += (end - fence) * _tails.smoothness(tested)
     return float(above_ties(fence))
 

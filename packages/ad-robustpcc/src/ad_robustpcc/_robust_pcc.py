@@ -190,7 +190,8 @@ class RobustPCC(UnsupervisedDetector):
         return n_rows < max(100, 10 * n_columns)
 
     def _held_out_threshold(self, scores: np.ndarray) -> float:
-        fence, rate = super()._held_out_threshold(scores), self.false_alarm_rate
+        # The fence suits distances. These scores are their squares, often along one component.
+        fence, rate = super()._held_out_threshold(np.sqrt(scores)) ** 2, self.false_alarm_rate
         if rate is None or rate * len(scores) < 1:
             return fence
         return min(fence, float(np.quantile(scores, 1 - rate)))
