@@ -29,6 +29,19 @@ def rounding_steps(ordered: np.ndarray) -> np.ndarray:
     return np.where(np.count_nonzero(is_step, axis=1) > 1, steps, 0.0)
 
 
+def has_few_levels(ordered: np.ndarray, medians: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Which sorted rows take at most four values, or stay about a step from their median.
+
+    Such a column, a rate of discount or a low count, makes steps in any tail.
+
+    >>> has_few_levels(np.array([[0, 0, 0, 1, 9], [1, 2, 5, 8, 9]]), np.array([0, 5]), np.ones(2))
+    array([ True, False])
+    """
+    few: np.ndarray = np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1) < 4
+    sizes = np.abs(ordered - medians[:, None])
+    return np.asarray(few | (sizes.sum(axis=1) <= 1.5 * steps * np.count_nonzero(sizes, axis=1)))
+
+
 def telling_cells(columns: np.ndarray, medians: np.ndarray) -> np.ndarray:
     """Every cell, but for the constant of a mostly constant column. Each row here is a column.
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ad_adrank._auto.columns import telling_cells
+from ad_adrank._auto.columns import has_few_levels, telling_cells
 from ad_adrank._auto.correlations import Correlations, fit_correlations
 from ad_adrank._auto.new_rows import ROWS_PER_COLUMN, as_if_seen
 from ad_adrank._auto.overwhelming import Overwhelming
@@ -217,9 +218,10 @@ class AutoDetector(UnsupervisedDetector):
         self.overwhelming_ = self._overwhelming.learned
         scores = self._total(self._with_convictions(standings, squares, errors))
         if mixed and self.contamination == "auto":
-            discounted = self._overwhelming.distances(squares, errors)
-            standing = self._standing("correlations", discounted)
-            self._tail = Tail(scores, mahalanobis, discounted, standing)
+            discount = partial(self._overwhelming.distances, squares, errors)
+            is_stepped = has_few_levels(self.ordered_, about.centre, about.steps)
+            tested = self._standing("correlations", discount(is_stepped))
+            self._tail = Tail(scores, mahalanobis, discount(), tested)
 
         self.summary_ = (
             f"combined {'robust ' * mixed}Mahalanobis distance with distances, by rank and by "

@@ -14,8 +14,6 @@ _TIMES = 2.0
 _SMALLEST_BULK, _LARGEST_BULK = 0.9, 0.99
 # Of the sizes of errors: a Gaussian's 90th percentile, and an exponential's 99th over its median.
 _GAUSSIAN_SIZE_90, _EXPONENTIAL_TAIL = 1.64, 6.64
-# A median error under this many deviations is that of a column which the others fix exactly.
-_EXACT = 0.1
 
 
 class Overwhelming:
@@ -45,7 +43,7 @@ class Overwhelming:
         # The robust covariance takes every other value of a mostly zero column for an outlier.
         is_sparse = ~is_varied & (cells.sum(axis=1) >= ENOUGH_VALUES)
         scales = np.where(is_sparse, np.maximum(usual / _GAUSSIAN_SIZE_90, 1), 1.0)
-        is_short = is_varied & (middle > _EXACT) & (high < _EXPONENTIAL_TAIL * middle)
+        is_short = is_varied & (high < _EXPONENTIAL_TAIL * middle)
         view = cls({"scales": scales, "short_tailed": is_short})
 
         measures = np.sort(view._measures(squares, errors), axis=1)
@@ -65,19 +63,23 @@ class Overwhelming:
         standing: np.ndarray = np.log(np.maximum(times, 1))
         return standing
 
-    def distances(self, squares: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """The Mahalanobis distances, with a mostly zero column's usual values made ordinary."""
-        distances: np.ndarray = self._measures(squares, errors)[0]
-        return distances
+    def distances(
+        self, squares: np.ndarray, errors: np.ndarray, among: np.ndarray | bool = True
+    ) -> np.ndarray:
+        """The Mahalanobis distances, with the usual values of mostly zero columns made ordinary."""
+        return _discounted(squares, errors, np.where(among, self.learned["scales"], 1.0))
 
     def _measures(self, squares: np.ndarray, errors: np.ndarray) -> np.ndarray:
         is_short = self.learned["short_tailed"]
         scales, others = self.learned["scales"][~is_short], errors[~is_short]  # the rest are 1
-        # A column's error is its whole share of the squared distance, so that is scaled down too.
-        distances = np.sqrt(np.maximum(squares - (1 - scales**-2) @ others**2, 0))
         worst_short = errors[is_short].max(axis=0, initial=0)
         worst = np.maximum(worst_short, (others / scales[:, None]).max(axis=0, initial=0))
-        return np.array([distances, worst, worst_short])
+        return np.array([_discounted(squares, others, scales), worst, worst_short])
+
+
+def _discounted(squares: np.ndarray, errors: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    # A column's error is its whole share of the squared distance, so that is scaled down too.
+    return np.asarray(np.sqrt(np.maximum(squares - (1 - scales**-2) @ errors**2, 0)))
 
 
 def _end_of_bulk(ordered: np.ndarray, at_gap: bool) -> float:

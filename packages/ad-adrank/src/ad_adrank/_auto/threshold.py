@@ -19,8 +19,8 @@ _RARE_SHARE = 0.01
 class Tail(NamedTuple):
     """A sample's scores and Mahalanobis distances.
 
-    The ``discounted`` distances count the usual values of mostly zero columns as ordinary, and
-    ``standings`` are those on the scale of a view.
+    The ``discounted`` distances count the usual values of mostly zero columns as ordinary. The
+    ``standings`` do so only for columns of few levels, and are on the scale of a view.
     """
 
     scores: np.ndarray
@@ -36,9 +36,8 @@ def mixed_threshold(scores: np.ndarray, tail: Tail, reach: float) -> float:
     """
     rows, least = _due_to_mostly_zero_columns(tail), _LEAST
     if rows.any():  # they are ordinary: they widen the fence, but have a tail of their own
-        middle, high = np.percentile(tail.scores, [50, 90])
-        own = thresholds.auto_threshold(tail.scores[rows])
-        scores, least = tail.scores[~rows], max(least, own, middle + reach * (high - middle))
+        least = max(least, _fence(tail.scores, reach), _fence(tail.scores[rows], 3.0))
+        scores = tail.scores[~rows]
     sample = tail.scores[~rows], tail.standings[~rows]
     return thresholds.tail_threshold(scores, reach, least, sample)
 
@@ -47,6 +46,11 @@ def clean_threshold(scores: np.ndarray, reach: float) -> float:
     """Every row is known to be normal, so the whole tail is explained, whatever its shape."""
     end = min(thresholds.tail_end(scores), thresholds.above_ties(float(scores.max())))
     return float(max(end, thresholds.auto_threshold(scores, reach), _LEAST))
+
+
+def _fence(scores: np.ndarray, reach: float) -> float:
+    middle, high = np.percentile(scores, [50, 90])
+    return float(thresholds.above_ties(middle + reach * (high - middle)))
 
 
 def _due_to_mostly_zero_columns(tail: Tail) -> np.ndarray:

@@ -14,9 +14,6 @@ from ad_adrank._auto.columns import medians_of, rounding_steps
 from ad_adrank._auto.neighbours import References, single
 from ad_core import numerics
 
-# A column can be constant among the trusted rows alone (a flag, a mostly zero amount). This share
-# of its overall spread keeps a common second value from looking impossible.
-_OVERALL_SHARE = 0.05
 # One absurd value must not set the scale, and so silence its column. Deviations stop at this many
 # times that quantile of them.
 _CLIP, _CLIP_QUANTILE = 10.0, 0.99
@@ -66,7 +63,9 @@ class Neighbours:
     @classmethod
     def fit(cls, sample: Sample, trusted: np.ndarray, n_references: int, k: int) -> Neighbours:
         rows, centre, deviations, steps = sample
-        spread = deviations[trusted].mean(axis=0) + _OVERALL_SHARE * deviations.mean(axis=0)
+        spread = deviations[trusted].mean(axis=0)
+        # A flag or a mostly zero amount can be constant among the trusted rows alone.
+        spread = np.where(spread > 0, spread, deviations.mean(axis=0))
         # Rounding alone moves a value by a quarter of its step on average.
         scale = numerics.usable_scale(np.maximum(spread, steps / 4), centre)
         references = rows[np.flatnonzero(trusted)[:n_references]]
