@@ -49,7 +49,7 @@ def clean_training_rows(y: np.ndarray) -> np.ndarray:
 def grade(
     detector: ad_core.Detector, protocol: str, X: np.ndarray, y: np.ndarray, known: np.ndarray
 ) -> dict[str, float]:
-    """AUROC, average precision, the share flagged and its F1, for one table's sample."""
+    """AUROC, average precision, the shares flagged and their F1, for one table's sample."""
     graded = np.ones(len(X), dtype=bool)
     if protocol == "mixed":
         scores = detector.fit(X).train_scores_
@@ -63,4 +63,10 @@ def grade(
         raise ValueError(f"the protocol must be mixed, clean or known, not {protocol!r}")
     truth, flags = y[graded], scores > detector.threshold_
     f1 = 2 * np.sum(truth[flags]) / (truth.sum() + flags.sum())
-    return {**auroc_and_ap(truth, scores), "flagged": float(flags.mean()), "f1": float(f1)}
+    return {
+        **auroc_and_ap(truth, scores),
+        "flagged": float(flags.mean()),
+        "false alarms": float(flags[truth == 0].mean()),
+        "recall": float(flags[truth == 1].mean()),
+        "f1": float(f1),
+    }

@@ -1,49 +1,36 @@
-"""`auto` at its default threshold, beside PyOD's Isolation Forest and its fixed 10%."""
+"""What the default thresholds flag: in real tables, in noise, and after few rows."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from .. import CORPORA, Charts, Job, Result, Results, Setup, Study, markdown_table
 from ..protocols import detector_from_spec
-from ._results import format_mean
+from ._noises import NOISES, share_flagged
+from ._results import format_mean, under
 from ._selection import mean_with_interval
 from .quality import grading_job
 
 _FOREST = "pyod.IForest:contamination=0.1"
 _RUNS = (("auto", "mixed"), (_FOREST, "mixed"), ("auto:training=clean", "clean"))
-_NOISES: dict[str, Callable[[np.random.Generator, tuple[int, int]], np.ndarray]] = {
-    "Gaussian": lambda random, shape: random.standard_normal(shape),
-    "uniform": lambda random, shape: random.random(shape),
-    "exponential": lambda random, shape: random.standard_exponential(shape),
-    "exponential, 90% zeros": lambda random, shape: (
-        random.standard_exponential(shape) * (random.random(shape) < 0.1)
-    ),
-    "Laplace": lambda random, shape: random.laplace(size=shape),
-    "exponential, correlated": lambda random, shape: (
-        random.standard_exponential(shape) + random.standard_exponential((shape[0], 1))
-    ),
-    "eight Gaussian clusters": lambda random, shape: (
-        random.standard_normal(shape) + random.choice(random.normal(0, 6, (8, shape[1])), shape[0])
-    ),
+_FIGURES = {
+    "auroc": ("AUROC", ".3f"),
+    "ap": ("AP", ".3f"),
+    "false alarms": ("normal rows flagged", ".1%"),
+    "recall": ("anomalies flagged", ".1%"),
 }
 _NOISE_SHAPES = ((200, 30), (2000, 1), (2000, 4), (2000, 50))
+_FEW_ROWS = ((30, 6), (100, 30), (50, 200))
+_DETECTORS = ("auto", "pca", "mahalanobis", "robust-pcc", "iforest", "ecod", "hbos", "loda", "knn")
 
 
-def _flagged_in_noise() -> Result:
-    def share(noise: str, shape: tuple[int, int], seed: int) -> float:
-        X = _NOISES[noise](np.random.default_rng(seed), shape)
-        return float(np.mean(detector_from_spec("auto").fit_predict(X) == -1))
-
-    return {
-        noise: [
-            np.mean([share(noise, shape, seed) for seed in range(5)]) for shape in _NOISE_SHAPES
-        ]
-        for noise in _NOISES
-    }
+def _later_shares(noise: str, spec: str, shapes: tuple[tuple[int, int], ...]) -> Result:
+    return {f"{n:,} x {d}": share_flagged(noise, (n, d), spec) for n, d in shapes}
 
 
 def _planted_in_a_million() -> Result:
@@ -58,46 +45,74 @@ def _planted_in_a_million() -> Result:
     }
 
 
+def _flagged_in_file(path: Path) -> Result:
+    import ad_table
+
+    flags = ad_table.detect(path).flags
+    return {"rows": len(flags), "flagged": float(flags.mean())}
+
+
 def jobs(setup: Setup) -> Iterator[Job]:
-    yield Job("noise", _flagged_in_noise)
+    for noise in NOISES:
+        yield Job(f"noise/{noise}", partial(_later_shares, noise, "auto", _NOISE_SHAPES))
+    for spec in _DETECTORS:
+        yield Job(f"few/{spec}", partial(_later_shares, "Gaussian", spec, _FEW_ROWS))
     yield Job("million", _planted_in_a_million)
+    for path in sorted(setup.data.root.glob("csv/*.csv.gz")):
+        yield Job(f"file/{path.name}", partial(_flagged_in_file, path))
     for table in setup.data.all_tables():
         for spec, protocol in _RUNS:
             yield grading_job(spec, protocol, table)
 
 
-def render(results: Results, charts: Charts) -> str:
+def _shares_table(first: str, results: dict[str, Result], style: str = "{}") -> str:
+    rows = [
+        [style.format(name), *(f"{share:.1%}" for share in shares.values())]
+        for name, shares in results.items()
+    ]
+    return markdown_table([first, *next(iter(results.values()))], rows)
+
+
+def _corpora_table(results: Results) -> str:
     groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
     for key, figures in results.items():
-        if "/" in key:
+        if "auroc" in figures:
             groups[tuple(key.split("/")[:3])].append(figures)
-    styles = {"auroc": ".3f", "ap": ".3f", "flagged": ".1%", "f1": ".3f"}
     rows = []
     for (spec, protocol, corpus), tables in groups.items():
-        means = [format_mean(tables, key, style) for key, style in styles.items()]
+        means = [format_mean(tables, key, style) for key, (_, style) in _FIGURES.items()]
         rows.append([f"`{spec}`", CORPORA[corpus], f"`{protocol}`", *means])
         if spec == _FOREST:
             pairs = list(zip(groups["auto", protocol, corpus], tables, strict=True))
             gaps = [
                 mean_with_interval([ours[key] - theirs[key] for ours, theirs in pairs], "+" + style)
-                for key, style in styles.items()
+                for key, (_, style) in _FIGURES.items()
             ]
             rows.append(["`auto` less IForest", CORPORA[corpus], f"`{protocol}`", *gaps])
-    noise = [[name, *(f"{share:.1%}" for share in results["noise"][name])] for name in _NOISES]
-    return "\n\n".join(
-        [
-            "Means over tables, with seed 0. Brackets hold 95% bootstrap intervals over tables. "
-            "Under `clean`, the graded rows include all the anomalies, so more are flagged.",
-            markdown_table(
-                ["detector", "corpus", "protocol", "AUROC", "AP", "flagged", "F1"], rows
-            ),
-            "The share that `auto` flags in tables of pure noise, as the mean of five:",
-            markdown_table(["noise", *(f"{n:,} x {d}" for n, d in _NOISE_SHAPES)], noise),
-            "In 1,000,000 x 10 Gaussian values, ten rows had one cell set to 8. Of these, {first} "
-            "rank above all others and {flagged} are flagged, as are {others} of the other "
-            "rows.".format(**results["million"]),
+    titles = [title for title, _ in _FIGURES.values()]
+    return markdown_table(["detector", "corpus", "protocol", *titles], rows)
+
+
+def render(results: Results, charts: Charts) -> str:
+    parts = [
+        "Means over tables, with seed 0. Brackets hold 95% bootstrap intervals over tables. The "
+        "threshold's constants were chosen on these tables, so expect a little less on others.",
+        _corpora_table(results),
+        "The share of later rows that `auto` flags after a table of pure noise, as a mean of five:",
+        _shares_table("noise", under("noise", results)),
+        "The same for each detector, after few rows of Gaussian noise:",
+        _shares_table("detector", under("few", results), "`{}`"),
+        "In 1,000,000 x 10 Gaussian values, ten rows had one cell set to 8. Of these, {first} "
+        "rank above all others and {flagged} are flagged, as are {others} of the other "
+        "rows.".format(**results["million"]),
+    ]
+    if files := under("file", results):
+        rows = [[name, f"{f['rows']:,}", f"{f['flagged']:.1%}"] for name, f in files.items()]
+        parts += [
+            "Unlabelled business tables through `ad detect`, with all its checks:",
+            markdown_table(["file", "rows", "flagged"], rows),
         ]
-    )
+    return "\n\n".join(parts)
 
 
 STUDY = Study("`auto` against Isolation Forest", jobs, render)
