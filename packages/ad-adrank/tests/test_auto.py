@@ -344,3 +344,11 @@ def test_the_compiled_rank_search_equals_numpys(size, distinct):
     X = np.r_[ordered.T, random.randint(-1, distinct + 1, size=(50, 3))]
     expected = ndtri((2 * size * numerics.rank_normalise(X, ordered) + 1) / (2 * size + 2))
     np.testing.assert_allclose(NormalScores(ordered, 3)(X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("towards", [-np.inf, np.inf])
+def test_a_last_bit_does_not_break_a_tie_with_the_training_rows(towards):
+    X = np.arcsinh(np.random.RandomState(0).poisson(3, (500, 3)) + 1.0)
+    detector = fit(X)
+    nudged = detector.view_scores(np.nextafter(X, towards))
+    np.testing.assert_array_equal(nudged["ranks"], detector.view_scores(X)["ranks"])

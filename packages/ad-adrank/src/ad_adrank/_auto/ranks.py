@@ -9,6 +9,8 @@ from ad_classic.compiling import checked, kernel, read_only
 
 # The longest sample whose places fit in 16 bits.
 _MOST_ROWS = 2**16 - 1
+# A logarithm's last bit depends on the processor. Values this close, for their size, still tie.
+_TIE = 1e-13
 
 
 class NormalScores:
@@ -48,10 +50,11 @@ def _look_up(
     scores: np.ndarray,
 ) -> None:
     """All of a column's searches advance a level at a time, without branches, so loads overlap."""
+    values = np.empty(len(places))
     for j in range(len(columns)):
-        values, edges = columns[j], ordered[j]
+        edges = ordered[j]
         for i in range(len(values)):
-            places[i] = 0
+            places[i], values[i] = 0, columns[j, i] - _TIE * abs(columns[j, i])
         remaining = len(edges)
         while remaining > 1:
             step = remaining // 2
@@ -62,5 +65,6 @@ def _look_up(
         for i in range(len(values)):
             place = places[i]
             below = np.uint32(place + (edges[place] < values[i]))
-            not_above = run_ends[j, place] if edges[place] == values[i] else below
+            is_tied = values[i] <= edges[place] <= values[i] + 2 * _TIE * abs(values[i])
+            not_above = run_ends[j, place] if is_tied else below
             scores[i, j] = quantiles[below + not_above]
