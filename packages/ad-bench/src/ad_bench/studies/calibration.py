@@ -58,7 +58,7 @@ def render(results: Results, charts: Charts) -> str:
     return (
         "Means over tables under `clean`: `Calibrated` is fitted on 80% of the normal rows, and "
         "judges the others together with all anomalies. Discoveries are made at a false discovery "
-        f"rate of {_FDR:.0%}. Tied scores and small tables keep the rates below the stated ones.\n\n"
+        f"rate of {_FDR:.0%}. Ties and small tables keep the rates below the stated ones.\n\n"
         + markdown_table(["detector", "corpus", *_FIGURES.values()], rows)
     )
 
