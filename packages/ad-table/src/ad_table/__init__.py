@@ -17,6 +17,7 @@ _EXPORTS = {
     "._series.events": ["Event"],
     "._series.timeline": ["Timeline"],
     ".api": ["SavedModel", "detect", "load", "score"],
+    ".estimator": ["TableDetector"],
     ".monitor": ["Monitor", "watch"],
     ".result": ["Counts", "Result", "Suspect"],
 }
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from ad_table._series.events import Event
     from ad_table._series.timeline import Timeline
     from ad_table.api import SavedModel, detect, load, score
+    from ad_table.estimator import TableDetector
     from ad_table.monitor import Monitor, watch
     from ad_table.result import Counts, Result, Suspect
 else:
@@ -53,6 +55,7 @@ __all__ = [
     "SavedModel",
     "Standing",
     "Suspect",
+    "TableDetector",
     "Timeline",
     "Training",
     "counted",

@@ -63,7 +63,7 @@ def detect(
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Result:
-    """Score every row of a file, a folder, a glob, or a pandas, polars or Dask frame.
+    """Score every row of a file, a folder, a glob, a list of dicts, or a data frame.
 
     It finds rows whose numbers, categories or dates are rare or do not fit together, and broken
     rules, misspellings, odd formats, blanks, placeholders and duplicates. ``Result.columns`` says
@@ -172,7 +172,7 @@ class SavedModel:
     """What ``load`` returns. It can score any number of inputs."""
 
     _model: Model
-    _path: Path
+    _path: Path | None
 
     def __repr__(self) -> str:
         return f"<SavedModel of {self._model.detector_name} from {self._path}>"

@@ -22,6 +22,7 @@ from ad_table._engine.series_scorer import SeriesScorer
 from ad_table._io.fingerprints import row_fingerprints
 from ad_table._io.frames import extend_pandas, is_dask
 from ad_table._io.listing import Listing
+from ad_table._io.notebook import notebook_html
 from ad_table._io.output_paths import MODEL, Output, check_file
 from ad_table._io.report_file import write_page
 from ad_table._io.result_columns import RESULT_COLUMNS
@@ -99,6 +100,12 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {self.detector_name} on {self.source}: {self.counts}>"
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the problems and the top rows."""
+        counts = self.counts
+        headline = f"{self.source}: {counts.flagged:,} of {counts.rows:,} rows flagged"
+        return notebook_html(headline, self.problems, self.suspects, self.notes)
 
     def batches(self) -> Iterator[Standing]:
         """Every row's score, rank and flag, in the input's order, a bounded run at a time."""
@@ -361,12 +368,15 @@ class Result:
         """Write the model, for ``ad_table.score``."""
         path = Path(path).expanduser()
         check_file(path, self._listing, MODEL)
+        save_model(self._model(), path)
+
+    def _model(self) -> Model:
         scorer = self._scorer
         columns = scorer.schema, scorer.id_column, scorer.time
         model = self._loaded or Model(
             self.detector_name, self.settings, *columns, scorer.model(), profile=scorer.profile()
         )
-        save_model(replace(model, cleared=scorer.cleared), path)
+        return replace(model, cleared=scorer.cleared)
 
 
 def _count_by_group(table: Table, by: list[str], flags: np.ndarray) -> pl.DataFrame:

@@ -12,8 +12,9 @@ import numpy as np
 
 from ad_table._features.counts import ValueCounts
 from ad_table._features.encoder import Encoder
-from ad_table._schema.cells import Cells
+from ad_table._schema.cells import Cells, Schema
 from ad_table._schema.partition import Partition, Partitions
+from ad_table._schema.row import Row
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,14 @@ class Check:
     def bind(self, partitions: Partitions) -> "Check":
         """The check for one input, after any passes over all of its rows. That one is not saved."""
         return self
+
+    def alone(self, schema: Schema) -> "Check | None":
+        """In place of ``bind``, for rows that belong to no input. None if it needs a whole one."""
+        return self if type(self).bind is Check.bind else None
+
+    def score_one(self, row: Row) -> float | None:
+        """An optional shortcut, in plain Python: what ``score`` would give, or None to ask it."""
+        return None
 
     def score(self, rows: Partition) -> np.ndarray:
         """One score for each row."""

@@ -12,8 +12,10 @@ from ad_table._checks.base import CellCheck, Check, Findings, Training
 from ad_table._checks.scale import WEAKEST, by_share, percent
 from ad_table._saved import saved
 from ad_table._schema.categories import keys_of
+from ad_table._schema.cells import Schema
 from ad_table._schema.columns import Column
 from ad_table._schema.partition import Partition, Partitions
+from ad_table._schema.row import Row
 
 _FEWEST_ROWS = 20
 _MOST_OTHERS = 0.2
@@ -69,6 +71,9 @@ class Constants(CellCheck):
                 found.append(Constant(column.name, value, others, rows))
         return cls(found) if found else None
 
+    def alone(self, schema: Schema) -> Check:
+        return self
+
     def bind(self, partitions: Partitions) -> Check:
         """A column that has changed as a whole, as a monthly file's month does, faults no row."""
         columns = partitions.first_rows.columns
@@ -79,6 +84,9 @@ class Constants(CellCheck):
             and each.differs(columns[each.column]).sum() < max(0.9 * columns.rows, _FEWEST_ROWS)
         ]
         return replace(self, constants=kept)
+
+    def score_one(self, row: Row) -> float | None:
+        return 0.0 if all(row.key(c.column) in (c.value, None) for c in self.constants) else None
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for each in self.constants:

@@ -19,8 +19,10 @@ from ad_table._checks.dependency_search import SPAN, group_keys, propose
 from ad_table._checks.missing import is_emptied
 from ad_table._checks.scale import WEAKEST, by_share
 from ad_table._saved import saved
+from ad_table._schema.cells import Schema
 from ad_table._schema.columns import NONE, Columns, positions_in
 from ad_table._schema.partition import Partition, Partitions
+from ad_table._schema.row import Row
 
 _SEARCH_ROWS = 5_000
 _MOST_TRIED, _MOST_KEPT, _MOST_FOR_A_COLUMN = 120, 60, 4
@@ -107,6 +109,19 @@ class Dependency:
         support = np.sqrt(np.clip(np.log10(agreeing / own), 0, 1))
         return np.asarray(score * support * (agreeing >= 2 * own))
 
+    @cached_property
+    def every_score(self) -> tuple[dict[tuple[int, int], float], list[float], list[float]]:
+        """Of each recurring exception, by group and code; then by group, of others and blanks."""
+        keys, codes = divmod(self.others[0], SPAN)
+        places, each = np.searchsorted(self.groups[0], keys), np.arange(self.groups.shape[1])
+        scores = self.scores(places, codes, np.zeros(len(codes), bool)).tolist()
+        pairs = zip(places.tolist(), codes.tolist(), strict=True)
+        other, blank = (
+            self.scores(each, np.full(len(each), NONE), np.full(len(each), is_blank)).tolist()
+            for is_blank in (False, True)
+        )
+        return dict(zip(pairs, scores, strict=True)), other, blank
+
 
 @saved("dependencies", "values", "dependencies")
 @dataclass(frozen=True)
@@ -138,6 +153,9 @@ class Dependencies(CellCheck):
         values = {name: columns.sample()[name].values.to_list() for name in names}
         return cls(values, chosen) if chosen else None
 
+    def alone(self, schema: Schema) -> Check:
+        return self
+
     def bind(self, partitions: Partitions) -> Check:
         kept = [
             d for d in self.dependencies if d.blank > 0.1 or not is_emptied(partitions, d.effect)
@@ -147,6 +165,38 @@ class Dependencies(CellCheck):
     @cached_property
     def _values(self) -> dict[str, pl.Series]:
         return {name: pl.Series(values) for name, values in self.values.items()}
+
+    def score_one(self, row: Row) -> float | None:
+        worst = 0.0
+        for number, (effect, causes, groups) in enumerate(self._by_values):
+            place, usual = groups.get(tuple(map(row.key, causes)), (NONE, None))
+            if place != NONE and (value := row.key(effect)) != usual and row.has(effect):
+                code = self._codes[effect].get(value, NONE)
+                recurring, other, blank = self.dependencies[number].every_score
+                score = (
+                    blank[place] if value is None else recurring.get((place, code), other[place])
+                )
+                worst = max(worst, score)
+        return worst if worst >= WEAKEST else 0.0
+
+    @cached_property
+    def _codes(self) -> dict[str, dict[Any, int]]:
+        return {name: {v: n for n, v in enumerate(own)} for name, own in self.values.items()}
+
+    @cached_property
+    def _by_values(self) -> list[tuple[str, list[str], dict[tuple[Any, ...], tuple[int, Any]]]]:
+        """Each effect and its causes, and by their values a group's position and usual value."""
+        found = []
+        for each in self.dependencies:
+            keys, usual = each.groups[:2]
+            codes = [usual, *(divmod(keys, SPAN) if len(each.causes) > 1 else [keys])]
+            effects, *causes = (
+                [self.values[name][code] for code in own.tolist()]
+                for name, own in zip(each.columns, codes, strict=True)
+            )
+            groups = dict(zip(zip(*causes, strict=True), enumerate(effects), strict=True))
+            found.append((each.effect, each.causes, groups))
+        return found
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         columns, blame, breaches = rows.columns, Blame(len(rows)), []

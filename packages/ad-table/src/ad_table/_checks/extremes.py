@@ -7,7 +7,7 @@ that thins out evenly nothing is extreme, however long it is.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ad_table._saved import saved
 from ad_table._schema.columns import Column
 from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.partition import Partition
+from ad_table._schema.row import Row
 
 # More rows than this beyond a gap are a segment of the table.
 _MOST_BEYOND = 0.05
@@ -67,13 +68,13 @@ class Fence:
     edge: float
     limit: float
 
-    def rows_beyond(self, values: np.ndarray) -> np.ndarray:
+    def is_beyond(self, values: Any) -> Any:
+        """For one number, or an array of them."""
         if self.side == "tiny":
-            at = np.flatnonzero(values < self.centre / self.limit)
-            return at[values[at] > _LEAST_POSITIVE]
+            return (values < self.centre / self.limit) & (values > _LEAST_POSITIVE)
         if self.side == "above":
-            return np.flatnonzero(values > self.centre + self.limit)
-        return np.flatnonzero(values < self.centre - self.limit)
+            return values > self.centre + self.limit
+        return values < self.centre - self.limit
 
 
 def _distances(values: np.ndarray, side: str, centre: float) -> np.ndarray:
@@ -119,10 +120,13 @@ class Extremes(CellCheck):
                 fences += _fences(feature, training.sample.columns[feature.name], sample)
         return cls(fences) if fences else None
 
+    def score_one(self, row: Row) -> float | None:
+        return None if any(f.is_beyond(row.number_of(f.column)) for f in self.fences) else 0.0
+
     def find(self, rows: Partition) -> Iterator[Findings]:
         for fence in self.fences:
             column = rows.columns[fence.column]
-            if len(at := fence.rows_beyond(column.numbers)):
+            if len(at := np.flatnonzero(fence.is_beyond(column.numbers))):
                 distances = _distances(column.numbers[at], fence.side, fence.centre)
                 most = 2.0 if fence.side == "tiny" else 3.0
                 scores = by_share(fence.edge / distances, 1.01 / _LEAST_GAP, most)

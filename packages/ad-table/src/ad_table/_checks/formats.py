@@ -4,9 +4,10 @@ It says nothing about a column with many patterns, such as invoice numbers from 
 """
 
 import re
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -15,8 +16,10 @@ import polars as pl
 from ad_table._checks.base import CellCheck, Check, Findings, Training
 from ad_table._checks.scale import WEAKEST, by_share, percent
 from ad_table._saved import saved
+from ad_table._schema.cells import Schema
 from ad_table._schema.columns import Column, positions_in
 from ad_table._schema.partition import Partition, Partitions
+from ad_table._schema.row import Row
 from ad_table._wording import quoted
 
 _SAMPLE_ROWS = 20_000
@@ -26,6 +29,9 @@ _FEWEST_VALUES = 10
 _LONGEST_SHAPE = 60
 _CLASSES = {"A": r"\p{Lu}", "a": r"[\p{L}--\p{Lu}]", "9": "[0-9]"}
 _RUNS = {"a": r"\p{L}+(?:[ _'-]\p{L}+)*", "9": "[0-9]+"}
+# Texts that are equal after this have the same shape at every level.
+_ALIKE = str.maketrans(string.ascii_letters + string.digits, "a" * 26 + "A" * 26 + "9" * 10)
+_MOST_LOOKS = 10_000
 _NAMES = {"A": "capitals", "a": "small letters", "9": "digits"}
 #: For each level of detail, the share of odd cells below which they are flagged.
 _FLAGGED_BELOW = {"exact": 0.03, "runs": 0.02, "classes": 0.003}
@@ -112,8 +118,23 @@ class Format:
         options = ("".join(marks.get(c) or pl.escape_regex(c) for c in shape) for shape in usual)
         return texts.str.contains(f"^(?:{'|'.join(options)})$").to_numpy()
 
+    def judge_one(self, text: str) -> float:
+        """Texts that look alike share a score, unless one may be a running number."""
+        if (score := self._by_look.get(look := text.translate(_ALIKE))) is None:
+            score = float(self.judge(texts := pl.Series([text]))[0])
+            if len(self._by_look) < _MOST_LOOKS and (not self.counter or self._fits(texts)[0]):
+                self._by_look[look] = score
+        return score
+
+    @cached_property
+    def _by_look(self) -> dict[str, float]:
+        return {}
+
     def judge(self, texts: pl.Series) -> np.ndarray:
-        scores, odd = np.zeros(len(texts)), np.flatnonzero(~self._fits(texts))
+        scores, odd = (
+            np.zeros(len(texts)),
+            np.flatnonzero(~self._fits(texts)),
+        )
         if len(odd):
             scores[odd] = self._scores(texts[odd])
         return scores
@@ -176,6 +197,10 @@ class Formats(CellCheck):
         formats = [each for each in found if each]
         return cls(formats) if formats else None
 
+    def alone(self, schema: Schema) -> Check:
+        """A date that can be read is as good in one form as in another."""
+        return Formats([each for each in self.formats if schema.kinds.get(each.column) != "date"])
+
     def bind(self, partitions: Partitions) -> Check:
         """A file that writes all its dates another way has no faulty rows for that."""
         if not partitions.parser.schema.dates:
@@ -186,6 +211,10 @@ class Formats(CellCheck):
             if column and not (column.feature and np.mean(column.per_text(format.judge) > 0) > 0.5):
                 kept.append(format)
         return Formats(kept)
+
+    def score_one(self, row: Row) -> float | None:
+        texts = ((each, row.key(each.column)) for each in self.formats)
+        return max((each.judge_one(text) for each, text in texts if text), default=0.0)
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for format in self.formats:

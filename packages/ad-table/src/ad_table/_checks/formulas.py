@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Self
+from operator import iadd, imul, isub, itruediv
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from ad_table._saved import saved
 from ad_table._schema.columns import Column, Columns, decimals_of, neighbourhoods
 from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.partition import Partition
+from ad_table._schema.row import Row
 
 _SEARCH_ROWS, _NEIGHBOURS = 2_000, 24
 _FEWEST_ROWS = 20
@@ -61,28 +63,28 @@ class Formula:
     rows: int = 0
 
     def values(self, columns: Columns) -> list[np.ndarray]:
-        return [_factor(columns[name], self.rates.get(name)) for name in self.columns]
+        return [_factor(columns[name].numbers, self.rates.get(name)) for name in self.columns]
 
-    def result(self, values: Sequence[np.ndarray]) -> np.ndarray:
-        """What the first column should be, or NaN."""
-        result = np.full(len(values[0]), self.constant)
-        steps = (np.multiply, np.divide) if self.is_product else (np.add, np.subtract)
+    def result(self, values: Sequence[Any]) -> Any:
+        """What the first column should be, or NaN. The values are arrays, or single numbers."""
+        result = np.float64(self.constant)
+        steps = (imul, itruediv) if self.is_product else (iadd, isub)
         with np.errstate(all="ignore"):
             for sign, term in zip(self.signs, values[1:], strict=True):
-                steps[sign < 0](result, term, out=result)
-        return np.where(np.isfinite(result), result, np.nan)
+                result = steps[sign < 0](result, term)
+            return result + 0 * result  # which makes an infinite one NaN
 
-    def excess(self, values: Sequence[np.ndarray]) -> np.ndarray:
+    def excess(self, values: Sequence[Any]) -> np.ndarray:
         """By how much each row misses, beyond rounding: positive if it breaks the formula."""
         result = self.result(values)
-        room = self.slack[0] + self.error * np.abs(values[0])
+        room = self.slack[0] + self.error * abs(values[0])
         for slack, term in zip(self.slack[1:], values[1:], strict=True):
             if self.is_product:
-                blur = slack / np.maximum(np.abs(term) - slack, slack) if slack else 0
-                room += np.abs(result) * (blur + self.error)
+                blur = slack / np.maximum(abs(term) - slack, slack) if slack else 0
+                room += abs(result) * (blur + self.error)
             else:
-                room += slack + self.error * np.abs(term)
-        return np.asarray(np.abs(values[0] - result) - room)
+                room += slack + self.error * abs(term)
+        return np.asarray(abs(values[0] - result) - room)
 
     def counted(self, columns: Columns) -> "Formula":
         excess = self.excess(self.values(columns))
@@ -166,8 +168,8 @@ def _settled(draft: Formula, few: Columns) -> Formula | None:
     return best if best.kept >= _LEAST_KEPT * best.rows and best.needs_every_term(few) else None
 
 
-def _factor(column: Column, rate: float | None) -> np.ndarray:
-    return 1 + rate * column.numbers if rate else column.numbers
+def _factor(numbers: Any, rate: float | None) -> Any:
+    return 1 + rate * numbers if rate else numbers
 
 
 def _rates(columns: Sequence[Column]) -> Iterator[tuple[Column, float]]:
@@ -184,7 +186,10 @@ def _rates(columns: Sequence[Column]) -> Iterator[tuple[Column, float]]:
 def _search(columns: Sequence[Column], few: Columns, is_product: bool) -> Iterator[Formula]:
     terms: list[tuple[Column, float | None]] = [(column, None) for column in columns]
     terms += islice(_rates(columns), 4 * is_product)
-    near, values = [term[0] for term in terms], np.column_stack([_factor(*term) for term in terms])
+    near, values = (
+        [term[0] for term in terms],
+        np.column_stack([_factor(c.numbers, r) for c, r in terms]),
+    )
     halves = np.array([0.5 * 10.0 ** -decimals_of(c.numbers[~c.blank], 0.95) for c in near])
     halves[len(columns) :] = 0
     # Small whole numbers are counts, and exact.
@@ -238,6 +243,15 @@ class Formulas(CellCheck):
                     found.setdefault(frozenset(formula.columns), formula)
         formulas = [formula.counted(training.sample.columns) for formula in found.values()]
         return cls(formulas) if formulas else None
+
+    def score_one(self, row: Row) -> float | None:
+        for each in self.formulas:
+            if (
+                each.excess([_factor(row.number_of(n), each.rates.get(n)) for n in each.columns])
+                > 0
+            ):
+                return None
+        return 0.0
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         columns, blame, breaches = rows.columns, Blame(len(rows)), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -13,8 +13,10 @@ from ad_table._checks.kinds_of_row import count_by_kind, kind_columns
 from ad_table._checks.scale import by_share
 from ad_table._checks.strays import stray_rows
 from ad_table._saved import saved
+from ad_table._schema.cells import Schema
 from ad_table._schema.columns import NONE, Column, Columns
 from ad_table._schema.partition import Partition, Partitions
+from ad_table._schema.row import Row
 
 #: The share of blanks below which they are flagged, and below which they are listed.
 _FLAGGED_BELOW, _LISTED_BELOW = 0.01, 0.05
@@ -49,6 +51,15 @@ class Fullness:
         kinds = by.values.filter(full).to_list()
         return cls(column.name, by.name, kinds, blanks[full].tolist(), by.counts[full].tolist())
 
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """That of a blank, in each of the ``kinds``."""
+        return by_share(np.maximum(self.blanks, 1) / self.rows, _FLAGGED_BELOW, 2.8)
+
+    @cached_property
+    def score_of_kind(self) -> dict[str | None, float]:
+        return dict(zip([*self.kinds] or [None], self.scores.tolist(), strict=True))
+
     def places(self, columns: Columns, rows: np.ndarray) -> np.ndarray:
         """Each row's position among the ``kinds``."""
         if self.by is None:
@@ -81,10 +92,18 @@ class Missing(CellCheck):
                 found += sorted(filter(None, options), key=lambda each: -sum(each.rows))[:1]
         return cls(found) if found else None
 
+    def alone(self, schema: Schema) -> Check:
+        return self
+
     def bind(self, partitions: Partitions) -> Check:
         return Missing(
             [each for each in self.columns if each.by or not is_emptied(partitions, each.column)]
         )
+
+    def score_one(self, row: Row) -> float | None:
+        blank = (e for e in self.columns if row.key(e.column) is None and row.has(e.column))
+        scores = (each.score_of_kind.get(each.by and row.key(each.by), 0.0) for each in blank)
+        return max(scores, default=0.0)
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         columns = rows.columns
@@ -94,6 +113,5 @@ class Missing(CellCheck):
                 if len(at := np.setdiff1d(np.flatnonzero(column.blank), stray_rows(rows, column))):
                     places = each.places(columns, at)
                     at, places = at[places != NONE], places[places != NONE]
-                    scores = by_share(np.maximum(each.blanks, 1) / each.rows, _FLAGGED_BELOW, 2.8)
                     describe = partial(each.describe, columns)
-                    yield Findings("missing", each.column, at, scores[places], describe)
+                    yield Findings("missing", each.column, at, each.scores[places], describe)

@@ -17,6 +17,7 @@ from ad_table._saved import saved
 from ad_table._schema.columns import Column, Columns, neighbourhoods
 from ad_table._schema.dates import DAY, DateFeature
 from ad_table._schema.partition import Partition
+from ad_table._schema.row import Row
 
 _SEARCH_ROWS, _NEIGHBOURS = 1_000, 30
 _FEWEST_ROWS = 50
@@ -109,6 +110,13 @@ class Order(CellCheck):
         tested = (each.tested(sample) for each in list(dict.fromkeys(pairs))[:_MOST_PAIRS] + signs)
         rules = [rule for rule in tested if rule]
         return cls(rules) if rules else None
+
+    def score_one(self, row: Row) -> float | None:
+        for rule in self.rules:
+            low = 0 if rule.low is None else row.number_of(rule.low)
+            if low > (0 if rule.high is None else row.number_of(rule.high)):
+                return None
+        return 0.0
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for rule in self.rules:

@@ -13,6 +13,7 @@ from ad_table._checks.scale import WEAKEST, by_share
 from ad_table._saved import saved
 from ad_table._schema.columns import Column
 from ad_table._schema.partition import Partition
+from ad_table._schema.row import Row
 
 _SEARCH_ROWS, _SAMPLE_ROWS = 60, 20_000
 _FEWEST_ROWS = 20
@@ -54,6 +55,10 @@ class Parts(CellCheck):
                 if (kept := int(holds.sum())) >= _LEAST_KEPT * holds.count():
                     rules.append((part, whole, kept, holds.count()))
         return cls(rules) if rules else None
+
+    def score_one(self, row: Row) -> float | None:
+        pairs = ((row.key(part), row.key(whole)) for part, whole, *_ in self.rules)
+        return None if any(a and b and a.lower() not in b.lower() for a, b in pairs) else 0.0
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         columns = rows.columns

@@ -4,6 +4,7 @@ A number counts only if it lies apart from its column's other values. One that f
 column, or exactly some kinds of row, is the table's way to say "does not apply" and is left alone.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ from ad_table._saved import saved
 from ad_table._schema.columns import Column, Columns
 from ad_table._schema.dates import DAY
 from ad_table._schema.partition import Partition
+from ad_table._schema.row import Row
 from ad_table._wording import quoted
 
 _NINES = [10.0**digits - 1 for digits in range(2, 13)] + [99.9, 999.9, 999.99, 9999.9, 9999.99]
@@ -33,6 +35,7 @@ _FAKE = (
 )
 # These may be a real category, or the table's way to write a gap, unless they are rare.
 _EVASIVE = r"(?i)^(?:[-?.]|--+|#?n/a|nan|null|undefined|unknown|missing)$"
+_ANY_TEXT = re.compile(f"{_FAKE}|{_EVASIVE.removeprefix('(?i)')}")
 _RARE = 0.005
 _FEWEST_VALUES = 20
 # Zero is an ordinary value as soon as a segment of the rows holds it.
@@ -110,6 +113,12 @@ class Placeholders(CellCheck):
             texts[column.name] = fake, evasive
         numbers = {name: found for name, found in numbers.items() if found}
         return cls(numbers, texts) if numbers or texts else None
+
+    def score_one(self, row: Row) -> float | None:
+        if any(map(_ANY_TEXT.match, filter(None, map(row.key, self.texts)))):
+            return None
+        found = (shares.get(row.key(name)) for name, shares in self.numbers.items())
+        return max((float(_score(share)) for share in found if share), default=0.0)
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for name, shares in self.numbers.items():

@@ -4,6 +4,7 @@ It cannot tell a slip from a real value where real values lie that close togethe
 do. So the score falls with the share of a column's common values that have such a neighbour.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -19,9 +20,11 @@ from ad_table._checks.scale import HIGHEST, WEAKEST
 from ad_table._saved import saved
 from ad_table._schema.columns import NONE, Column, positions_in
 from ad_table._schema.partition import Partition
+from ad_table._schema.row import Row
 from ad_table._wording import counted, quoted
 
 _WORD = r"\p{L}{4,}"
+_LETTERS = re.compile(r"[^\W\d_]{4,}")  # the same, for Python's own patterns
 _MOST_ENTRIES, _MOST_TARGETS = 5_000, 1_000
 _LONGEST, _LONGEST_CODE = 300, 12
 # What was meant is seen at least this many times as often as a slip.
@@ -100,9 +103,7 @@ class Vocabulary:
         """For each text, the closest entry that is far commoner, if any, and the edits to it."""
         found, edits = np.full(len(texts), NONE), np.zeros(len(texts), np.int64)
         own, lengths, wanted = self._own_counts(texts), _lengths(texts), _lengths(self._targets)
-        # A long value may have several slips, unless new values are nothing unusual.
-        most = 1 if self.of_words or self.novelty > 0.05 else 6
-        allowed = np.clip((wanted + 1) // 4, 1, most)
+        allowed = np.clip((wanted + 1) // 4, 1, self._edits_allowed)
         is_rare = (_LEAST_RATIO * own <= self.counts[0]) & (lengths <= _LONGEST)
         for length in np.unique(lengths[is_rare]).tolist():
             near = np.flatnonzero(np.abs(wanted - length) <= allowed)
@@ -162,6 +163,30 @@ class Vocabulary:
         scores[slips["index"].to_numpy()] = slips["score"].to_numpy()
         return scores
 
+    def judge_one(self, text: str) -> float:
+        parts = _LETTERS.findall(text) if self.of_words else [text]
+        return max((self._score_of(part.lower()) for part in parts), default=0.0)
+
+    def _score_of(self, part: str) -> float:
+        known, targets = self._known_and_targets
+        if part in known:
+            return known[part]
+        # A target allows an edit for every four characters, and may be longer by as many.
+        edits = min(self._edits_allowed, max((len(part) + 1) // 3, 1))
+        if not process.extractOne(part, targets, scorer=OSA.distance, score_cutoff=edits):
+            return 0.0
+        return float(self._scores(pl.Series([part]))[0][0])
+
+    @property
+    def _edits_allowed(self) -> int:
+        """A long value may have several slips, unless new values are nothing unusual."""
+        return 1 if self.of_words or self.novelty > 0.05 else 6
+
+    @cached_property
+    def _known_and_targets(self) -> tuple[dict[str, float], list[str]]:
+        scores = self._scores(self._entries)[0].tolist()
+        return dict(zip(self.entries, scores, strict=True)), self._targets.to_list()
+
     def describer(self, column: Column, rows: np.ndarray) -> Callable[[int], tuple[str, str]]:
         """If any of these rows is asked about, they are all looked up together."""
 
@@ -210,6 +235,10 @@ class Spelling(CellCheck):
                 found.append(Vocabulary.learn(column, of_words=True))
         vocabularies = [each for each in found if each]
         return cls(vocabularies) if vocabularies else None
+
+    def score_one(self, row: Row) -> float | None:
+        texts = ((each, row.key(each.column)) for each in self.vocabularies)
+        return max((each.judge_one(text) for each, text in texts if text), default=0.0)
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for vocabulary in self.vocabularies:

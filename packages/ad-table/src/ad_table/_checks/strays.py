@@ -14,6 +14,7 @@ from ad_table._checks.scale import by_share
 from ad_table._saved import saved
 from ad_table._schema.columns import Column
 from ad_table._schema.partition import Partition
+from ad_table._schema.row import Row
 from ad_table._wording import quoted
 
 # Where strays are this common, one that keeps recurring is the table's own way to write a value.
@@ -42,6 +43,9 @@ class StrayCells(CellCheck):
                 texts = tally.filter(pl.col("count") >= max(_FEWEST_MARKS, len(rows) / 50))["text"]
                 marks[column.name] = sorted(texts.filter(~is_placeholder(texts)))
         return cls(shares, marks) if shares else None
+
+    def score_one(self, row: Row) -> float | None:
+        return 0.0  # a row with a stray cell does not come this way
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for name, share in self.shares.items() if rows.strays else ():

@@ -16,7 +16,9 @@ from ad_table._checks.scale import CERTAIN
 from ad_table._features.rarity import soft_maximum
 from ad_table._features.relations import largest_in_rows
 from ad_table._saved import saved
+from ad_table._schema.cells import Schema
 from ad_table._schema.partition import Partition, Partitions
+from ad_table._schema.row import Row
 
 _BLOCK_CELLS = 1 << 20
 _NOTHING = Wording("combination", None, "no single value stands out")
@@ -52,26 +54,30 @@ class TableModel:
     def bind(self, partitions: Partitions) -> "TableModel":
         return replace(self, checks=[check.bind(partitions) for check in self.checks])
 
+    def alone(self, schema: Schema) -> "TableModel":
+        """For rows that are each judged by themselves, with no other row to repeat."""
+        return replace(self, checks=list(filter(None, (c.alone(schema) for c in self.checks))))
+
     def score(self, rows: Partition, trained: np.ndarray | None = None) -> np.ndarray:
         """The detector's scores, raised where another check says more. The others stay exact."""
         scores = self.detector.score(rows, trained)
         centre, unit = self.detector.centre, self.detector.unit
-        others = np.column_stack(
-            [np.empty((len(rows), 0))]
-            + [check.score(rows) for check in self.checks if not isinstance(check, CellCheck)]
-        )
-        at = np.flatnonzero(others.any(axis=1))
-        own, other = (scores[at] - centre) / unit, soft_maximum(others[at])
-        raised = soft_maximum(np.column_stack([np.maximum(own, 0), other]))
-        # Very ordinary numbers offset weak evidence, but not any that earns a flag.
-        raised += np.minimum(own, 0) * np.maximum(1 - other, 0)
-        scores[at] = centre + unit * raised
+        others = _scores(rows, [c for c in self.checks if not isinstance(c, CellCheck)])
+        if len(at := _any_of(others)):
+            own = (scores[at] - centre) / unit
+            other = soft_maximum(np.column_stack([each[at] for each in others]))
+            raised = soft_maximum(np.column_stack([np.maximum(own, 0), other]))
+            # Very ordinary numbers offset weak evidence, but not any that earns a flag.
+            raised += np.minimum(own, 0) * np.maximum(1 - other, 0)
+            scores[at] = centre + unit * raised
 
-        at, found = self._cell_scores(rows)
-        own = (scores[at] - centre) / unit
-        found = found ** np.where(found > 1, self.stretch, 3)  # a weak one counts for little
-        raised = _joined(np.column_stack([np.maximum(own, 0), found]))
-        scores[at] = centre + unit * (raised + np.minimum(own, 0) * np.maximum(1 - found, 0))
+        of_cells = _scores(rows, [c for c in self.checks if isinstance(c, CellCheck)])
+        if len(at := _any_of(of_cells)):
+            own = (scores[at] - centre) / unit
+            found = _joined(np.column_stack([each[at] for each in of_cells]))
+            found = found ** np.where(found > 1, self.stretch, 3)  # a weak one counts for little
+            raised = _joined(np.column_stack([np.maximum(own, 0), found]))
+            scores[at] = centre + unit * (raised + np.minimum(own, 0) * np.maximum(1 - found, 0))
         return scores
 
     def suspects(self, rows: Partition) -> np.ndarray:
@@ -79,12 +85,6 @@ class TableModel:
         rows = rows.take(rows.judged)
         each = [check.score(rows) > 0 for check in self.checks if isinstance(check, CellCheck)]
         return np.asarray(rows.positions[np.any([np.zeros(len(rows), bool), *each], axis=0)])
-
-    def _cell_scores(self, rows: Partition) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that any cell check has something against, and how much."""
-        each = [check.score(rows) for check in self.checks if isinstance(check, CellCheck)]
-        at = np.flatnonzero(sum(each, np.zeros(len(rows))))
-        return at, _joined(np.column_stack([np.zeros(len(at)), *(scores[at] for scores in each)]))
 
     def findings(self, rows: Partition) -> pl.DataFrame:
         """At least one for each row, and for each cell only the strongest."""
@@ -118,6 +118,19 @@ class TableModel:
                 explanations[n] = replace(each, scores=np.minimum(each.scores, shrunk))
         drop_explained(explanations)
         return explanations
+
+
+def _scores(rows: Partition, checks: list[Check]) -> list[np.ndarray]:
+    """Those of each check, but on a single row not of one that is known to give 0."""
+    if not isinstance(rows, Row):
+        return [check.score(rows) for check in checks]
+    each = ((check, check.score_one(rows)) for check in checks)
+    return [c.score(rows) if one is None else np.array([one]) for c, one in each if one != 0]
+
+
+def _any_of(scores: list[np.ndarray]) -> np.ndarray:
+    """The rows that any of these checks has something against."""
+    return np.flatnonzero(sum(scores[1:], scores[0])) if scores else np.arange(0)
 
 
 def _joined(scores: np.ndarray) -> np.ndarray:

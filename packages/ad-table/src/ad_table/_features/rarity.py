@@ -30,6 +30,7 @@ _ORDINARY, _WORTH_A_WORD, _FLAGGED, _MOST_SURPRISE = 1.5, 2.0, 5.0, 15.0
 # Rare values lie beyond a gap if the next commoner one is this many times as common. Without one
 # they are the column's own tail, and their surprise counts so much less.
 _GAP, _TAIL_WEIGHT = 4.0, 0.65
+_MOST_REMEMBERED = 10_000
 _PAIR = 1 << 32
 
 
@@ -57,7 +58,7 @@ class Facet:
         seconds = cells.dates[:, self.column]
         # 1970 began on a Thursday.
         codes = (seconds // DAY + 3) % 7 if self.kind == "weekday" else seconds % DAY // 3600
-        return np.nan_to_num(codes, nan=GAP).astype(np.int64)
+        return np.fmax(codes, GAP).astype(np.int64)  # which takes GAP over NaN
 
 
 @saved("tally", "subject", "partner", "keys", "counts")
@@ -100,6 +101,19 @@ class Tally:
         surprise = np.maximum(-np.log(np.maximum(tail, 1e-9)), 0)
         surprise[_share(counts, totals) >= self._tail_start] *= tail_weight
         return np.where(totals >= FEWEST_BESIDE, surprise, 0)
+
+    def surprise_of_one(self, cells: Cells, tail_weight: float) -> float:
+        """For a single row, whose few possible values are worth remembering."""
+        values = self.subject.codes(cells).item(), self.beside.codes(cells).item(), tail_weight
+        if (surprise := self._remembered.get(values)) is None:
+            surprise = self.surprise(cells, tail_weight).item()
+            if len(self._remembered) < _MOST_REMEMBERED:
+                self._remembered[values] = surprise
+        return surprise
+
+    @cached_property
+    def _remembered(self) -> dict[tuple[int, int, float], float]:
+        return {}
 
     def usual_beside(self, partner_code: int) -> int:
         """The subject's commonest value there."""
@@ -178,9 +192,13 @@ class Rarity:
     def surprises(self, cells: Cells) -> np.ndarray:
         """(rows, signals)."""
         dates = cells.schema.dates
-        signals = [tally.surprise(cells, self.tail_weight) for tally in self.tallies]
-        signals += [_out_of_period(dates[j], cells.dates[:, j]) for j in self.periods]
-        return np.minimum(np.column_stack(signals), _MOST_SURPRISE)
+        signals = np.empty((len(cells), len(self.tallies) + len(self.periods)), order="F")
+        measure = Tally.surprise_of_one if len(cells) == 1 else Tally.surprise
+        for n, tally in enumerate(self.tallies):
+            signals[:, n] = measure(tally, cells, self.tail_weight)
+        for n, j in enumerate(self.periods, len(self.tallies)):
+            signals[:, n] = _out_of_period(dates[j], cells.dates[:, j])
+        return np.minimum(signals, _MOST_SURPRISE, out=signals)
 
     def encode(self, cells: Cells) -> np.ndarray:
         """0 for one row in 4, 0.1 for one in 10, 1 for one in 150, and 2 for one in 1,000."""
@@ -232,7 +250,7 @@ def soft_maximum(signals: np.ndarray) -> np.ndarray:
 
 def _out_of_period(date: DateFeature, seconds: np.ndarray) -> np.ndarray:
     """Zero within the period and near it; a whole period beyond it is like one row in 400."""
-    outside = np.maximum(date.early - seconds, seconds - date.late)
+    outside = np.where(seconds > date.late + date.ahead, seconds - date.late, date.early - seconds)
     periods = outside / max(date.late - date.early, 7 * DAY)
     surprise: np.ndarray = 6 * np.log2(1 + np.fmax(periods - 0.25, 0))
     return surprise

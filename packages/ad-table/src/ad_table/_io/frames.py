@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ad_table._errors import InputError
+from ad_table._io.records import are_records, from_records
 from ad_table._io.table import Dialect, Table
 
 _POLARS_TIME_UNITS = ("ms", "us", "ns")
@@ -26,8 +27,12 @@ def is_dask(source: Any) -> bool:
 
 
 def read_frame(source: Any) -> Table:
-    """All of an array, or of a polars or pandas frame."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+    """All of an array, a list of dicts, or a polars or pandas frame."""
+    if isinstance(source, Table):
+        table = source
+    elif are_records(source):
+        table = from_records(source)
+    elif isinstance(source, pl.DataFrame | pl.LazyFrame):
         table = from_polars(source.lazy().collect())
     elif isinstance(source, np.ndarray) and source.ndim in (1, 2):
         columns = [_from_array(column) for column in np.atleast_2d(source.T)]
@@ -35,7 +40,8 @@ def read_frame(source: Any) -> Table:
     elif is_pandas(source):
         table = from_pandas(source)
     else:
-        raise TypeError(f"expected a path, an array or a data frame, not {type(source).__name__}")
+        kind = type(source).__name__
+        raise TypeError(f"expected a path, an array, a list of dicts or a data frame, not {kind}")
     if table.frame.is_empty():
         raise InputError("the frame has no rows of data")
     return table

@@ -22,7 +22,7 @@ _LARGEST_EXACT = 2**53
 _WITH_DECIMAL_COMMA = re.compile(r"\s*[-+]?[\d. ]*\d,(\d\d?|\d{4,})\s*")
 
 
-def column_of(cells: Sequence[Any]) -> pl.Series:
+def column_of(cells: Sequence[Any], decimal: str | None = None) -> pl.Series:
     """A typed column if one type holds every cell exactly, and otherwise text. None is a gap.
 
     >>> column_of([1.0, 2.0, None]).dtype, column_of([1.5, "pending", True]).to_list()
@@ -44,8 +44,10 @@ def column_of(cells: Sequence[Any]) -> pl.Series:
         are_whole = ((numbers == numbers.floor()) & (numbers.abs() <= _LARGEST_EXACT)).all()
         return numbers.cast(pl.Int64) if are_whole else numbers
     # Numbers take the decimal mark of those that were typed as text, so that all read alike.
-    comma = any(type(cell) is str and _WITH_DECIMAL_COMMA.fullmatch(cell) for cell in cells)
-    texts = [None if cell is None else spell(cell, "," if comma else ".") for cell in cells]
+    if decimal is None:
+        comma = any(type(cell) is str and _WITH_DECIMAL_COMMA.fullmatch(cell) for cell in cells)
+        decimal = "," if comma else "."
+    texts = [None if cell is None else spell(cell, decimal) for cell in cells]
     return pl.Series(texts, dtype=pl.String)
 
 

@@ -59,6 +59,15 @@ def save_record(record: Any, path: Path) -> None:
         os.fsync(file.fileno())  # or a power cut could leave the name on an unwritten file
 
 
+def to_plain(value: Any) -> dict[str, Any]:
+    """What a model file would hold, as dicts, lists and arrays."""
+    return {"version": FORMAT_VERSION, "content": Packer(in_place=True).pack(value)}
+
+
+def from_plain(plain: dict[str, Any]) -> Any:
+    return _read([], {}.__getitem__, plain, Path("the estimator"), ())  # type: ignore[arg-type]
+
+
 def _storage_for(content: bytes) -> int:
     """Most arrays of floats hardly shrink, and trying would take most of the time."""
     middle = content[len(content) // 2 : len(content) // 2 + _PROBE_BYTES]

@@ -24,9 +24,13 @@ class UnknownRecordError(Exception):
 
 
 class Packer:
-    """``blobs`` collects the arrays and foreign objects that the JSON refers to by name."""
+    """``blobs`` collects the arrays and foreign objects that the JSON refers to by name.
 
-    def __init__(self) -> None:
+    With ``in_place``, they stay in the result instead, for pickle or skops to store.
+    """
+
+    def __init__(self, in_place: bool = False) -> None:
+        self._in_place = in_place
         self.blobs: dict[str, bytes] = {}
 
     def pack(self, value: Any) -> Any:
@@ -43,12 +47,14 @@ class Packer:
             return {"tuple": self.pack(list(value))}
         if type(value) is dict:
             return {"dict": [self.pack([key, item]) for key, item in value.items()]}
-        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject and not self._in_place:
             buffer = io.BytesIO()
             np.save(buffer, value, allow_pickle=False)
             return {"array": self._keep("npy", buffer.getvalue())}
         if isinstance(value, ad_core.Detector) and value.__sklearn_is_fitted__():
             return {"detector": self.pack(value.export_state(train_scores=False))}
+        if self._in_place:
+            return {"itself": value}
         return {"foreign": self._keep("skops", _dump_foreign(value))}
 
     def _keep(self, ending: str, blob: bytes) -> str:
@@ -69,6 +75,8 @@ def unpack(packed: Any, read: Callable[[str], bytes], allowed: Collection[str]) 
                 return tuple(built(content))
             case "dict":
                 return dict(built(content))
+            case "itself":
+                return content
             case "array":
                 return np.lib.format.read_array(io.BytesIO(read(content)), allow_pickle=False)
             case "detector":

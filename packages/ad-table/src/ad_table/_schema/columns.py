@@ -16,6 +16,8 @@ from ad_table._schema.survey import CONSTANT, ColumnUse
 
 #: The code of a blank cell, and of a value that is not in a list.
 NONE = -1
+#: A file's True must equal a frame's, which as text is "true".
+TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
 _LONGEST_SHOWN = 40
 _QUICK = pl.String, pl.Int64, pl.Int32, pl.Boolean
@@ -65,6 +67,8 @@ class Column:
         text = text.str.strip_chars()
         if not self.feature and text.str.ends_with(".0").any():  # a code that was saved as a float
             text = text.str.replace(r"^(-?\d+)\.0$", "${1}")
+        if not self.feature and text.is_in(list(TRUTHS)).any():
+            text = text.replace(TRUTHS)
         empty = text == ""
         return text.set(empty, None) if empty.any() else text
 

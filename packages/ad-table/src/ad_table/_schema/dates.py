@@ -231,7 +231,7 @@ def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
     return fields.select(seconds=seconds, offset=offset.fill_null(0))
 
 
-@saved("date", "name", "order", "has_date", "has_time", "early", "late", "slack")
+@saved("date", "name", "order", "has_date", "has_time", "early", "late", "slack", "ahead")
 @dataclass(frozen=True)
 class DateFeature:
     """Dates, times of day, or both. Four values in five lie between ``early`` and ``late``."""
@@ -243,6 +243,7 @@ class DateFeature:
     early: float
     late: float
     slack: float = 0.0  # so much beyond the period may be the chance of a later file's sample
+    ahead: float = 0.0  # a date up to so much after the period is only the passing of time
 
     @classmethod
     def learn(cls, name: str, moments: Moments) -> "DateFeature":

@@ -132,7 +132,7 @@ def infer_like(
     ``time_kind``: "any" or "number".
     """
     like, spelling = dataset.like, options.spelling
-    here = _match(like, [*schema.sources, *([time.name] if time else [])])
+    here = match_columns(like, [*schema.sources, *([time.name] if time else [])])
     schema = schema.renamed(here)
     labels = LabelColumns.find(like, None, options.truth, options.reviewed)
     if labels.truth and labels.truth.columns[0] in schema.features:
@@ -194,7 +194,7 @@ def _add_up(rows: Partition, stop: int) -> np.ndarray:
     return add_up(given_numbers(rows.cells)[rows.positions < stop])
 
 
-def _match(table: Table, names: list[str]) -> dict[str, str]:
+def match_columns(table: Table, names: list[str]) -> dict[str, str]:
     """The column of this table that each of the model's names means."""
     found = {name: table.matches(name) for name in names}
     for name, columns in found.items():

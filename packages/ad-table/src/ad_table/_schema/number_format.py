@@ -10,7 +10,7 @@ from ad_table._io.blanks import GAP_WORDS
 from ad_table._saved import saved
 
 # Past this, squares and their sums overflow. Such values are sentinels, not measurements.
-_LARGEST = 1e100
+LARGEST = 1e100
 
 _UNIT = (
     r"^[-+(]?(?P<prefix>[A-Z]{0,2}\p{Sc} ?|[A-Z]{3} )?[-+(]?[\d.,' ]*\d(?:[eE][-+]?\d+)?"
@@ -56,7 +56,7 @@ class NumberFormat:
             if values.null_count() > column.null_count():
                 rows = (values.is_null() & column.is_not_null()).arg_true()
                 values = values.scatter(rows, self._parse_spelt(column.gather(rows)))
-        usable = np.abs(values.to_numpy()) <= _LARGEST
+        usable = np.abs(values.to_numpy()) <= LARGEST
         if np.count_nonzero(usable) + values.null_count() == len(values):
             return values
         return values.set(pl.Series(~usable), None)

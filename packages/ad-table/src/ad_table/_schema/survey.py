@@ -11,6 +11,7 @@ import polars as pl
 
 from ad_table._errors import InputError
 from ad_table._io.table import Table, is_plain
+from ad_table._saved import saved
 from ad_table._schema.categories import GAP, CategoryFeature, keys_of
 from ad_table._schema.cells import Cells, Schema
 from ad_table._schema.dates import DAY, EACH_ITS_OWN, DateFeature, read_moments
@@ -27,6 +28,7 @@ CONSTANT = "one value throughout"
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ",", None: None}
 
 
+@saved("column use", "name", "role", "why", "gaps", "strays")
 @dataclass(frozen=True)
 class ColumnUse:
     """What became of one column.
