@@ -29,6 +29,7 @@ SITE = ROOT / ".site"
 UV = find_uv_bin()
 PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
 BROWSER_TESTS = "tests-integration/test_report_browser.py"
+SERVER_TESTS = "tests-integration/servers"
 RUFF, MYPY = "ruff==0.17.8", "mypy==2.5.0"
 SPHINX = ("sphinx~=9.0", "myst-parser~=5.2", "furo==2025.12.19", "latex2mathml~=3.81")
 # Pinned so that a local CPU build of it is taken, where PIP_FIND_LINKS offers one.
@@ -177,7 +178,7 @@ def integration(session: nox.Session) -> None:
     session.install(TORCH, "uv", *wheels_for(list(PACKAGES)))
     session.run(
         *("python", *PYTEST, "tests-integration", "historical", f"--ignore={BROWSER_TESTS}"),
-        *session.posargs,
+        *(f"--ignore={SERVER_TESTS}", *session.posargs),
         env={**ONE_BLAS_THREAD, "AD_WHEELS": str(WHEELS)},
     )
 
@@ -261,16 +262,31 @@ def matrix(session: nox.Session, row: str) -> None:
         run_tests(session, python, name)
 
 
+def write_floors(name: str, folder: Path) -> Path:
+    """A file of constraints. The command is tested on the lowest that ad-table admits too."""
+    floors = PACKAGES[name].floors | PACKAGES["ad-table"].floors
+    pins = folder / "pins.txt"
+    pins.write_text("".join(f"{pin}\n" for pin in floors if pin.split("==")[0] not in PACKAGES))
+    return pins
+
+
+@nox.session(default=False, requires=["wheels"])
+@nox.parametrize("versions", [nox.param(each, id=each) for each in ("newest", "lowest")])
+def servers(session: nox.Session, versions: str) -> None:
+    """Test against PostgreSQL, which must be installed, and an S3 server. The tests start both."""
+    pins = ["-c", str(write_floors("ad-cli", Path(session.create_tmp())))] * (versions == "lowest")
+    wheels = [w + "[dask,postgres,s3]" * ("ad_table-" in w) for w in wheels_for(["ad-cli"])]
+    session.install(*pins, "moto[s3]", "flask", "flask-cors", "uv", *wheels)
+    session.run("python", *PYTEST, SERVER_TESTS, *session.posargs, env=ONE_BLAS_THREAD)
+
+
 @nox.session(default=False, tags=["matrix"], requires=["wheels"], venv_backend="none")
 @nox.parametrize("name", [nox.param(name, id=name) for name in ("ad-table", "ad-cli")])
 def lowest(session: nox.Session, name: str) -> None:
     """Test a package on the oldest Python and the lowest version of each library that it admits."""
     folder = ROOT / ".nox" / f"lowest-{name}"
     python = make_environment(session, folder, Stack("3.11", {}))
-    # The command is tested on the lowest that ad-table admits too.
-    floors = PACKAGES[name].floors | PACKAGES["ad-table"].floors
-    pins = folder / "pins.txt"
-    pins.write_text("".join(f"{pin}\n" for pin in floors if pin.split("==")[0] not in PACKAGES))
+    pins = write_floors(name, folder)
     session.run(UV, "pip", "install", "-q", "--python", python, "-c", pins, *wheels_for([name]))
     run_tests(session, python, name)
 

@@ -1,11 +1,7 @@
 """A real Dask scheduler and two workers, each its own process on the loopback interface."""
 
-import json
 import os
 import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -22,56 +18,12 @@ from ad_cli.main import main
 from ad_table._io import cluster as cluster_module
 from ad_table._series import fitted
 
-DASK = str(Path(sys.executable).with_name("dask"))
 ROWS, PARTS = 48_000, 24
 
 
-class Cluster:
-    def __init__(self, folder):
-        self.folder, self.workers = folder, []
-        self.scheduler = self.start(
-            *("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0"),
-            *("--scheduler-file", folder / "scheduler.json"),
-        )
-        deadline = time.monotonic() + 120
-        while not (folder / "scheduler.json").is_file() or not self._address():
-            assert self.scheduler.poll() is None, (folder / "log").read_text()
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
-        self.address = self._address()
-        self.client = distributed.Client(self.address, set_as_default=False)
-
-    def _address(self):
-        text = (self.folder / "scheduler.json").read_text()
-        return text.endswith("}") and json.loads(text)["address"]
-
-    def start(self, *arguments):
-        with (self.folder / "log").open("a") as log:
-            command = [DASK, *map(str, arguments), "--host", "127.0.0.1", "--no-dashboard"]
-            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
-
-    def have_two_workers(self):
-        """Without a nanny, so that one that is killed stays dead."""
-        self.workers = [worker for worker in self.workers if worker.poll() is None]
-        while len(self.workers) < 2:
-            options = ("--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0")
-            self.workers.append(self.start("worker", self.address, *options))
-        self.client.wait_for_workers(2, timeout=120)
-
-    def tasks_run(self):
-        counts = self.client.run(lambda dask_worker: dask_worker.state.executed_count)
-        return np.array([counts[worker] for worker in sorted(counts)])
-
-    def close(self):
-        self.client.close()
-        for process in (*self.workers, self.scheduler):
-            process.kill()
-            process.wait()
-
-
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+def running(new_cluster):
+    cluster = new_cluster()
     yield cluster
     cluster.close()
 

@@ -98,6 +98,13 @@ def do_the_main_job(environment):
     installed = {path.name for path in environment.folder.glob("env/**/site-packages/*")}
     assert "ad_core" in installed, "it is a link to the source, not a copy"
     assert not installed & {"torch", "pyod", "dask"}
+    assert not installed & {"adbc_driver_manager", "duckdb", "fsspec", "s3fs", "botocore"}
+    for extra, *source in (
+        ("postgres", "postgresql://127.0.0.1/shop", "--table", "payments"),
+        ("s3", "s3://bucket/payments.csv"),
+    ):
+        refusal = environment.run("ad", "detect", *source, status=2).stderr
+        assert f"install ad-table[{extra}]" in refusal
 
 
 def test_the_main_job_runs_from_wheels(new_environment, wheels_of):

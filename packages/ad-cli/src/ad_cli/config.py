@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ad_cli.terminal import tell
+from ad_cli.terminal import tell, without_passwords
 from ad_table import InputError
 
 _MOST_BYTES = 1 << 20
@@ -54,7 +54,7 @@ def _read(path: str) -> dict[str, Any]:
             raise InputError(f"{path} is over 1 MB, so it is no --config file")
         return tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        raise InputError(f"cannot read {without_passwords(path)}: {error.strerror}") from None
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} is not a TOML file: {error}") from error
 

@@ -27,7 +27,9 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see `{self.prog} --help`")
+        raise InputError(
+            f"{terminal.without_passwords(message)}; see `{self.prog} --help`"
+        ) from None
 
 
 class _Version(argparse.Action):

@@ -27,7 +27,8 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         nargs="+",
         help="a CSV, TSV, Excel, Parquet, Arrow or JSON Lines file, which may be compressed; "
-        "several, a folder or a pattern, read as one table; or - for standard input",
+        "several, a folder or a pattern, read as one table; - for standard input; s3://BUCKET/KEY; "
+        "or a postgresql:// URL, an SQLite file or a DuckDB file",
     )
 
 
@@ -133,3 +134,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--date-order", metavar="ORDER", help="dmy or mdy (default: as the dates show)")
     add("--sheet", metavar="NAME", help="of a workbook that has several")
+
+
+def add_database_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading a database").add_argument
+    add("--table", metavar="NAME", help="a table or view, such as payments or sales.payments")
+    add("--query", metavar="SQL", help="one SELECT statement; the connection is read-only")

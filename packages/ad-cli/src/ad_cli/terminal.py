@@ -1,5 +1,6 @@
 """Everything that reaches the terminal goes through here, so a user's text stays text."""
 
+import re
 import sys
 import threading
 import unicodedata
@@ -33,6 +34,16 @@ def inert(text: str) -> str:
         else c
         for c in text
     )
+
+
+def without_passwords(text: str) -> str:
+    """For a misplaced word of the command line, which may be a database's URL.
+
+    >>> without_passwords("not known: postgresql://ann:a@b@host/shop?password=c@d")
+    'not known: postgresql:***@host/shop?***'
+    """
+    text = re.sub(r"(?is)(password|pwd)\s*=.*", "***", text)
+    return re.sub(r"(?s)(?<=\w):(?! ).*@", ":***@", text)
 
 
 def tell(kind: str, message: str) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ad_core import report_progress
@@ -19,6 +18,7 @@ from ad_table._io.destinations import Destinations, FileName
 from ad_table._io.listing import Listing
 from ad_table._io.opening import Batching, opened_input
 from ad_table._io.options import TextOptions
+from ad_table._io.places import Place, place_of
 from ad_table._persist.model import Model
 from ad_table._persist.model_file import load_model
 from ad_table._schema.inference import ColumnOptions, infer
@@ -60,17 +60,19 @@ def detect(
     separator: str | None = None,
     header_line: int | None = None,
     sheet: str | None = None,
+    table: str | None = None,
+    query: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Result:
-    """Score every row of a file, a folder, a glob, a list of dicts, or a data frame.
+    """Score every row of a file, a folder, a glob, a database, a list of dicts, or a data frame.
 
     It finds rows whose numbers, categories or dates are rare or do not fit together, and broken
     rules, misspellings, odd formats, blanks, placeholders and duplicates. ``Result.columns`` says
     how the detector used each column.
 
     The keywords are the options of ``ad detect``. A mistake in them or in the data raises
-    ``InputError``.
+    ``InputError``. The input and the outputs may be in an object store, as ``s3://BUCKET/KEY``.
 
     Parameters
     ----------
@@ -97,6 +99,7 @@ def detect(
     batch_rows : read about this many rows at a time. By default only a large input is batched.
     sample_rows : fit on this many random rows of an input that is read in batches.
     encoding, separator, header_line, sheet : how to read a file. Line 0 means no header.
+    table, query : what to read of a ``postgresql://`` URL, or of an SQLite or DuckDB file.
     decimal, date_order : ``"point"`` or ``"comma"``, and ``"dmy"`` or ``"mdy"``, where the cells
         leave that in doubt.
 
@@ -124,7 +127,7 @@ def detect(
     destinations.check_kind(estimator.kind == "series")
     spelling = Spelling.checked(decimal, date_order)
     columns = ColumnOptions(spelling, id, ignore, use, by, known, truth, time)
-    text = TextOptions(encoding, separator, header_line, sheet)
+    text = TextOptions(encoding, separator, header_line, sheet, table, query)
     batching = Batching(scheduler, batch_rows, sample_rows)
     opening = opened_input(frame_or_path, listing, text, batching)
     with opening as dataset, ExitStack() as refusals:
@@ -162,9 +165,9 @@ def load(path: str | os.PathLike[str], allow: str | Iterable[str] = ()) -> "Save
 
     ``allow`` names the types of another library, such as a PyOD model, that the file may build.
     """
-    path = Path(path).expanduser()
-    model = load_model(path, [allow] if isinstance(allow, str) else list(allow))
-    return SavedModel(model, path.absolute())
+    place = place_of(path)
+    model = load_model(place, [allow] if isinstance(allow, str) else list(allow))
+    return SavedModel(model, place.absolute())
 
 
 @dataclass(frozen=True, repr=False)
@@ -172,7 +175,7 @@ class SavedModel:
     """What ``load`` returns. It can score any number of inputs."""
 
     _model: Model
-    _path: Path | None
+    _path: Place | None
 
     def __repr__(self) -> str:
         return f"<SavedModel of {self._model.detector_name} from {self._path}>"
@@ -203,6 +206,8 @@ class SavedModel:
         separator: str | None = None,
         header_line: int | None = None,
         sheet: str | None = None,
+        table: str | None = None,
+        query: str | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
     ) -> Result:
@@ -223,7 +228,7 @@ class SavedModel:
         )
         destinations.check_kind(isinstance(model.fit, SeriesModel))
         columns = ColumnOptions(Spelling.checked(decimal, date_order), id, truth=truth)
-        text = TextOptions(encoding, separator, header_line, sheet)
+        text = TextOptions(encoding, separator, header_line, sheet, table, query)
         batching = Batching(scheduler, batch_rows)
         opening = opened_input(frame_or_path, listing, text, batching)
         with opening as dataset, refusals_of(model.detector_name):
@@ -241,7 +246,7 @@ def _written(result: Result, destinations: Destinations) -> Result:
     try:
         with together():
             if rows := destinations.output:
-                name = f"{rows.path}{os.sep * rows.is_folder}"
+                name = f"{rows.path}{'/' * rows.is_folder}"
                 result.write(name, top=rows.top, flagged_only=rows.flagged_only)
             if destinations.findings:
                 result.write_findings(destinations.findings)
@@ -253,6 +258,6 @@ def _written(result: Result, destinations: Destinations) -> Result:
                 report_progress("saving the model", 0, 1)
                 result.save(destinations.model)
     except OSError as error:
-        name = error.filename2 or error.filename
-        raise InputError(f"cannot write {name}: {error.strerror}") from error
+        name = error.filename2 or error.filename or "the output"
+        raise InputError(f"cannot write {name}: {error.strerror or error}") from error
     return result

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ from ad_table._errors import InputError
 from ad_table._io.frames import read_frame
 from ad_table._io.listing import Listing
 from ad_table._io.output_paths import MODEL, check_file
+from ad_table._io.places import place_of
 from ad_table._io.records import are_records
 from ad_table._io.table import Table, unique_names
 from ad_table._persist.model import Model
@@ -127,9 +127,9 @@ class TableDetector(OutlierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for ``ad score`` or ``TableDetector.load``."""
         check_is_fitted(self)
-        path = Path(path).expanduser()
-        check_file(path, Listing(), MODEL)
-        save_model(self._model, path)
+        place = place_of(path)
+        check_file(place, Listing(), MODEL)
+        save_model(self._model, place)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], allow: str | Iterable[str] = ()) -> Self:

@@ -17,8 +17,10 @@ from ad_table._errors import InputError
 from ad_table._io.arrivals import file_tables, is_pipe, pipe_tables
 from ad_table._io.frames import from_pandas, from_polars, is_pandas
 from ad_table._io.listing import Listing, is_standard_input
+from ad_table._io.objects import ObjectPath
 from ad_table._io.options import TextOptions
 from ad_table._io.output_paths import MODEL, check_file, naming_failures
+from ad_table._io.places import Place, place_of
 from ad_table._io.reading import naming
 from ad_table._io.table import Table
 from ad_table._persist.model_file import load_record, save_record
@@ -91,7 +93,7 @@ class Monitor:
             spelling.decimal or ".",
             spelling.date_order,
         )
-        self._path = None if state is None else Path(state).expanduser().absolute()
+        self._path = None if state is None else _local(state).absolute()
         if self._path is not None and self._path.is_file() and self._path.stat().st_size:
             foreign = f"{state} is not a state that `ad watch` saved; give another --state"
             learned = load_record(self._path, MonitorState, InputError(foreign))
@@ -161,6 +163,8 @@ def watch(
     """
     text = TextOptions(encoding, separator, header_line, sheet)
     listing = Listing.of(source)
+    if listing.server:
+        raise InputError("ad watch reads files and pipes; pipe the query's rows into it as CSV")
     if not listing.files and not is_standard_input(source):
         raise TypeError(f"expected a path, not {type(source).__name__}; Monitor takes frames")
     path = next(iter(listing.files), None)
@@ -180,7 +184,7 @@ def watch(
             monitor.save()
 
 
-def _read(monitor: Monitor, files: list[Path], text: TextOptions) -> Iterator[pl.DataFrame]:
+def _read(monitor: Monitor, files: list[Place], text: TextOptions) -> Iterator[pl.DataFrame]:
     alerting = monitor._alerting
     for path in files:
         for piece, table in enumerate(file_tables(path, text, alerting.settings.keys)):
@@ -222,13 +226,19 @@ def _follow(monitor: Monitor, tables: Iterator[Table | None]) -> Iterator[pl.Dat
             pause = (saved - began) / _SAVING_SHARE
 
 
+def _local(state: FilePath) -> Path:
+    if isinstance(place := place_of(state), ObjectPath):
+        raise InputError("--state takes a local file, since an object cannot be locked")
+    return place
+
+
 @contextmanager
 def _locked(state: FilePath | None, listing: Listing) -> Iterator[None]:
     """A second run waits, or it would raise the first one's alerts again and undo its progress."""
     if state is None:
         yield
         return
-    path = Path(state).expanduser()
+    path = _local(state)
     check_file(path, listing, MODEL)
     lock = FileLock(f"{path.resolve()}.lock")
     with naming_failures(path):

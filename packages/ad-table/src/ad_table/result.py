@@ -1,10 +1,8 @@
 """What a job found."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +22,7 @@ from ad_table._io.frames import extend_pandas, is_dask
 from ad_table._io.listing import Listing
 from ad_table._io.notebook import notebook_html
 from ad_table._io.output_paths import MODEL, Output, check_file
+from ad_table._io.places import Name, place_of
 from ad_table._io.report_file import write_page
 from ad_table._io.result_columns import RESULT_COLUMNS
 from ad_table._io.side_tables import EVENTS, FINDINGS
@@ -332,9 +331,7 @@ class Result:
             self._fetched = self._scorer.partitions.take(np.unique(rows if len(rows) else [0]))
         return self._fetched.take(np.searchsorted(self._fetched.positions, rows))
 
-    def write(
-        self, path: str | os.PathLike[str], *, top: int | None = None, flagged_only: bool = False
-    ) -> None:
+    def write(self, path: Name, *, top: int | None = None, flagged_only: bool = False) -> None:
         """Write the rows and verdicts, in the format of the path's ending, or as a folder.
 
         Like ``save`` and ``write_report``, it writes atomically and never over the input.
@@ -347,26 +344,26 @@ class Result:
         with refusals_of(self.detector_name):
             writing.write(self._scorer, self._last_explained_rank(output), output, writer)
 
-    def write_findings(self, path: str | os.PathLike[str]) -> None:
+    def write_findings(self, path: Name) -> None:
         """Write ``findings``, in the format of the path's ending."""
         like = self._dataset.like.dialect, self._scorer.decimal
         with refusals_of(self.detector_name):
             each = findings_by_partition(self._scorer)
-            FINDINGS.write(each, Path(path).expanduser(), self._listing, *like)
+            FINDINGS.write(each, place_of(path), self._listing, *like)
 
-    def write_events(self, path: str | os.PathLike[str]) -> None:
+    def write_events(self, path: Name) -> None:
         """Write ``events``, in the format of the path's ending."""
         like = self._dataset.like.dialect, self._scorer.decimal
         with refusals_of(self.detector_name):
-            EVENTS.write([events_frame(self.events)], Path(path).expanduser(), self._listing, *like)
+            EVENTS.write([events_frame(self.events)], place_of(path), self._listing, *like)
 
-    def write_report(self, path: str | os.PathLike[str]) -> None:
+    def write_report(self, path: Name) -> None:
         """Write a web page about the result. It needs ad-cli."""
-        write_page(self, Path(path).expanduser(), self._listing)
+        write_page(self, place_of(path), self._listing)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: Name) -> None:
         """Write the model, for ``ad_table.score``."""
-        path = Path(path).expanduser()
+        path = place_of(path)
         check_file(path, self._listing, MODEL)
         save_model(self._model(), path)
 

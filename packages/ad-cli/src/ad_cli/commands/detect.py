@@ -10,6 +10,7 @@ from ad_cli.options import (
     Once,
     add_batch_options,
     add_column_options,
+    add_database_options,
     add_input,
     add_output_options,
     add_reading_options,
@@ -78,6 +79,7 @@ def add_to(commands: Any) -> None:
     add_review_options(parser)
     job.add_job_options(parser, "flags")
     add_reading_options(parser)
+    add_database_options(parser)
     add_batch_options(parser).add_argument(
         "--sample-rows",
         metavar="N",

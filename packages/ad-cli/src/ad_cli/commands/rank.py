@@ -8,6 +8,7 @@ from ad_cli import terminal
 from ad_cli.options import (
     add_cluster_option,
     add_column_options,
+    add_database_options,
     add_input,
     add_reading_options,
     keywords,
@@ -45,6 +46,7 @@ def add_to(commands: Any) -> None:
     add("--seed", metavar="N", type=int, help="for the draws and the detectors (default: 0)")
     add_column_options(parser)
     add_reading_options(parser)
+    add_database_options(parser)
     add_cluster_option(parser)
 
 

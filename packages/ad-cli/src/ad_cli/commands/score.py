@@ -7,6 +7,7 @@ import ad_table
 from ad_cli import job, terminal
 from ad_cli.options import (
     add_batch_options,
+    add_database_options,
     add_input,
     add_label_options,
     add_output_options,
@@ -43,6 +44,7 @@ def add_to(commands: Any) -> None:
     add_review_options(parser)
     job.add_job_options(parser, "flags", "drift")
     add_reading_options(parser)
+    add_database_options(parser)
     add_batch_options(parser)
 
 

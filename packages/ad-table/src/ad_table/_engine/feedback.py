@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from ad_table._errors import InputError
 from ad_table._io.dataset import Dataset
 from ad_table._io.fingerprints import cell_keys
 from ad_table._io.listing import Listing
+from ad_table._io.places import Place
 from ad_table._io.verdict_rows import match_rows
 from ad_table._io.verdicts import read_verdicts, sources_of
 from ad_table._wording import counted, quoted
@@ -48,7 +48,7 @@ class Feedback:
 
     def among(self, listing: Listing) -> Listing:
         """The files that no output may replace."""
-        paths = [source for source in self.sources if isinstance(source, Path)]
+        paths = [source for source in self.sources if isinstance(source, Place)]
         return replace(listing, files=[*listing.files, *paths])
 
     def review(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from ad_table._errors import InputError
 from ad_table._io import atomic, frames, reading
 from ad_table._io.dataset import on_batch
 from ad_table._io.output_paths import Output, naming_failures, writing_to
+from ad_table._io.places import Place
 from ad_table._io.result_columns import RESULT_COLUMNS, with_results
 from ad_table._io.table import Table
 from ad_table._io.writing import Writer, write_parquet
@@ -92,19 +92,20 @@ def write(scorer: Scorer, last_rank: int, output: Output, writer: Writer) -> Non
     folder = atomic.replacing_folder if output.is_folder else atomic.draft_folder
     with naming_failures(output.path), folder(output.path) as draft:
         parts = list(run(_write_part, "writing", output, writer, draft))
-        if lost := next((part.name for part in parts if not part.is_file()), None):
+        there = {entry.name for entry in draft.iterdir()}
+        if lost := next((part.name for part in parts if part.name not in there), None):
             raise InputError(f"cannot write {output.path}: its part {lost} has gone missing")
         if not output.is_folder:
             _join(parts, output)
 
 
 def _write_part(
-    table: Table, output: Output, writer: Writer, draft: Path, own: PartitionResults
-) -> Path:
+    table: Table, output: Output, writer: Writer, draft: Place, own: PartitionResults
+) -> Place:
     if not draft.is_dir():
         raise InputError(
             f"cannot write {output.path}: a worker cannot see its folder; on a cluster, the "
-            "output must have one path on every machine"
+            "output must have one path on every machine, or be in an object store"
         )
     name, rows = output.part_name(own.number), finished_rows(table, own)
     with writing_to(draft / name, output.path / name if output.is_folder else output.path) as file:
@@ -112,8 +113,8 @@ def _write_part(
     return draft / name
 
 
-def _join(parts: list[Path], output: Output) -> None:
-    def in_turn() -> Iterator[Path]:
+def _join(parts: list[Place], output: Output) -> None:
+    def in_turn() -> Iterator[Place]:
         for done, part in enumerate(parts):
             report_progress("joining the parts", done, len(parts))
             yield part

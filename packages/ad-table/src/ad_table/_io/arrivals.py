@@ -7,13 +7,13 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ad_table._errors import InputError
 from ad_table._io.frames import from_polars
 from ad_table._io.lines import LineReader
 from ad_table._io.options import TextOptions
+from ad_table._io.places import Place
 from ad_table._io.reading import JSON, TEXT, format_of, naming, read_content, scanning
 from ad_table._io.scratch import Scratch
 from ad_table._io.sources import BLOCK_BYTES, Content, fetch, first_bytes, opened
@@ -25,12 +25,12 @@ _WAITING_BLOCKS = 64
 _IDLE_SECONDS = 0.25
 
 
-def is_pipe(path: Path | None) -> bool:
+def is_pipe(path: Place | None) -> bool:
     return path is None or path.is_fifo()
 
 
 def pipe_tables(
-    path: Path | None, options: TextOptions, keys: Sequence[str]
+    path: Place | None, options: TextOptions, keys: Sequence[str]
 ) -> Iterator[Table | None]:
     """What has arrived since the last table, or None a few times a second while nothing does."""
     with naming(path):
@@ -42,7 +42,7 @@ def pipe_tables(
             yield reader.read(lines) if lines else None
 
 
-def file_tables(path: Path, options: TextOptions, keys: Sequence[str]) -> Iterator[Table]:
+def file_tables(path: Place, options: TextOptions, keys: Sequence[str]) -> Iterator[Table]:
     """A file of no rows gives none: for a scheduled job, that is no mistake."""
     with naming(path), closing(Scratch()) as scratch:
         content = fetch(path, scratch)

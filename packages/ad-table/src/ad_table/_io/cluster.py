@@ -14,17 +14,14 @@ from typing import Any
 
 from ad_core.parallel import on_this_thread
 from ad_table._errors import InputError
+from ad_table._io.extras import needing
 from ad_table._io.runner import Runner
 from ad_table._io.scratch import Scratch
 
-try:
+with needing("dask", "a cluster"):
     import cloudpickle
     import dask
     import distributed
-except ImportError as error:
-    raise InputError(
-        "a cluster takes Dask, which is not installed; install ad-table with its dask extra"
-    ) from error
 
 _CONNECT_SECONDS = 10
 _SECONDS_WITHOUT_WORKERS = 60

@@ -16,7 +16,9 @@ from ad_table._errors import InputError
 from ad_table._io import columnar, frames, reading, sources
 from ad_table._io.common_columns import first_values
 from ad_table._io.delimited import LONGEST_LINE, TextShape, find_shape, read_rows
+from ad_table._io.objects import ObjectPath
 from ad_table._io.options import TextOptions
+from ad_table._io.places import Place
 from ad_table._io.scratch import Scratch, check_room
 from ad_table._io.table import Table
 
@@ -71,8 +73,8 @@ class File:
     ``columns`` are the values that its folders' names give to all its rows.
     """
 
-    path: Path | None
-    stored: Path
+    path: Place | None
+    stored: Place
     size: int
     columns: dict[str, str | None]
 
@@ -109,8 +111,8 @@ class Cutter:
 
     def __init__(
         self,
-        path: Path | None,
-        stored: Path,
+        path: Place | None,
+        stored: Place,
         options: TextOptions,
         columns: dict[str, str | None],
         is_packed: bool = False,
@@ -120,6 +122,9 @@ class Cutter:
             self._file = File(path, stored.absolute(), stored.stat().st_size, columns)
         self._options = options
         self.can_be_cut = bool(self._format and self._format.can_be_cut)
+        if isinstance(stored, ObjectPath):  # other kinds would need a copy that all workers see
+            is_text = self._format == reading.TEXT and options.is_utf8
+            self.can_be_cut = is_text or self._format == reading.PARQUET
 
     @cached_property
     def batches(self) -> float:
@@ -147,6 +152,8 @@ class Cutter:
     def _scanned(self) -> tuple[int, pl.DataFrame]:
         """How many rows it has, and its first ones."""
         assert self._format is not None
+        if isinstance(self._file.stored, ObjectPath):
+            return columnar.read_object(self._file.stored, 0, _PROBE_ROWS)
         with reading.scanning(self._file.stored, self._format) as rows:
             count, head = rows.select(pl.len()).collect().item(), rows.head(_PROBE_ROWS)
             # Of a large file, a few columns at a time, since each comes with its whole row group.
@@ -163,6 +170,7 @@ class Cutter:
         usual = rows_per_batch_like(head)
         most = _MOST_BATCHES_A_GROUP * usual
         if scratch and self._format == reading.PARQUET and rows > most:
+            assert isinstance(file.stored, Path)
             file = file.copied_to(columnar.in_small_groups(file.stored, most, usual, scratch))
         count = math.ceil(rows / (batch_rows or usual)) or 1
         like = file.with_folder_columns(first_values(frames.from_polars(head)))
@@ -204,6 +212,8 @@ def _read_whole(file: File, options: TextOptions) -> Table:
 
 
 def _read_slice(file: File, format: reading.Format, start: int, count: int) -> Table:
+    if isinstance(file.stored, ObjectPath):
+        return frames.from_polars(columnar.read_object(file.stored, start, count)[1])
     with reading.scanning(file.stored, format) as rows:
         return frames.from_polars(rows.slice(start, count).collect())
 
@@ -218,7 +228,7 @@ def _read_span(file: File, shape: TextShape, start: int, stop: int, lines_above:
     return read_rows(content, TextOptions(), own, lines_above, ends_file=stop == file.size)
 
 
-def _row_spans(path: Path, shape: TextShape, size: int) -> Iterator[tuple[int, int, int]]:
+def _row_spans(path: Place, shape: TextShape, size: int) -> Iterator[tuple[int, int, int]]:
     """The start and stop of runs of whole rows, of about ``size`` bytes, and the lines above."""
     start, lines, end = shape.start, shape.layout.lines_before_data, path.stat().st_size
     # This matches up to the first quoted value that is still open. A quote opens a value only at

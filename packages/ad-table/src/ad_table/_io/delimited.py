@@ -15,6 +15,7 @@ import polars as pl
 from ad_table._errors import InputError
 from ad_table._io.blanks import is_blank, is_margin, without_blank_rows
 from ad_table._io.layout import HEAD_LINES, Layout, find_layout, records, title_notes
+from ad_table._io.objects import ObjectPath
 from ad_table._io.options import TextOptions
 from ad_table._io.sources import Content, first_bytes, opened
 from ad_table._io.table import Dialect, Table, check_width
@@ -43,7 +44,7 @@ def read_delimited(content: Content, options: TextOptions) -> Table:
     return read_rows(content, options, find_shape(content, options))
 
 
-def find_shape(content: Content, options: TextOptions) -> TextShape:
+def find_shape(content: Content | ObjectPath, options: TextOptions) -> TextShape:
     with options.open_text(content) as stream:
         head = _first_lines(stream, options)
     has_bom = bool(head) and head[0].startswith(_BOM)

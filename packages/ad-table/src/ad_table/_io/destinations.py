@@ -2,11 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from ad_table._errors import InputError
 from ad_table._io.listing import Listing
 from ad_table._io.output_paths import MODEL, Output, check_file
+from ad_table._io.places import Place, is_within, place_of
 from ad_table._io.report_file import check_page
 from ad_table._io.side_tables import EVENTS, FINDINGS
 from ad_table._io.table import Table
@@ -18,10 +18,10 @@ FileName = str | os.PathLike[str] | None
 @dataclass(frozen=True)
 class Destinations:
     output: Output | None
-    model: Path | None
-    report: Path | None
-    findings: Path | None
-    events: Path | None
+    model: Place | None
+    report: Place | None
+    findings: Place | None
+    events: Place | None
 
     @classmethod
     def checked(
@@ -34,14 +34,14 @@ class Destinations:
         findings: FileName,
         events: FileName,
         model: FileName = None,
-        loaded_model: Path | None = None,
+        loaded_model: Place | None = None,
     ) -> "Destinations":
         if output is None and (top is not None or flagged_only):
             option = "--flagged-only" if flagged_only else "--top"
             raise InputError(f"{option} chooses the rows to write; say where with -o")
         rows = None if output is None else Output.checked(output, source, top, flagged_only)
         names = model, report, findings, events
-        files = [None if name is None else Path(name).expanduser() for name in names]
+        files = [None if name is None else place_of(name) for name in names]
         chosen = cls(rows, *files)
         if chosen.model:
             check_file(chosen.model, source, MODEL)
@@ -54,9 +54,9 @@ class Destinations:
         paths = [path for path in (rows and rows.path, *files) if path]
         if loaded_model and chosen.model and chosen.model.resolve() == loaded_model.resolve():
             loaded_model = None  # it is brought up to date
-        taken = [path.resolve() for path in (*paths, loaded_model) if path]
+        taken = [path for path in (*paths, loaded_model) if path]
         for path in paths:
-            if sum(other.is_relative_to(path.resolve()) for other in taken) > 1:
+            if sum(is_within(other, path) for other in taken) > 1:
                 raise InputError(f"{path} is named for two purposes; give each file its own name")
         return chosen
 

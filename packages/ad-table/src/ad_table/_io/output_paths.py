@@ -15,9 +15,12 @@ from typing import BinaryIO
 import polars as pl
 
 from ad_table._errors import InputError, check_count
-from ad_table._io.atomic import replacing
+from ad_table._io.atomic import FINISHED, draft_folder, replacing
+from ad_table._io.columnar import parquet_names
 from ad_table._io.compression import DAMAGED
 from ad_table._io.listing import Listing
+from ad_table._io.objects import ObjectPath
+from ad_table._io.places import Name, Place, is_within, place_of
 from ad_table._io.reading import PARQUET_ENDINGS
 from ad_table._io.result_columns import RESULT_COLUMNS
 from ad_table._wording import quoted
@@ -52,21 +55,20 @@ MODEL = FileKind("model", (), re.compile(rb'"ad model"'))
 class Output:
     """Where the rows go, and which: those of the ``top`` ranks, the flagged ones, or all."""
 
-    path: Path
+    path: Place
     is_folder: bool
     top: int | None
     flagged_only: bool
 
     @classmethod
-    def checked(
-        cls, name: str | os.PathLike[str], source: Listing, top: int | None, flagged_only: bool
-    ) -> "Output":
+    def checked(cls, name: Name, source: Listing, top: int | None, flagged_only: bool) -> "Output":
         if top is not None:
             check_count("--top", top, 1)
-        path = Path(name).expanduser()
-        if os.fspath(name) == "-":
+        path, text = place_of(name), os.fspath(name) if isinstance(name, os.PathLike) else str(name)
+        if text == "-":
             return cls(path, False, top, flagged_only)
-        is_folder = os.fspath(name).endswith(("/", os.sep)) or os.path.isdir(path)
+        with naming_failures(path):
+            is_folder = text.endswith(("/", os.sep)) or path.is_dir()
         if is_folder:
             _check_folder(path, source)
             _check_outside(path, source)
@@ -89,7 +91,7 @@ class Output:
         return f"scored-{number:06d}{self.ending}"
 
 
-def check_file(path: Path, source: Listing, kind: FileKind) -> None:
+def check_file(path: Place, source: Listing, kind: FileKind) -> None:
     endings = kind.endings
     with naming_failures(path):
         if path.is_file() and _is_input(path, source):
@@ -111,18 +113,18 @@ def check_file(path: Path, source: Listing, kind: FileKind) -> None:
         _check_outside(path, source)
 
 
-def _is_earlier_output(path: Path, kind: FileKind) -> bool:
+def _is_earlier_output(path: Place, kind: FileKind) -> bool:
     """After ``-o *.csv`` or ``--save *.csv``, the shell has put a data file's name here."""
     name = path.name.lower()
     try:
         if kind == MODEL or name.endswith(".xlsx"):
             member = "model.json" if kind == MODEL else "xl/workbook.xml"
-            with zipfile.ZipFile(path) as archive, archive.open(member) as part:
+            with path.open("rb") as file, zipfile.ZipFile(file).open(member) as part:
                 start = part.read(_START_BYTES)
             return bool(kind.mark.search(start)) or f'name="{kind.sheet}"'.encode() in start
         with path.open("rb") as file:
             if name.endswith(PARQUET_ENDINGS):
-                start = ",".join(pl.read_parquet_schema(file)).encode()
+                start = ",".join(parquet_names(file, isinstance(path, ObjectPath))).encode()
             else:
                 text = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
                 start = text.read(_START_BYTES)
@@ -135,11 +137,13 @@ def _is_earlier_output(path: Path, kind: FileKind) -> bool:
         return False
 
 
-def _check_folder(path: Path, source: Listing) -> None:
+def _check_folder(path: Place, source: Listing) -> None:
     """The folder is replaced whole, so it may hold nothing but an earlier output."""
     with naming_failures(path):
-        for entry in sorted(path.iterdir()) if path.exists() else ():
-            if not (_PART.fullmatch(entry.name) and entry.is_file()):
+        entries: list[Place] = list(path.iterdir()) if path.exists() else []
+        for entry in sorted(entries, key=str):
+            is_part = _PART.fullmatch(entry.name) and entry.is_file()
+            if not (is_part or (isinstance(entry, ObjectPath) and entry.name == FINISHED)):
                 raise InputError(
                     f"cannot write {path}: it is a folder that holds other things, such as "
                     f"{quoted(entry.name)}; name a file, or a new folder"
@@ -147,7 +151,7 @@ def _check_folder(path: Path, source: Listing) -> None:
             if _is_input(entry, source):
                 raise InputError(f"the output {path} holds the input; choose another name")
             _check_input_is_known(path, source)
-        if path.exists() and (path.samefile(os.curdir) or os.path.ismount(path.resolve())):
+        if _is_in_use(path):
             raise InputError(
                 f"cannot write {path}: the folder is in use, and would be replaced; "
                 f"name a new folder in it, such as {path / 'scored'}/"
@@ -155,16 +159,22 @@ def _check_folder(path: Path, source: Listing) -> None:
         _check_access(path)
 
 
-def _check_outside(path: Path, source: Listing) -> None:
+def _is_in_use(folder: Place) -> bool:
+    if isinstance(folder, ObjectPath):
+        return not folder.key
+    return folder.exists() and (folder.samefile(os.curdir) or os.path.ismount(folder.resolve()))
+
+
+def _check_outside(path: Place, source: Listing) -> None:
     for folder in source.folders:
-        if path.resolve().is_relative_to(folder.resolve()):
+        if is_within(path, folder):
             raise InputError(
                 f"the output {path} is inside the input {folder}, where the next run would "
                 "read it; choose another place"
             )
 
 
-def _check_input_is_known(path: Path, source: Listing) -> None:
+def _check_input_is_known(path: Place, source: Listing) -> None:
     if source.is_unknown:
         raise InputError(
             f"the output {path} exists, and a Dask or lazy frame might be read from it; "
@@ -172,7 +182,10 @@ def _check_input_is_known(path: Path, source: Listing) -> None:
         )
 
 
-def _check_access(path: Path) -> None:
+def _check_access(path: Place) -> None:
+    if isinstance(path, ObjectPath):  # only trying tells
+        with draft_folder(path):
+            return
     folder = path.resolve().parent
     if not folder.is_dir():
         raise InputError(f"cannot write {path}: the folder {folder} does not exist")
@@ -180,9 +193,12 @@ def _check_access(path: Path) -> None:
         raise InputError(f"cannot write {path}: permission denied")
 
 
-def _is_input(path: Path, source: Listing) -> bool:
+def _is_input(path: Place, source: Listing) -> bool:
+    if isinstance(path, ObjectPath):
+        return path in source.files
     if source.files:
-        return any(os.path.exists(file) and path.samefile(file) for file in source.files)
+        local = (file for file in source.files if isinstance(file, Path))
+        return any(os.path.exists(file) and path.samefile(file) for file in local)
     try:  # as in `ad detect - -o a.csv < a.csv`
         return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
     except (AttributeError, OSError, ValueError):  # there is no standard input
@@ -190,14 +206,14 @@ def _is_input(path: Path, source: Listing) -> bool:
 
 
 @contextmanager
-def writing_to(path: Path, shown_as: Path | None = None) -> Iterator[BinaryIO]:
+def writing_to(path: Place, shown_as: Place | None = None) -> Iterator[BinaryIO]:
     """Replace ``path`` atomically. A failure to write is an ``InputError``."""
     with naming_failures(shown_as or path), replacing(path) as file:
         yield file
 
 
 @contextmanager
-def naming_failures(path: Path) -> Iterator[None]:
+def naming_failures(path: Place) -> Iterator[None]:
     try:
         yield
     except (OSError, pl.exceptions.PolarsError) as error:

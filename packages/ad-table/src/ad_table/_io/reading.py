@@ -11,11 +11,13 @@ from typing import BinaryIO
 import polars as pl
 
 from ad_table._errors import InputError
-from ad_table._io import columnar, delimited, frames
+from ad_table._io import columnar, databases, delimited, frames
 from ad_table._io.compression import PACKED_ENDING
 from ad_table._io.excel_reading import read_workbook
 from ad_table._io.json_lines import read_json_lines
+from ad_table._io.objects import ObjectPath
 from ad_table._io.options import TextOptions
+from ad_table._io.places import Place
 from ad_table._io.sources import Content, first_bytes, opened
 from ad_table._io.table import Table, check_width
 
@@ -58,16 +60,16 @@ _FORMATS = (
 READABLE_ENDINGS = {ending for each in _FORMATS for ending in each.endings} - {".json"}
 
 
-def name_of(path: Path | None) -> str:
+def name_of(path: Place | None) -> str:
     return "standard input" if path is None else path.name
 
 
-def ending_of(path: Path | None) -> str:
+def ending_of(path: Place | None) -> str:
     return Path(PACKED_ENDING.sub("", name_of(path).lower())).suffix
 
 
 @contextmanager
-def naming(path: Path | None) -> Iterator[None]:
+def naming(path: Place | None) -> Iterator[None]:
     """Whatever goes wrong in reading becomes an ``InputError`` that names the file."""
     name = path or name_of(path)
     try:
@@ -78,11 +80,13 @@ def naming(path: Path | None) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from error
 
 
-def format_of(content: Content, path: Path | None, options: TextOptions) -> Format:
+def format_of(content: Content | ObjectPath, path: Place | None, options: TextOptions) -> Format:
     """A pipe has no name to go by, so a format is known by its first bytes too."""
     ending, start = ending_of(path), first_bytes(content, 1024)
     if ending in (".7z", ".rar", ".tar", ".tgz"):
         raise InputError(f"{ending} files cannot be read; unpack it first")
+    if databases.kind_of(start):
+        raise InputError("it is a database, which is read alone, with --table or --query")
     if name_of(path).lower().endswith(".zip") and start.startswith(b"PK"):
         with opened(content) as file:
             if not zipfile.is_zipfile(file):
@@ -98,7 +102,7 @@ def format_of(content: Content, path: Path | None, options: TextOptions) -> Form
     return format
 
 
-def read_content(content: Content, path: Path | None, options: TextOptions) -> Table:
+def read_content(content: Content, path: Place | None, options: TextOptions) -> Table:
     format = format_of(content, path, options)
     if format.read:
         table = format.read(content, options)

@@ -5,22 +5,22 @@ ad-cli draws the page. It depends on this package, so it is reached through an e
 
 from collections.abc import Callable
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Any
 
 from ad_core import report_progress
 from ad_table._errors import InputError
 from ad_table._io.listing import Listing
 from ad_table._io.output_paths import REPORT, check_file, writing_to
+from ad_table._io.places import Place
 
 
-def check_page(path: Path, source: Listing) -> None:
+def check_page(path: Place, source: Listing) -> None:
     """Refuse a page that cannot be written, before any work is spent."""
     check_file(path, source, REPORT)
     _renderer()
 
 
-def write_page(result: Any, path: Path, source: Listing) -> None:
+def write_page(result: Any, path: Place, source: Listing) -> None:
     check_page(path, source)
     report_progress("drawing the report", 0, 1)
     page = _renderer()(result)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from ad_table._io.listing import Listing
 from ad_table._io.output_paths import TABLE_ENDINGS, FileKind, Output, check_file, writing_to
+from ad_table._io.places import Place
 from ad_table._io.table import Dialect, Table
 from ad_table._io.writing import Writer, check_fits
 
@@ -20,7 +20,7 @@ class SideTable:
     name: str
     columns: list[str]
 
-    def check(self, path: Path, source: Listing) -> None:
+    def check(self, path: Place, source: Listing) -> None:
         header = re.compile(r"\W+".join(self.columns).encode())
         check_file(
             path, source, FileKind(f"table of {self.name}", TABLE_ENDINGS, header, self.name)
@@ -29,7 +29,7 @@ class SideTable:
     def write(
         self,
         frames: Iterable[pl.DataFrame],
-        path: Path,
+        path: Place,
         source: Listing,
         like: Dialect,
         decimal: str,

@@ -1,4 +1,4 @@
-"""Where a file's bytes come from: the disk, a pipe, a compressed file or a Delta table."""
+"""Where a file's bytes come from: a disk, a pipe or an object store, compressed or not."""
 
 import io
 import sys
@@ -11,6 +11,8 @@ from typing import BinaryIO
 from ad_table._errors import InputError
 from ad_table._io.compression import DAMAGED, UNPACKERS, compression_of
 from ad_table._io.lakes import copy_live_rows
+from ad_table._io.objects import ObjectPath
+from ad_table._io.places import Place
 from ad_table._io.scratch import Scratch, check_room
 
 # A plain file stays on disk, where polars reads it fastest. Anything else is read once: to memory,
@@ -21,27 +23,31 @@ BLOCK_BYTES = 1 << 20
 _MOST_HELD_BYTES = 64 * BLOCK_BYTES
 
 
-def opened(content: Content) -> BinaryIO:
+def opened(content: Content | ObjectPath) -> BinaryIO:
     return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 
-def first_bytes(content: Content, count: int) -> bytes:
+def first_bytes(content: Content | ObjectPath, count: int) -> bytes:
     with opened(content) as file:
         return file.read(count)
 
 
-def compression(content: Content) -> str | None:
+def compression(content: Content | ObjectPath) -> str | None:
     with opened(content) as file:
         return compression_of(file)
 
 
-def fetch(path: Path | None, scratch: Scratch) -> Content:
+def fetch(path: Place | None, scratch: Scratch) -> Content:
     """What ``path`` holds, or standard input for None, unpacked if it is compressed."""
     content: Content
     if path is None:
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped in; pipe a table into the command, or name a file")
         content = _hold(sys.stdin.buffer, scratch)
+    elif isinstance(path, ObjectPath):  # one download, for every pass to read
+        check_room(path.stat().st_size, "downloading it")
+        with path.open("rb") as remote:
+            content = _hold(remote, scratch)
     elif path.is_fifo():  # as from the shell's <(...)
         with path.open("rb") as pipe:
             content = _hold(pipe, scratch)

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,6 +10,7 @@ from ad_table._errors import InputError
 from ad_table._io import frames, reading
 from ad_table._io.fingerprints import cell_keys, own_columns
 from ad_table._io.options import TextOptions
+from ad_table._io.places import Place, place_of
 from ad_table._io.result_columns import RESULT_COLUMNS
 from ad_table._io.table import Table
 from ad_table._wording import listed, quoted
@@ -44,7 +44,7 @@ def sources_of(feedback: Any) -> list[Any]:
     """The paths and frames of ``feedback=``, which may be one or a list."""
     given = feedback if isinstance(feedback, list | tuple) else [feedback]
     return [
-        Path(each).expanduser() if isinstance(each, str | os.PathLike) else each
+        place_of(each) if isinstance(each, str | os.PathLike) else each
         for each in given
         if each is not None
     ]
@@ -53,7 +53,7 @@ def sources_of(feedback: Any) -> list[Any]:
 def read_verdicts(source: Any, like: Table, rows: int) -> Verdicts:
     """``like`` has the input's columns, and ``rows`` is its length."""
     try:
-        if not isinstance(source, Path):
+        if not isinstance(source, Place):
             table = frames.read_frame(source) if len(source) else frames.from_polars(_NONE)
             return _parsed(table, like, rows)
         with reading.naming(source):

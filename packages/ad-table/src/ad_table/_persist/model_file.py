@@ -14,6 +14,7 @@ from ad_core import NewerStateError, RegistryError
 from ad_table._checks.registry import all_checks
 from ad_table._errors import InputError
 from ad_table._io.output_paths import writing_to
+from ad_table._io.places import Place
 from ad_table._persist.migration import migrate
 from ad_table._persist.model import Model
 from ad_table._persist.packing import (
@@ -38,14 +39,14 @@ _MOST_BYTES, _MOST_GROWTH = 10**9, 10
 _ZIP_START = b"PK\x03\x04"
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, path: Place) -> None:
     # The settings are only for show; the detector's state has them in full.
     plain = tuple(PLAIN_TYPES)
     settings = {k: v if isinstance(v, plain) else repr(v) for k, v in model.settings.items()}
     save_record(replace(model, settings=settings), path)
 
 
-def save_record(record: Any, path: Path) -> None:
+def save_record(record: Any, path: Place) -> None:
     """``record`` is of a class that is marked ``saved``."""
     packer = Packer()
     packed = packer.pack(record)
@@ -75,7 +76,7 @@ def _storage_for(content: bytes) -> int:
     return zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
 
 
-def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
+def load_model(path: Place, allowed: Sequence[str] = ()) -> Model:
     foreign = (
         f"{path} is not a model file; `ad detect FILE --save MODEL` writes one, and "
         "`ad score MODEL FILE` takes it first"
@@ -84,7 +85,7 @@ def load_model(path: Path, allowed: Sequence[str] = ()) -> Model:
 
 
 def load_record(
-    path: Path, kind: type[Record], foreign: InputError, allowed: Sequence[str] = ()
+    path: Place, kind: type[Record], foreign: InputError, allowed: Sequence[str] = ()
 ) -> Record:
     """It raises ``foreign`` if the file is of another format, or holds another ``kind`` of record.
 
@@ -128,7 +129,7 @@ def load_record(
             ) from error
 
 
-def _bounded_reader(archive: zipfile.ZipFile, path: Path) -> Callable[[str], bytes]:
+def _bounded_reader(archive: zipfile.ZipFile, path: Place) -> Callable[[str], bytes]:
     """Every read counts, since a member can be named twice, and a skops member is an archive."""
     limit, spent = _MOST_BYTES + _MOST_GROWTH * path.stat().st_size, 0
 
@@ -161,7 +162,7 @@ def _read(
     names: list[str],
     read: Callable[[str], bytes],
     index: dict[str, Any],
-    path: Path,
+    path: Place,
     allowed: Sequence[str],
 ) -> Any:
     if index["version"] > FORMAT_VERSION:

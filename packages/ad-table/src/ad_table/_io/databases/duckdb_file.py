@@ -1,0 +1,51 @@
+"""DuckDB files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ad_table._errors import InputError
+from ad_table._io.databases.columns import BATCH_CELLS, NOT_A_SELECT, Run, from_arrow
+from ad_table._io.extras import needing
+from ad_table._io.scratch import Scratch
+
+TABLES = "SELECT table_name FROM information_schema.tables"
+# polars cannot hold these, or would get their bytes.
+_AS_TEXT = ("enum", "union", "bit", "bignum", "variant", "time with time zone", "geometry")
+
+
+@contextmanager
+def connected(path: Path, scratch: Scratch) -> Iterator[Run]:
+    with needing("duckdb", "a DuckDB file"):
+        import duckdb
+    import pyarrow  # slow to load
+
+    # A read-only connection can still write other files, and a view can read any file or URL.
+    settings: dict[str, Any] = {
+        "temp_directory": f"{scratch.new_path()}.spill",
+        "autoinstall_known_extensions": False,
+    }
+    try:
+        with duckdb.connect(path.absolute(), read_only=True, config=settings) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            connection.execute("SET enable_external_access = false")
+            yield partial(_batches, connection)
+    except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
+        raise InputError(str(error).partition("\n")[0]) from error
+
+
+def _batches(connection: Any, query: str) -> Iterator[list[pl.Series]]:
+    statements = connection.extract_statements(query)
+    if [statement.type.name for statement in statements] != ["SELECT"]:
+        raise InputError(NOT_A_SELECT)
+    rows = connection.sql(query)
+    wanted = (
+        f"#{at}{'::VARCHAR' * (type.id in _AS_TEXT)}" for at, type in enumerate(rows.types, 1)
+    )
+    names = rows.columns
+    for batch in rows.project(", ".join(wanted)).to_arrow_reader(BATCH_CELLS // len(names)):
+        yield [from_arrow(c).alias(name) for name, c in zip(names, batch.columns, strict=True)]
