@@ -12,12 +12,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 #: Rows measured at once. Each reference is loaded once for them all.
 BATCH = 4
-# References side by side in a vector.
-_LANES = 8
+# References side by side in a vector. The sums are the same for any number of them.
+_LANES = 16 if "+avx512f" in get_host_cpu_features() else 8
 # Columns added up before they join the total, so that the additions do not wait on each other.
 _GROUP = 5
 
@@ -25,8 +26,8 @@ _GROUP = 5
 def tiled(rows: np.ndarray) -> np.ndarray:
     """The rows in single precision as (tiles, columns, lanes), filled up with zeros.
 
-    >>> tiled(np.ones((9, 2))).shape
-    (2, 5, 8)
+    >>> tiled(np.ones((15, 2))).size
+    80
     """
     n, d = rows.shape
     padded = np.zeros((n + -n % _LANES, d + -d % _GROUP), np.float32)
