@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -115,7 +116,8 @@ def test_groups_and_the_days_between_dates_are_watched(tmp_path):
 def test_an_ignored_column_leaves_no_trace(model, tmp_path):
     other = orders(3000, 0).with_columns(secret=pl.lit("gamma"))
     ad_table.detect(other, ignore="secret", detector="pca", save=tmp_path / "m.ad")
-    assert ad_table.load(tmp_path / "m.ad")._model.profile == model._model.profile
+    again = ad_table.load(tmp_path / "m.ad")._model.profile
+    np.testing.assert_equal(asdict(again), asdict(model._model.profile))
     assert model.score(other).has_drifted is False
 
 

@@ -50,9 +50,9 @@ class Shares:
     """Shares of ``rows`` training rows, and the same ones of ``later_rows``."""
 
     before: Any
-    rows: float
+    rows: Any
     after: Any
-    later_rows: float
+    later_rows: Any
 
     @property
     def move(self) -> Any:
@@ -64,9 +64,14 @@ class Shares:
 
     @classmethod
     def below(cls, before: np.ndarray, after: np.ndarray) -> "Shares":
-        """From a number's counts. Share 2i is below edge i, and share 2i + 1 includes the edge."""
-        rows, later = max(before.sum(), 1), max(after.sum(), 1)
-        return cls(before.cumsum()[:-1] / rows, rows, after.cumsum()[:-1] / later, later)
+        """From the numbers' counts. Share 2i is below edge i, and 2i + 1 includes the edge."""
+        rows, later = (np.maximum(each.sum(axis=1, keepdims=True), 1) for each in (before, after))
+        had, has = (each[:, :-1].cumsum(axis=1) for each in (before, after))
+        return cls(had / rows, rows, has / later, later)
+
+    def of(self, column: int) -> "Shares":
+        """One number's part of ``below``."""
+        return Shares(*(each[column] for each in vars(self).values()))
 
     def evidence(self) -> Any:
         """The log likelihood ratio. Chance reaches x with odds of under exp(-x)."""
@@ -130,29 +135,23 @@ def _changes(
     tests = len(numbers) + len(categories) + len(schema.dates) + 1
     dated = zip(schema.dates, profile.filled, later.filled, strict=True)
     filled = {date.name: (had, has) for date, had, has in dated}
-    pairs = zip(profile.counts[: len(numbers)], later.counts, strict=False)
-    below = [Shares.below(np.array(before), after) for before, after in pairs]
-    proven = dict(_off_their_lines(profile, later, below, tests))
-    for at, (counts, after) in enumerate(zip(profile.counts, later.counts, strict=True)):
-        before = np.array(counts)
-        # The days between two dates have the gaps of those dates, which are there already.
-        filled.setdefault(names[at], (before.sum(), after.sum()))
-        if at in profile.bins.clocks or not (before.any() and after.any()):
-            continue
-        if at < len(numbers):
-            edges, shown = profile.bins.edges[at], later.shown[:, at]
-            moved = below[at].differ(tests * min(len(edges) + 1, _PERCENTILE_TESTS))
-            moved |= proven.get(at, False)
-            found = _shift(numbers[at], edges, below[at], moved, shown[~np.isnan(shown)])
-        else:
-            own = at - len(numbers)
-            found = _new_mix(categories[own], before, after, later.new_values[own], tests)
-        if found:
-            share, expected, message = found
-            yield Change(names[at], share * after.sum() / later.rows, expected, message)
+    had = [*profile.numbers.sum(axis=1).tolist(), *map(sum, profile.categories)]
+    has = [*later.numbers.sum(axis=1).tolist(), *(int(own.sum()) for own in later.categories)]
+    # The days between two dates have the gaps of those dates, which are there already.
+    for name, counts in zip(names, zip(had, has, strict=True), strict=False):
+        filled.setdefault(name, counts)
+    found = dict(_shifts(profile, later, numbers, tests))
+    for own, (before, after) in enumerate(zip(profile.categories, later.categories, strict=True)):
+        if any(before) and after.any():
+            mix = _new_mix(categories[own], np.array(before), after, later.new_values[own], tests)
+            found[len(numbers) + own] = mix
+    for at, change in found.items():
+        if change and had[at] and has[at] and at not in profile.bins.clocks:
+            share, expected, message = change
+            yield Change(names[at], share * has[at] / later.rows, expected, message)
     strays = {use.name for use in uses if use.strays}
-    for name, (had, has) in filled.items():
-        gaps = Shares(1 - had / rows, rows, 1 - has / later.rows, later.rows)
+    for name, (then, now) in filled.items():
+        gaps = Shares(1 - then / rows, rows, 1 - now / later.rows, later.rows)
         if gaps.after > gaps.before and gaps.differ(tests):
             was, empty = _percent(gaps.before), "empty" + " or unreadable" * (name in strays)
             message = f"{name} is {_percent(gaps.after)} {empty} ({was} in training)"
@@ -160,22 +159,43 @@ def _changes(
     yield from _repeats(profile, later, tests)
 
 
+def _shifts(
+    profile: Profile, later: Tally, numbers: list[NumberFeature], tests: int
+) -> Iterator[tuple[int, tuple[float, str, str] | None]]:
+    """All numbers are tested at once, and only those that moved are looked at one by one."""
+    below, edges = Shares.below(profile.numbers, later.numbers), profile.bins.edges
+    each_tests = tests * np.minimum(np.isfinite(edges).sum(axis=1) + 1, _PERCENTILE_TESTS)
+    proven = dict(_off_their_lines(profile, later, below, tests))
+    # The evidence is at most this (by the chi-squared bound), and that takes no logarithms.
+    total = below.rows + below.later_rows
+    both = (below.before * below.rows + below.after * below.later_rows) / total
+    most = below.move**2 * (below.rows * below.later_rows / total)
+    may_differ = most > np.log(each_tests / _FALSE_ALARMS)[:, None] * both * (1 - both)
+    may_differ &= below.move >= _LEAST_SHARE
+    for at in sorted({*np.flatnonzero(may_differ.any(axis=1)).tolist(), *proven}):
+        own, shown = below.of(at), later.shown[:, at]
+        moved = own.differ(each_tests[at]) | proven.get(at, False)
+        if marks := edges[at][np.isfinite(edges[at])].tolist():
+            yield at, _shift(numbers[at], marks, own, moved, shown[~np.isnan(shown)])
+
+
 def _off_their_lines(
-    profile: Profile, later: Tally, below: list[Shares], tests: int
+    profile: Profile, later: Tally, below: Shares, tests: int
 ) -> Iterator[tuple[int, np.ndarray]]:
     """For some numbers, the large moves that a partner shows to be more than chance.
 
     200 prices that vary widely hide a rise of 30%, but not beside the weights of the goods.
     """
-    each = zip(profile.bins.lines, profile.sides, later.sides.tolist(), strict=True)
-    for line, (had, rows), (has, later_rows) in each:
-        above = Shares(had / max(rows, 1), rows, has / max(later_rows, 1), later_rows)
-        if rows and later_rows and above.differ(tests * _PERCENTILE_TESTS):
-            own, partner = below[line.column], below[line.relation.partner]
-            moved = own.are_large() & ((own.after < own.before) == (above.after > above.before))
-            # Either of the two may have left the line.
-            if (own.evidence() * moved).max(initial=0) > partner.evidence().max(initial=0):
-                yield line.column, moved
+    (had, rows), (has, later_rows) = profile.sides.T, later.sides.T
+    are_filled, rows, later_rows = rows * later_rows > 0, rows.clip(1), later_rows.clip(1)
+    above = Shares(had / rows, rows, has / later_rows, later_rows)
+    for line in np.flatnonzero(are_filled & above.differ(tests * _PERCENTILE_TESTS)):
+        column, other = profile.bins.lines.pairs[:, line].tolist()
+        own, partner, rose = below.of(column), below.of(other), (above.after > above.before)[line]
+        moved = own.are_large() & ((own.after < own.before) == rose)
+        # Either of the two may have left the line.
+        if (own.evidence() * moved).max(initial=0) > partner.evidence().max(initial=0):
+            yield column, moved
 
 
 def _shift(

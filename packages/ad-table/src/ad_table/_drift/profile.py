@@ -9,35 +9,55 @@ from operator import add
 import numpy as np
 
 from ad_table._drift.distinct import Distinct, SmallestHashes
-from ad_table._features.relations import Relation, learn_relations
+from ad_table._features.relations import learn_relations
 from ad_table._saved import saved
 from ad_table._schema.categories import CategoryFeature
 from ad_table._schema.cells import Cells, Schema
-from ad_table._schema.number_feature import NumberFeature, on_their_scales
 from ad_table._schema.partition import Partition, Partitions
 
 _PERCENTILES = np.arange(1, 100) / 100
+_BLOCK_CELLS = 1 << 16
 _CALENDAR_NAMES = ("year", "quarter", "month", "week", "day", "date", "period")
 #: The bins are learned from this many of the training rows.
 BIN_ROWS = 5_000
 
 
-@saved("drift line", "column", "relation", "features")
+@saved("drift lines", "pairs", "coefficients", "knees")
 @dataclass(frozen=True)
-class Line:
-    """Where a number usually lies for its closest partner. ``features`` are those of the two."""
+class Lines:
+    """Where numbers usually lie for their closest partners.
 
-    column: int
-    relation: Relation
-    features: list[NumberFeature]
+    ``pairs`` is (2, lines): the columns, then their partners. ``coefficients`` has the intercepts,
+    then the slopes, on the scales that each number's entry in ``knees`` gives.
+    """
 
-    def sides(self, numbers: np.ndarray) -> list[int]:
-        """How many rows lie above it, and how many have both values."""
-        own, other = on_their_scales(
-            self.features, numbers[:, [self.column, self.relation.partner]]
-        ).T
-        misses = own - self.relation.expected(other)
-        return [np.count_nonzero(misses > 0), np.count_nonzero(~np.isnan(misses))]
+    pairs: np.ndarray
+    coefficients: np.ndarray
+    knees: np.ndarray
+
+    @classmethod
+    def learn(cls, cells: Cells) -> "Lines":
+        numbers = cells.schema.numbers
+        each = enumerate(learn_relations(numbers, cells.numbers))
+        closest = {column: relations[0] for column, relations in each if relations}
+        pairs = np.array([[*closest], [line.partner for line in closest.values()]], np.int64)
+        coefficients = [(line.intercept, line.slope) for line in closest.values()]
+        knees = np.array([feature.knee for feature in numbers])
+        return cls(pairs, np.reshape(coefficients, (-1, 2)).T, knees)
+
+    def sides(self, columns: np.ndarray) -> np.ndarray:
+        """For each line, how many rows lie above it, and how many have both values."""
+        if len(bent := np.flatnonzero(self.knees)):
+            columns = columns.copy()
+            columns[bent] = np.arcsinh(columns[bent] / self.knees[bent, None])
+        counts = np.empty((self.pairs.shape[1], 2), np.int64)
+        step = max(1, _BLOCK_CELLS // max(columns.shape[1], 1))
+        for at in (slice(start, start + step) for start in range(0, len(counts), step)):
+            own, other = columns[self.pairs[:, at]]
+            intercepts, slopes = self.coefficients[:, at, None]
+            own -= intercepts + slopes * other
+            counts[at, 0], counts[at, 1] = (own > 0).sum(axis=1), (own == own).sum(axis=1)
+        return counts
 
 
 @saved("bins", "edges", "sizes", "clocks", "lines")
@@ -45,32 +65,29 @@ class Line:
 class Bins:
     """What is counted. The columns are a schema's numbers, then its ``categories_of``.
 
-    A number has a bin below, at and above each of its ``edges``. A category has one for each of
-    its first ``sizes`` values, and one for all others. The ``clocks`` only tell the time.
+    A number has a bin below, at and above each of its ``edges``, a row that infinity fills up. A
+    category has one for each of its first ``sizes`` values, and one for all others. The ``clocks``
+    only tell the time.
     """
 
-    edges: list[list[float]]
+    edges: np.ndarray
     sizes: list[int]
     clocks: list[int]
-    lines: list[Line]
+    lines: Lines
 
     @classmethod
     def learn(cls, cells: Cells) -> "Bins":
-        numbers, edges = cells.schema.numbers, []
-        for column in cells.numbers.T:
-            values = np.sort(column[~np.isnan(column)])
-            at = (_PERCENTILES * len(values)).astype(int)
-            edges.append(np.unique(values[at]).tolist() if len(values) else [])
+        numbers, ordered = cells.schema.numbers, np.sort(cells.numbers.T)  # gaps go last
+        places = np.outer((ordered == ordered).sum(axis=1), _PERCENTILES).astype(int)
+        edges = np.take_along_axis(ordered, places, axis=1)
+        edges[np.diff(edges, prepend=-np.inf) == 0] = np.inf
+        edges = np.sort(np.fmin(edges, np.inf))
         categories = categories_of(cells.schema)
         names = [f.name for f in numbers] + [f.name for f in categories]
         clocks = {at for at, name in enumerate(names) if name.lower() in _CALENDAR_NAMES}
         clocks.update(_rising_with_a_date(cells))
-        lines = [
-            Line(at, closest, [numbers[at], numbers[closest.partner]])
-            for at, relations in enumerate(learn_relations(numbers, cells.numbers))
-            for closest in relations[:1]
-        ]
-        return cls(edges, [len(feature.keys) for feature in categories], sorted(clocks), lines)
+        sizes = [len(feature.keys) for feature in categories]
+        return cls(edges, sizes, sorted(clocks), Lines.learn(cells))
 
 
 def categories_of(schema: Schema) -> list[CategoryFeature]:
@@ -90,14 +107,15 @@ def _rising_with_a_date(cells: Cells) -> Iterator[int]:
 
 @dataclass(frozen=True)
 class Tally:
-    """Of the judged rows of some partitions. ``counts`` has each column's, by its ``Bins``.
+    """Of the judged rows of some partitions. ``numbers`` and ``categories`` have each bin's.
 
-    ``filled`` counts each date's values, and ``sides`` has those of each ``Line``. A few rows are
+    ``filled`` counts each date's values, and ``sides`` has those of the ``Lines``. A few rows are
     there to be quoted: ``shown`` has their numbers, and ``new_values`` their new categories.
     """
 
     rows: int
-    counts: list[np.ndarray]
+    numbers: np.ndarray
+    categories: list[np.ndarray]
     filled: np.ndarray
     sides: np.ndarray
     hashes: SmallestHashes
@@ -108,24 +126,29 @@ class Tally:
     def of(cls, rows: Partition, bins: Bins, shown: np.ndarray) -> "Tally":
         """``shown`` are the positions in the input of the rows to quote."""
         cells, counts = rows.cells.take(rows.judged), []
-        for column, edges in zip(cells.numbers.T, bins.edges, strict=True):
-            values = np.sort(column)  # gaps go last. Sorting is faster than a search for each value
-            ends = np.c_[values.searchsorted(edges), values.searchsorted(edges, "right")]
-            counts.append(np.diff(np.r_[0, ends.ravel(), values.searchsorted(np.nan)]))
+        columns = cells.numbers.T.copy()
+        sides = bins.lines.sides(columns)
+        columns.sort()  # which is faster than a search for each value. Gaps go last
+        # Where each bin ends: at an edge, just beyond it, and for the last bin at the gaps.
+        marks = np.full((len(columns), 2 * len(_PERCENTILES) + 1), np.nan)
+        marks[:, :-1:2], marks[:, 1::2] = bins.edges, np.nextafter(bins.edges, np.inf)
+        ends = [values.searchsorted(own) for values, own in zip(columns, marks, strict=True)]
+        numbers = np.diff(np.array(ends, np.int64).reshape(marks.shape), prepend=0)
         is_shown, new_values = np.isin(rows.positions[rows.judged], shown), []
         coded = zip(categories_of(cells.schema), [*cells.codes.T, cells.groups], strict=False)
         for (feature, codes), size in zip(coded, bins.sizes, strict=True):
             new_values.append(Counter(map(feature.spell, codes[is_shown & (codes >= size)])))
             counts.append(np.bincount(np.minimum(codes, size) + 1, minlength=size + 2)[1:])
         filled = np.count_nonzero(~np.isnan(cells.dates), axis=0)
-        sides = np.array([line.sides(cells.numbers) for line in bins.lines])
         hashes = SmallestHashes.of(cells)
-        return cls(len(cells), counts, filled, sides, hashes, cells.numbers[is_shown], new_values)
+        quoted = cells.numbers[is_shown], new_values
+        return cls(len(cells), numbers, counts, filled, sides, hashes, *quoted)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
             self.rows + other.rows,
-            list(map(add, self.counts, other.counts)),
+            self.numbers + other.numbers,
+            list(map(add, self.categories, other.categories)),
             self.filled + other.filled,
             self.sides + other.sides,
             self.hashes + other.hashes,
@@ -134,21 +157,22 @@ class Tally:
         )
 
 
-@saved("profile", "bins", "counts", "filled", "sides", "distinct")
+@saved("profile", "bins", "numbers", "categories", "filled", "sides", "distinct")
 @dataclass(frozen=True)
 class Profile:
     """The ``Tally`` of all the training rows, as a model holds it."""
 
     bins: Bins
-    counts: list[list[int]]
+    numbers: np.ndarray
+    categories: list[list[int]]
     filled: list[int]
-    sides: list[list[int]]
+    sides: np.ndarray
     distinct: Distinct
 
     @classmethod
     def learn(cls, sample: Cells, training: Partitions) -> "Profile":
         bins = Bins.learn(sample)
         tally = reduce(add, training.map(Tally.of, "counting values", bins, np.arange(0)))
-        counts = [own.tolist() for own in tally.counts]
+        counts = [own.tolist() for own in tally.categories]
         distinct = tally.hashes.distinct(tally.rows)
-        return cls(bins, counts, tally.filled.tolist(), tally.sides.tolist(), distinct)
+        return cls(bins, tally.numbers, counts, tally.filled.tolist(), tally.sides, distinct)
