@@ -304,6 +304,12 @@ def test_every_copy_is_flagged_and_points_to_another(repeat, batch_rows):
     assert leading(result, ROWS)["column"] == ("invoice" if repeat == "key" else None)
 
 
+def test_a_repeated_entry_number_does_not_hide_an_entry_made_twice():
+    frame = planted(invoices(), "invoice", "IN-100001", [2])
+    again = frame[[50]].with_columns(invoice=pl.lit(f"IN-{100_000 + ROWS}"))
+    assert flagged(detect(pl.concat([frame, again])), "duplicate") == [1, 2, 50, ROWS]
+
+
 def test_a_saved_model_finds_repeats_within_the_later_file(model):
     later = invoices(3, 100)
     assert flagged(model.score(pl.concat([later, later[[4]]])), "duplicate") == [4, 100]
@@ -426,3 +432,94 @@ def test_a_rule_that_cannot_be_used(rule, words, tmp_path):
     invoices(n=50).write_csv(tmp_path / "other.csv")
     with pytest.raises(ad_table.InputError, match=words):
         detect(invoices(n=50), rules=rule.format(tmp_path / "other.csv"), ignore="margin")
+
+
+@pytest.mark.parametrize("batch_rows", [None, 400])
+@pytest.mark.parametrize("as_numbers", [False, True])
+def test_rows_that_were_loaded_twice_are_flagged_however_many(as_numbers, batch_rows):
+    frame = invoices()
+    if as_numbers:
+        frame = frame.select("price", "weight", "margin", entry=pl.int_range(ROWS) + 5_000)
+        frame = frame.with_columns(pl.when(C("price") > 22).then("margin"))
+    result = detect(pl.concat([frame, frame[:400]]), batch_rows=batch_rows)
+    assert flagged(result, "duplicate") == [*range(400), *range(ROWS, ROWS + 400)]
+    assert np.median(result.scores[:400]) < result.scores[ROWS:].min()
+
+
+@pytest.mark.parametrize("again", [3, 30])
+def test_a_customer_may_order_twice(again):
+    people = [
+        f"{a}.{b}{c}@example.com"
+        for a in CITIES
+        for b in "abcdefghijklmnop"
+        for c in "abcdefghijklmnop"
+    ]
+    frame = invoices().with_columns(email=pl.Series(people[: ROWS - again] + people[:again]))
+    assert flagged(detect(frame), "duplicate") == []
+
+
+def test_a_rare_country_is_no_misspelling_of_a_common_one():
+    common = [
+        a + b + c
+        for a, b, c in zip(
+            "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+            "KLMNOPQRSTUVWXYZABCDEFGHIJ",
+            "QWERTYUIOPASDFGHJKLZXCVBNM",
+            strict=True,
+        )
+    ]
+    countries = np.random.default_rng(0).choice([*common, *["PRT"] * 40], ROWS)
+    countries[7] = "PRI"
+    assert flagged(detect(invoices().with_columns(country=countries)), "spelling") == []
+
+
+def test_a_kind_of_row_may_be_exempt_from_holding_a_part():
+    path = pl.when(pl.int_range(ROWS) % 50 > 0).then(pl.format("/scans/{}.pdf", "invoice"))
+    frame = invoices().with_columns(path=path.otherwise(pl.lit("/scans/paper.pdf")))
+    frame = frame.with_columns(
+        channel=pl.when(path.is_null()).then(pl.lit("post")).otherwise("channel")
+    )
+    assert flagged(detect(planted(frame, "path", "/scans/IN-999999.pdf", [51])), "rule") == [51]
+
+
+def test_garbled_text():
+    frame = invoices().with_columns(note=pl.format("SÃO PAULO café {}", pl.int_range(ROWS)))
+    frame = planted(frame, "note", C("note").str.replace("é", "\ufffd"), [9])
+    result = detect(planted(frame, "note", "café 8".encode().decode("cp1252"), [8]))
+    assert flagged(result, "format") == [8, 9]
+    assert leading(result, 8)["expected"] == "café 8"
+
+
+def test_the_last_bits_of_a_float_break_no_rule(tmp_path):
+    frame = invoices().with_columns(
+        tariff=C("city").str.len_chars() * 1.1, rate=0.3, paid=C("net") - C("fee")
+    )
+    noisy = pl.int_range(ROWS) % 500 == 0
+    frame = frame.with_columns(
+        pl.when(noisy).then(C("tariff", "rate") * (1 + 4e-16)).otherwise(C("tariff", "rate")),
+        margin=pl.when(noisy).then(0.3 - 0.2 - 0.1).otherwise("margin"),
+    )
+    assert flagged(detect(frame, save=tmp_path / "m.ad"), "rare", *OWN_KINDS) == []
+    later = ad_table.score(tmp_path / "m.ad", frame[:15].cast({pl.Float64: pl.Float32}))
+    assert flagged(later, "rare", *OWN_KINDS) == []
+
+
+def test_columns_that_mostly_agree_keep_no_formula():
+    rng = np.random.default_rng(0)
+    ticked, booked = rng.random(ROWS) < 0.02, rng.integers(1, 15, ROWS)
+    frame = pl.DataFrame(
+        {
+            "ticked": ticked * 1.0,
+            "confirmed": (ticked ^ (rng.random(ROWS) < 0.007)) * 1.0,
+            "booked": booked,
+            "stayed": booked + (rng.random(ROWS) < 0.04),
+        }
+    )
+    assert flagged(detect(frame), "rule") == []
+
+
+def test_long_numbers_of_one_length_are_codes_however_often_they_recur():
+    rng = np.random.default_rng(0)
+    tracts = 42_003_000_000 + 100 * rng.choice(6_000, 400, replace=False)
+    frame = pl.DataFrame({"tract": np.r_[tracts, tracts[:80]], "visits": rng.poisson(9, 480)})
+    assert [use.role for use in detect(frame).columns] == ["id", "number"]

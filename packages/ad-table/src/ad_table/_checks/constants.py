@@ -13,7 +13,7 @@ from ad_table._checks.scale import WEAKEST, by_share, percent
 from ad_table._saved import saved
 from ad_table._schema.categories import keys_of
 from ad_table._schema.cells import Schema
-from ad_table._schema.columns import Column
+from ad_table._schema.columns import Column, is_same
 from ad_table._schema.partition import Partition, Partitions
 from ad_table._schema.row import Row
 
@@ -33,7 +33,7 @@ class Constant:
 
     def differs(self, column: Column) -> np.ndarray:
         if column.feature:
-            return np.asarray((column.numbers != self.value) & ~column.blank)
+            return np.asarray(~is_same(column.numbers, self.value) & ~column.blank)
         return column.per_text(self._differs_as_text) > 0
 
     def _differs_as_text(self, texts: pl.Series) -> np.ndarray:

@@ -20,17 +20,21 @@ from ad_table._checks.missing import is_emptied
 from ad_table._checks.scale import WEAKEST, by_share
 from ad_table._saved import saved
 from ad_table._schema.cells import Schema
-from ad_table._schema.columns import NONE, Columns, positions_in
+from ad_table._schema.columns import NONE, Columns, is_same, positions_in
 from ad_table._schema.partition import Partition, Partitions
 from ad_table._schema.row import Row
 
 _SEARCH_ROWS = 5_000
 _MOST_TRIED, _MOST_KEPT, _MOST_FOR_A_COLUMN = 120, 60, 4
 _MOST_GROUPS = 20_000
+_RECURRING = 20
 # Numbers that merely go together also agree often, so they must be more exact.
 _MOST_BROKEN, _MOST_BROKEN_OF_NUMBERS = 0.5, 0.05
 #: By the number of deciding columns, the share of exceptions below which they are flagged.
 _FLAGGED_BELOW = {1: 0.03, 2: 0.002}
+#: Likewise, the highest score, and the agreeing rows that it takes. Among the many pairs, some
+#: nearly decide a column by chance.
+_HIGHEST, _FULL_SUPPORT = {1: 2.3, 2: 1.6}, {1: 10, 2: 100}
 
 Codes = dict[str, np.ndarray]
 
@@ -105,8 +109,11 @@ class Dependency:
         # Exceptions that recur, or that crowd in one group, are more likely real than wrong.
         share = np.maximum(self.broken * own, (sizes - agreeing - 1) / sizes / 3)
         share = np.where(blank, max(self.broken, 3 * self.blank), share)
-        score = np.maximum(by_share(share, _FLAGGED_BELOW[len(self.causes)], 2.3), 0.45)
-        support = np.sqrt(np.clip(np.log10(agreeing / own), 0, 1))
+        causes = len(self.causes)
+        # Even a loose rule lists its exceptions, but not those that are a habit of their group.
+        least = np.where(own <= _RECURRING, 0.45, 0)
+        score = np.maximum(by_share(share, _FLAGGED_BELOW[causes], _HIGHEST[causes]), least)
+        support = np.sqrt(np.clip(np.log(agreeing / own) / np.log(_FULL_SUPPORT[causes]), 0, 1))
         return np.asarray(score * support * (agreeing >= 2 * own))
 
     @cached_property
@@ -171,6 +178,8 @@ class Dependencies(CellCheck):
         for number, (effect, causes, groups) in enumerate(self._by_values):
             place, usual = groups.get(tuple(map(row.key, causes)), (NONE, None))
             if place != NONE and (value := row.key(effect)) != usual and row.has(effect):
+                if isinstance(value, float) and is_same(np.float64(value), usual):
+                    continue
                 code = self._codes[effect].get(value, NONE)
                 recurring, other, blank = self.dependencies[number].every_score
                 score = (
@@ -211,6 +220,9 @@ class Dependencies(CellCheck):
             places, values = dependency.look_up(codes), codes[dependency.effect]
             kept = (places != NONE) & (dependency.groups[1][places] == values)
             at = np.flatnonzero((places != NONE) & ~kept)
+            if (effect := columns[dependency.effect]).feature:
+                usual = self._values[effect.name].to_numpy()[dependency.groups[1][places[at]]]
+                at = at[~is_same(effect.numbers[at], usual)]
             scores = dependency.scores(places[at], values[at], columns[dependency.effect].blank[at])
             at, scores = at[scores >= WEAKEST], scores[scores >= WEAKEST]
             blame.count(dependency.columns, kept, at)

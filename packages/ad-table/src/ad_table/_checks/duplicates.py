@@ -1,7 +1,7 @@
 """Duplicates: repeated rows, repeated keys, and the same entry under a new number.
 
 Repeats count only where the table shows that they are not normal: they are few, and chance does
-not explain them. Every copy is flagged, since nothing tells which is the right one. A saved model
+not explain them. Every copy is flagged, since any may be the wrong one. A saved model
 finds the repeats within a later file, not those between it and the training file.
 """
 
@@ -22,37 +22,48 @@ from ad_table._schema.partition import Partition, Partitions
 _CHANCE_ROWS = 20_000
 _FEWEST_ROWS = 20
 _MOST_KEY_COLUMNS, _MOST_TO_LEAVE_OUT = 3, 30
-_BEYOND_CHANCE = 10
+_FEW_IDS, _MOST_RELOADED = 0.025, 0.6
+# The share of its copies' score above the flag that the first of them gets.
+_FIRST = 0.2
 # A key that this many rows share is listed, even where keys repeat too often for a flag.
 _MANY_COPIES = 4
 _LISTED = 0.6
+# Where an id tells the rows apart, a name or an address may well come twice.
+_SHARED_NAME = 0.99
 
 
-@saved("key", "columns", "is_row", "chance", "flagged_below")
+@saved("key", "columns", "is_row", "chance", "flagged_below", "is_id")
 @dataclass(frozen=True)
 class Key:
     """Columns that should tell the rows apart: one, or all that describe the row.
 
     Two rows agree in them with odds of ``chance``. Repeats are normal if more than
-    ``flagged_below`` of the rows are further copies.
+    ``flagged_below`` of the rows are further copies. A column that ``is_id`` is no mere name.
     """
 
     columns: list[str]
     is_row: bool
     chance: float
     flagged_below: float
+    is_id: bool = False
 
-    def score(self, copies: int, rows: int) -> float:
-        """For a table of ``rows``, of which ``copies`` repeat an earlier one."""
+    def score(self, copies: int, rows: int, with_ids: bool) -> float:
+        """For a table of ``rows``, of which ``copies`` repeat an earlier one.
+
+        Rows that repeat ``with_ids`` and all were loaded twice, which is wrong however often.
+        """
         expected = self.chance * rows * (rows - 1) / 2
         # Keys that chance would repeat far more often are being kept unique.
         is_kept_unique = not self.is_row and expected > 5 * (copies + 1)
         # One pair is the least that a table can have, so it says nothing about their share.
         share = max(copies - 1, 0.3) / max(rows, 1)
-        score = float(by_share(share, self.flagged_below, 2.5 if self.is_row else 2.3))
-        if copies > _BEYOND_CHANCE * expected or is_kept_unique:
+        flagged_below = _MOST_RELOADED if with_ids else self.flagged_below
+        score = float(by_share(share, flagged_below, 2.5 if self.is_row else 2.3))
+        # The chance of one column is known far better than that of a whole row.
+        beyond_chance = 10 * expected if self.is_row else min(10 * expected, 3 * expected + 2)
+        if copies > beyond_chance or is_kept_unique or with_ids:
             return score
-        return 0.0 if self.is_row or copies < 3 * expected + 2 else min(score, _LISTED)
+        return 0.0
 
 
 def _pairs(hashes: np.ndarray) -> int:
@@ -121,13 +132,32 @@ def _chance_of_key(column: Column) -> float:
 
 def _is_key(column: Column) -> bool:
     counts = column.counts
-    if column.role == "category" or (counts == 1).sum() < max(_FEWEST_ROWS, 0.8 * len(counts)):
+    alone = counts <= (1 if column.role == "text" else 2)  # a batch may have been loaded twice
+    if column.role == "category" or alone.sum() < max(_FEWEST_ROWS, 0.8 * len(counts)):
         return False
     if 2 * counts.max() > counts.sum():
         return False
     if column.role == "number":  # only a running number takes each value once and skips few
         return bool(np.median(_steps(column)) == 1 and len(counts) > 0.3 * counts.sum())
-    return bool(len(counts) > (0.9 if column.role == "text" else 0.3) * counts.sum())
+    if column.role == "text" and alone.sum() < 0.95 * len(counts):
+        return bool(len(counts) > 0.9 * counts.sum())
+    return bool(len(counts) > 0.3 * counts.sum())
+
+
+def _is_serial(column: Column) -> bool:
+    """An id that never repeats, or a running one that seldom does."""
+    if column.role != "id" or len(column.counts) < (1 - _FEW_IDS) * column.counts.sum():
+        return False
+    steps = _steps(column)
+    return bool(column.counts.max() == 1 or (len(steps) and np.median(steps) == steps.min()))
+
+
+def _key_of(column: Column) -> Key:
+    """An id is a number that is handed out. Names and addresses are shared far more often."""
+    some = column.text.drop_nulls().head(200).str
+    is_id = bool(column.feature) or 4 * some.count_matches("[0-9]").sum() > some.len_chars().sum()
+    is_id = is_id and column.role != "text"
+    return Key([column.name], False, _chance_of_key(column), _FEW_IDS if is_id else 0.005, is_id)
 
 
 @saved("duplicates", "keys")
@@ -145,12 +175,9 @@ class Duplicates(Check):
         unique = [c for c in columns.sample(_CHANCE_ROWS) if _is_key(c)]
         unique = [columns.sample()[c.name] for c in sorted(unique, key=lambda c: c.role != "id")]
         unique = [column for column in unique[: 2 * _MOST_KEY_COLUMNS] if _is_key(column)]
-        keys = [
-            Key([c.name], False, _chance_of_key(c), 0.005 if c.role == "text" else 0.025)
-            for c in unique[:_MOST_KEY_COLUMNS]
-        ]
+        keys = [_key_of(column) for column in unique[:_MOST_KEY_COLUMNS]]
         # An entry number is new each time, even for the same entry.
-        serial = {c.name for c in unique if c.role == "id" and c.counts.max() == 1}
+        serial = {column.name for column in unique if _is_serial(column)}
         few = columns.sample(_CHANCE_ROWS)
         content = [c for c in few if c.name not in serial and len(c.values) > 1]
         if len(content) > 1:
@@ -163,11 +190,13 @@ class Duplicates(Check):
     def bind(self, partitions: Partitions) -> Check:
         like = partitions.dataset.like
         keys = [key for key in self.keys if all(like.matches(name) for name in key.columns)]
-        found = []
-        for key, repeats in zip(
-            keys, find_repeats(partitions, [k.columns for k in keys]), strict=True
-        ):
-            score = key.score(repeats.further_copies, repeats.compared)
+        each = list(zip(keys, find_repeats(partitions, [k.columns for k in keys]), strict=True))
+        of_ids, found = [repeats for key, repeats in each if key.is_id], []
+        for key, repeats in each:
+            with_ids = key.is_row and any(map(repeats.are_much_as, of_ids))
+            score = key.score(repeats.further_copies, repeats.compared, with_ids)
+            if of_ids and not (key.is_row or key.is_id):
+                score = min(score, _SHARED_NAME)
             if score < _LISTED:
                 repeats = repeats.with_at_least(np.inf if key.is_row else _MANY_COPIES)
             found.append((key, repeats, max(score, WEAKEST)))
@@ -180,24 +209,34 @@ class _Found(CellCheck):
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         said = np.zeros(len(rows), bool)
-        ids = [key.columns[0] for key, _, _ in self.repeats if not key.is_row]
+        ids = {key.columns[0]: repeats for key, repeats, _ in self.repeats if key.is_id}
         for key, repeats, score in self.repeats:
             is_copy = repeats.holds(rows.positions) & ~said
             said |= is_copy & key.is_row & (score > 1)  # its key repeats too, which is no news
             describe = partial(_describe, key, ids, repeats, rows.columns, rows.positions)
             column = None if key.is_row else key.columns[0]
-            yield Findings("duplicate", column, np.flatnonzero(is_copy), score, describe)
+            at = np.flatnonzero(is_copy)
+            # The first is most often the original, so it ranks below the others.
+            first = min(score, 1 + _FIRST * (score - 1)) if score > 1 else score / 2
+            scores = np.where(repeats.are_first(rows.positions[at]), first, score)
+            at, scores = at[scores >= WEAKEST], scores[scores >= WEAKEST]
+            yield Findings("duplicate", column, at, scores, describe)
 
 
 def _describe(
-    key: Key, ids: list[str], repeats: Repeats, columns: Columns, positions: np.ndarray, row: int
+    key: Key,
+    ids: dict[str, Repeats],
+    repeats: Repeats,
+    columns: Columns,
+    positions: np.ndarray,
+    row: int,
 ) -> tuple[None, str]:
     other, copies = repeats.partner_of(positions[row])
     where = f"row {other + 1:,}" + (f" and {copies - 2:,} more" if copies > 2 else "")
     if not key.is_row:
         return None, f"{columns[key.columns[0]].cite(row)} is also in {where}"
     # A repeated id is what a reader would search for, so it leads.
-    lead = next((n for n in ids if n in key.columns and not columns[n].blank[row]), None)
+    lead = next((name for name, own in ids.items() if own.holds(positions[[row]])[0]), None)
     names = [name for name in key.columns if name != lead]
     *first, last = names if len(names) <= 4 else [*names[:3], "so on"]
     same = f"the same {', '.join(first)}{' and ' * bool(first)}{last} as {where}"

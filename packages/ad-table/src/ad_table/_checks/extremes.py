@@ -49,6 +49,8 @@ def edge_and_fence(distances: np.ndarray, rows: int) -> tuple[float, float]:
     index = (sums[beyond + window] - sums[beyond]) / window - logs[beyond + window]
     # Steps shrink further in, so a gap behind many values is the more telling.
     needed = np.maximum(np.log(_LEAST_GAP), _SURPRISE * index / np.sqrt(np.maximum(beyond, 1)))
+    # But the more rows lie beyond, the wider it must be for them not to be a segment.
+    needed = np.maximum(needed, np.log(_LEAST_GAP * np.maximum(beyond / max(0.015 * rows, 5), 1)))
     gaps = np.flatnonzero(-np.diff(logs)[:most] > needed[1:])
     within = gaps[-1] + 1 if len(gaps) else 0
     return float(np.exp(logs[within])), float(np.exp(min(logs[within] + needed[within], 700)))

@@ -19,7 +19,7 @@ from ad_table._checks.formula_search import propose
 from ad_table._checks.kinds_of_row import is_told_by
 from ad_table._checks.scale import by_share
 from ad_table._saved import saved
-from ad_table._schema.columns import Column, Columns, decimals_of, neighbourhoods
+from ad_table._schema.columns import FLOAT_ERROR, Column, Columns, decimals_of, neighbourhoods
 from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.partition import Partition
 from ad_table._schema.row import Row
@@ -27,8 +27,9 @@ from ad_table._schema.row import Row
 _SEARCH_ROWS, _NEIGHBOURS = 2_000, 24
 _FEWEST_ROWS = 20
 _LEAST_KEPT, _FLAGGED_BELOW = 0.88, 0.06
+# A column that mostly equals another, as booked and actual do, is often meant to differ at times.
+_COPY_FLAGGED_BELOW = 0.01
 _MOST_FORMULAS, _MOST_RATES, _MOST_REASONS = 50, 60, 100
-_FLOAT_ERROR = 1.2e-7  # of a number that was once held in 32 bits
 
 
 @saved(
@@ -98,7 +99,9 @@ class Formula:
         for j, column in enumerate(values):
             moved = np.roll(column, 1)
             broken = (self.excess([*values[:j], moved, *values[j + 1 :]]) > 0).sum()
-            if broken < max(least, (moved != column).sum() / 2):
+            # Flags and small counts mostly agree in any pairing of rows, which shows nothing.
+            beyond_chance = 7 * (self.rows - self.kept) if j == 0 else 0
+            if broken < max(least, beyond_chance, (moved != column).sum() / 2):
                 return False
         return True
 
@@ -163,8 +166,13 @@ def _settled(draft: Formula, few: Columns) -> Formula | None:
     # Whole numbers are counts, and exact, unless they often miss by one.
     best = max(options[: -len(constants)], key=lambda option: option.kept)
     best = max([best, *options], key=lambda option: option.kept >= best.kept + 0.02 * best.rows)
+    # If many rows miss by a hair, a term was rounded before, and they are not wrong.
+    loose = replace(best, slack=[3 * each for each in draft.slack]).counted(few)
+    if loose.kept - best.kept >= max(0.01 * best.rows, 0.75 * (best.rows - best.kept), 10):
+        best = loose
     # A hundred million to the cent is more exact than 32 bits are.
-    best = max(replace(best, error=1e-14).counted(few), best, key=lambda option: option.kept)
+    if 4 * FLOAT_ERROR * sizes.max() > result > 0:
+        best = max(replace(best, error=1e-14).counted(few), best, key=lambda option: option.kept)
     return best if best.kept >= _LEAST_KEPT * best.rows and best.needs_every_term(few) else None
 
 
@@ -195,7 +203,7 @@ def _search(columns: Sequence[Column], few: Columns, is_product: bool) -> Iterat
     # Small whole numbers are counts, and exact.
     halves[(halves == 0.5) & (np.nanmedian(np.abs(values), axis=0) < 50)] = 0
     slack = np.where((halves == 0.5) & (np.abs(values) < 50), 0, halves)
-    slack += _FLOAT_ERROR * np.abs(values)
+    slack += FLOAT_ERROR * np.abs(values)
     if is_product:
         sizes = np.where(values == 0, np.nan, np.abs(values))
         values, slack = np.log(sizes), slack / sizes
@@ -211,8 +219,10 @@ def _search(columns: Sequence[Column], few: Columns, is_product: bool) -> Iterat
         rates = {near[j].name: rate for j in order if (rate := terms[j][1])}
         if len(set(names)) < len(names) or names[0] in rates:
             continue
+        if len(names) == 2 and len(near[result].values) == 2:
+            continue  # two flags that agree are a dependency, which allows for chance
         rounding = halves[order].tolist()
-        draft = Formula(names, own, is_product, float(is_product), rounding, _FLOAT_ERROR, rates)
+        draft = Formula(names, own, is_product, float(is_product), rounding, FLOAT_ERROR, rates)
         if (formula := _settled(draft, few)) and not _has_a_reason_to_fail(formula, few):
             known = np.vstack([known, signs])
             yield formula
@@ -261,7 +271,9 @@ class Formulas(CellCheck):
             blame.count(formula.columns, excess <= 0, breaches[-1])
         for formula, at in zip(self.formulas, breaches, strict=True):
             blamed = blame.among(formula.columns, at)
-            score = by_share(max(formula.rows - formula.kept, 0.3) / formula.rows, _FLAGGED_BELOW)
+            is_copy = formula.signs == [1] and formula.constant == formula.is_product
+            share = max(formula.rows - formula.kept, 0.3) / formula.rows
+            score = by_share(share, _COPY_FLAGGED_BELOW if is_copy else _FLAGGED_BELOW)
             for n, name in enumerate(formula.columns):
                 describe = partial(formula.describe, columns, n)
                 yield Findings("rule", name, at[blamed == n], score, describe, formula.columns)

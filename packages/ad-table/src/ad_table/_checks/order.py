@@ -26,6 +26,7 @@ _MOST_PAIRS = 20
 _MOST_BROKEN = {"date": 0.03, "number": 0.005}
 # Near an edge, this many times as many rows lie within as beyond.
 _EDGE = 10
+_NOISE = 1e-10
 
 
 @saved("ordering", "low", "high", "kept", "rows")
@@ -47,7 +48,12 @@ class Ordering:
         features = [columns[name].feature for name in self.columns]
         if any(isinstance(each, DateFeature) and not each.has_time for each in features):
             return np.asarray(high // DAY - low // DAY)  # noon is not after that same day
-        return np.asarray(high - low)
+        margins = np.asarray(high - low)
+        # 0.1 + 0.2 is not above 0.3, nor is what is left of 0.3 after taking both a debt.
+        at = np.flatnonzero(margins < 0)
+        size = np.abs(columns[self.columns[0]].numbers[at])
+        margins[at[-margins[at] < np.maximum(1e-13 * size, _NOISE)]] = 0
+        return margins
 
     def tested(self, columns: Columns) -> "Ordering | None":
         margins = self.margins(columns)

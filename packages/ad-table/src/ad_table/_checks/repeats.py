@@ -4,11 +4,15 @@ Only a hash of those columns travels. Rows are dealt into buckets by it, so that
 memory. Among 50 million rows, two different ones share a hash in one run of 15,000.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+import polars as pl
 
+from ad_table._io.table import Table
 from ad_table._schema.columns import row_hashes
 from ad_table._schema.partition import Partition, Partitions
 
@@ -60,8 +64,18 @@ class Repeats:
 
     def holds(self, positions: np.ndarray) -> np.ndarray:
         """Which of these rows are repeated."""
-        listed = self.lines[0]
+        if not len(listed := self.lines[0]):
+            return np.zeros(len(positions), bool)
         return np.searchsorted(listed, positions, "right") > np.searchsorted(listed, positions)
+
+    def are_much_as(self, other: "Repeats") -> bool:
+        """Whether both list nearly the same rows."""
+        shared = int(other.holds(self.lines[0]).sum())
+        return shared > 0.9 * max(self.lines.shape[1], other.lines.shape[1])
+
+    def are_first(self, positions: np.ndarray) -> np.ndarray:
+        """Which of these repeated rows come before their other copies."""
+        return np.asarray(self.lines[1, np.searchsorted(self.lines[0], positions)] > positions)
 
     def partner_of(self, position: int) -> tuple[int, int]:
         """The first other copy of a repeated row, and how many there are in all."""
@@ -73,13 +87,19 @@ def find_repeats(partitions: Partitions, keys: list[list[str]]) -> list[Repeats]
     """For each list of columns, in one pass."""
     if not keys:
         return []
+    dataset, search = partitions.dataset, partial(_search, len(keys))
+    like = dataset.like
+    # Columns that are stored as numbers need no parsing, which would be most of the pass.
+    parse = not all(like.frame[like.matches(n)[0]].dtype.is_numeric() for k in keys for n in k)
+    hashed = _hashed if parse else _hashed_as_stored
     if partitions.whole is not None:
-        found = [_search(len(keys), [_hashed(partitions.whole, keys)])]
+        rows: Any = partitions.whole if parse else partitions.whole.table
+        found = [search([hashed(rows, keys)])]
     else:
-        buckets = 1 + partitions.dataset.rows // _BUCKET_ROWS
-        handles = partitions.shuffle(_split, partial(_search, len(keys)), buckets, keys, buckets)
-        tasks = [(handle,) for handle in handles]
-        found = list(partitions.dataset.runner.map(list, tasks, "sorting", buckets))
+        buckets = 1 + dataset.rows // _BUCKET_ROWS
+        source = partitions if parse else dataset
+        handles = source.shuffle(_split, search, buckets, hashed, keys, buckets)
+        found = list(dataset.runner.map(list, [(each,) for each in handles], "sorting", buckets))
     return [Repeats.joined(list(parts)) for parts in zip(*found, strict=True)]
 
 
@@ -94,10 +114,25 @@ def _hashed(rows: Partition, keys: list[list[str]]) -> Piece:
     return piece
 
 
-def _split(rows: Partition, keys: list[list[str]], buckets: int) -> dict[int, Piece]:
+def _hashed_as_stored(table: Table, keys: list[list[str]]) -> Piece:
+    piece = []
+    for names in keys:
+        frame = table.frame[[table.matches(name)[0] for name in names]].fill_nan(None)
+        hashes, positions = frame.hash_rows().to_numpy(), table.input_rows
+        if any(frame.null_count().row(0)):
+            blanks = frame.select(pl.sum_horizontal(pl.all().is_null())).to_series().to_numpy()
+            has_key = 2 * blanks < len(names)
+            hashes, positions = hashes[has_key], positions[has_key]
+        piece.append((hashes, positions))
+    return piece
+
+
+def _split(
+    rows: Any, hashed: Callable[..., Piece], keys: list[list[str]], buckets: int
+) -> dict[int, Piece]:
     pieces: dict[int, Piece] = {bucket: [] for bucket in range(buckets)}
-    for hashes, positions in _hashed(rows, keys):
-        own = ((hashes >> np.uint64(32)) % np.uint64(buckets)).astype(np.uint16)
+    for hashes, positions in hashed(rows, keys):
+        own = ((hashes >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)).astype(np.uint16)
         order = np.argsort(own, kind="stable")
         for bucket, at in enumerate(
             np.split(order, np.searchsorted(own[order], range(1, buckets)))

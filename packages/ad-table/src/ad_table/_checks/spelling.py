@@ -30,6 +30,7 @@ _LONGEST, _LONGEST_CODE = 300, 12
 # What was meant is seen at least this many times as often as a slip.
 _LEAST_RATIO = 3
 _FEWEST_VALUES_FOR_WORDS = 50
+_SHORT, _MANY_CODES = 3, 20
 _BLOCK, _FAR = 5_000, 255
 
 
@@ -86,6 +87,12 @@ class Vocabulary:
     def _targets(self) -> pl.Series:
         return self._entries.filter(self.counts >= _LEAST_RATIO).head(_MOST_TARGETS)
 
+    @cached_property
+    def _are_codes(self) -> np.ndarray:
+        """By length, whether many of the common values are that short."""
+        lengths = _lengths(self._targets)
+        return np.bincount(lengths[lengths <= _SHORT], minlength=_SHORT + 2) >= _MANY_CODES
+
     def _crowding(self) -> np.ndarray:
         counts = self.counts[: len(self._targets)]
         close = _distances(self._targets, self._targets, 1) == 1
@@ -139,6 +146,9 @@ class Vocabulary:
         else:  # one number, or one letter, is no misspelling of another
             same = odd.str.replace_all(r"\d+", "0") == meant.str.replace_all(r"\d+", "0")
             odds[same.to_numpy() | (lengths + meant_lengths == 2)] = -np.inf
+            # Among many short codes, some rare one lies next to a common one: PRI and PRT.
+            is_code = (lengths == meant_lengths) & self._are_codes[np.minimum(lengths, _SHORT + 1)]
+            odds[is_code] = np.minimum(odds[is_code], 0.2)
         likely = np.maximum(odds, 0)
         scores[rows] = np.maximum(HIGHEST * likely / (likely + 1.5), WEAKEST * (odds > -0.3))
         return scores, found

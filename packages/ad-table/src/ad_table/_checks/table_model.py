@@ -75,7 +75,7 @@ class TableModel:
         if len(at := _any_of(of_cells)):
             own = (scores[at] - centre) / unit
             found = _joined(np.column_stack([each[at] for each in of_cells]))
-            found = found ** np.where(found > 1, self.stretch, 3)  # a weak one counts for little
+            found = found ** np.where(found > 1, self.stretch, 8)  # a weak one counts for little
             raised = _joined(np.column_stack([np.maximum(own, 0), found]))
             scores[at] = centre + unit * (raised + np.minimum(own, 0) * np.maximum(1 - found, 0))
         return scores

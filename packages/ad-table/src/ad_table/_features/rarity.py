@@ -14,6 +14,7 @@ from ad_table._features.counts import ValueCounts
 from ad_table._saved import saved
 from ad_table._schema.categories import GAP
 from ad_table._schema.cells import Cells, Schema
+from ad_table._schema.columns import FLOAT_ERROR
 from ad_table._schema.dates import DAY, DateFeature
 from ad_table._schema.number_feature import sample_rows
 from ad_table._schema.partition import Partition
@@ -266,7 +267,9 @@ def _find_partners(cells: Cells, subjects: list[Facet]) -> list[tuple[Facet, Fac
     for j, column in enumerate(cells.numbers.T[:room]):
         if len(present := column[~np.isnan(column)]):
             cuts = np.arange(1, _NUMBER_BANDS) / _NUMBER_BANDS
-            candidates.append(Facet("band", j, np.unique(np.quantile(present, cuts))))
+            edges = np.unique(np.quantile(present, cuts))
+            # A common value is an edge, and its last bit must not put it in the next band.
+            candidates.append(Facet("band", j, edges + FLOAT_ERROR * np.abs(edges)))
     candidates = candidates[: max(1, _MOST_PAIRS_TO_TRY // len(subjects))]
     codes = [candidate.codes(cells) for candidate in candidates]
 

@@ -20,6 +20,10 @@ NONE = -1
 TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
 _LONGEST_SHOWN = 40
+# Picking a column out of the parsed rows copies it slowly, where the source's own is often free.
+_ROWS_WORTH_A_VIEW = 20_000
+#: How far a number may be off, as a share of it, for having once been held in 32 bits.
+FLOAT_ERROR = 1.2e-7
 _QUICK = pl.String, pl.Int64, pl.Int32, pl.Boolean
 _ROLES = {role: role for role in ("number", "date", "category", "id", "text")}
 _ROLES |= {"boolean": "category", "group": "category", "time": "text"}
@@ -53,6 +57,10 @@ class Column:
     def numbers(self) -> np.ndarray:
         """The numbers, or the dates as seconds since 1970, with NaN where there is none."""
         assert self.parsed is not None
+        is_native = isinstance(self.feature, NumberFeature) and self.source.dtype.is_numeric()
+        if is_native and self.rows is None and len(self.parsed) > _ROWS_WORTH_A_VIEW:
+            assert isinstance(self.feature, NumberFeature)
+            return self.feature.format.parse(self.source).to_numpy()
         return np.ascontiguousarray(self.parsed) if self.rows is None else self.parsed[self.rows]
 
     @cached_property
@@ -151,10 +159,12 @@ class Column:
 
     @cached_property
     def _shown(self) -> pl.Series:
-        text = as_text(self.given)
-        return (
-            text.str.replace(r"( 00:00:00)?\.0+$", "") if self.given.dtype == pl.Datetime else text
-        )
+        given = self.given
+        if given.dtype == pl.Float64 and self.feature:  # 0.1 + 0.2 is shown as 0.3
+            given = given.round_sig_figs(15)
+        if given.dtype == pl.Datetime or given.dtype.is_float():
+            return as_text(given).str.replace(r"( 00:00:00)?\.0+$", "")
+        return as_text(given)
 
     def cite(self, row: int) -> str:
         """The column's name, and the cell."""
@@ -258,6 +268,16 @@ def positions_in(keys: pl.Series, values: pl.Series) -> np.ndarray:
         return np.array([known.get(key, NONE) for key in keys.to_list()], np.int32)
     places = pl.int_range(len(values), dtype=pl.Int32, eager=True)
     return keys.replace_strict(values, places, default=NONE).to_numpy()
+
+
+def is_same(values: np.ndarray | np.float64, others: np.ndarray | float) -> np.ndarray:
+    """Whether numbers are equal but for a float's rounding.
+
+    >>> is_same(np.array([0.1 + 0.2, np.float32(0.3), 0.31]), 0.3).tolist()
+    [True, True, False]
+    """
+    off = np.abs(values - others)
+    return np.asarray(off <= np.minimum(FLOAT_ERROR * np.abs(others), 1e-3))
 
 
 def decimals_of(values: np.ndarray, share: float = 1.0) -> int:

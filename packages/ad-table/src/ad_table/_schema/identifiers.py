@@ -113,7 +113,11 @@ def _are_codes(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
     So is a monthly salary. But codes are also handed out in blocks, or from all of their range,
     where quantities thin out smoothly on both sides.
     """
-    if len(distinct) < 10 or distinct[0] < 0 or np.mean(counts > 1) < 0.3:
+    if len(distinct) < 10 or distinct[0] < 0:
+        return False
+    if distinct[0] >= 1e9 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}"):
+        return bool(np.mean(distinct % 1_000 == 0) < 0.6)  # however seldom they recur
+    if np.mean(counts > 1) < 0.3:
         return False
     if np.mean(distinct % 10 == 0) > 0.6 or np.mean(distinct % 100 == 99) > 0.3:
         return False
