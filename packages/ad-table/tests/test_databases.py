@@ -1,8 +1,10 @@
 """SQLite and DuckDB files. PostgreSQL is in tests-integration/servers."""
 
 import gzip
+import signal
 import sqlite3
 import sys
+import threading
 import traceback
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
@@ -149,6 +151,28 @@ def test_a_database_that_is_cut_short_gives_no_result(kind, tmp_path):
     path.write_bytes(path.read_bytes()[:20_000])
     with pytest.raises(InputError, match=r"a\.db: "):
         ad_table.detect(path, table="t")
+
+
+_COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT"
+
+
+def test_a_query_that_fails_at_a_late_row_gives_no_result(kind, shop, monkeypatch):
+    monkeypatch.setattr(sqlite_file, "BATCH_CELLS", 10)
+    query = {
+        "sqlite": f"{_COUNTING} abs(-9223372036854775708 - i) FROM n LIMIT 100",
+        "duckdb": "SELECT (1000 * range)::INT FROM range(3000000)",
+    }
+    with pytest.raises(InputError, match=r"overflow|out of range"):
+        ad_table.detect(shop, query=query[kind])
+
+
+def test_ctrl_c_stops_a_long_query(shop, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    detect = ad_table.detect
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        detect(shop, query=f"{_COUNTING} max(i) FROM n")
 
 
 def test_sqlite_cells_may_change_type_in_any_batch(read_table, tmp_path, monkeypatch):

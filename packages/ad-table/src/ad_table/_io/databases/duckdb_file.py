@@ -27,6 +27,7 @@ def connected(path: Path, scratch: Scratch) -> Iterator[Run]:
     # A read-only connection can still write other files, and a view can read any file or URL.
     settings: dict[str, Any] = {
         "temp_directory": f"{scratch.new_path()}.spill",
+        "memory_limit": "2GB",  # it would keep what it reads, up to 80% of the machine's
         "autoinstall_known_extensions": False,
     }
     try:
@@ -34,6 +35,10 @@ def connected(path: Path, scratch: Scratch) -> Iterator[Run]:
             connection.execute("SET enable_progress_bar = false")
             connection.execute("SET enable_external_access = false")
             yield partial(_batches, connection)
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # its word for Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
     except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
         raise InputError(str(error).partition("\n")[0]) from error
 

@@ -22,8 +22,11 @@ def connected(path: Path, _: Scratch) -> Iterator[Run]:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as opened:
             # ATTACH and VACUUM INTO could still make another file.
             opened.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            opened.set_progress_handler(lambda: 0, 100_000)  # Ctrl-C is noticed only in Python
             yield partial(_batches, opened)
     except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
+            raise KeyboardInterrupt from None
         raise InputError(str(error).partition("\n")[0]) from error
 
 
