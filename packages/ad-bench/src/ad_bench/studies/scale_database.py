@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from .. import Charts, Job, Result, Results, Setup, Study, format_seconds, markdown_table
+from .. import Charts, Job, Result, Results, Setup, Study, markdown_table
 from ._large_inputs import PART_ROWS, parts_of
 from ._processes import AD, run_process
 
@@ -86,15 +86,11 @@ def jobs(setup: Setup) -> Iterator[Job]:
 
 def render(results: Results, charts: Charts) -> str:
     (result,) = results.values()
-    lines = [
-        [name, format_seconds(run["seconds"]), f"{run['peak_mb']:,.0f} MB"]
-        for name, run in result["runs"].items()
-    ]
+    lines = [[name, f"{run['peak_mb']:,.0f} MB"] for name, run in result["runs"].items()]
     return (
         f"One run of `ad detect -o FILE.parquet` on {_ROWS:,} rows of ten floats, an id, a "
-        "decimal, a zoned time and a category with gaps. The server shares the machine's cores; "
-        "its memory is not counted.\n\n"
-        + markdown_table(["input", "time", "peak memory"], lines)
+        "decimal, a zoned time and a category with gaps. The server's memory is not counted.\n\n"
+        + markdown_table(["input", "peak memory"], lines)
         + f"\n\nThe largest difference in any row's score is {result['difference']:.2g}."
     )
 
