@@ -15,7 +15,8 @@ from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
 DASK = str(Path(sys.executable).with_name("dask"))
-# All is on the loopback interface, unless these put the workers elsewhere (docs/development.md).
+# All is on the loopback interface, unless these put the workers elsewhere, as with the prefix
+# `ip netns exec NAME` and the addresses of a veth pair.
 HOST = os.environ.get("AD_TEST_HOST", "127.0.0.1")
 WORKERS = {
     "host": os.environ.get("AD_TEST_WORKER_HOST", HOST),

@@ -198,7 +198,7 @@ def test_duckdb_types_keep_their_values(read_table, tmp_path):
     uuid = "00000000-0000-4000-8000-000000000001"
     cells = {
         "1.234::DECIMAL(9, 3)": Decimal("1.234"),
-        "TIMESTAMPTZ '2024-03-01 12:00+05:30'": datetime(2024, 3, 1, 6, 30, tzinfo=UTC),
+        "TIMESTAMPTZ '2024-03-01 12:00:00+05:30'": datetime(2024, 3, 1, 6, 30, tzinfo=UTC),
         "DATE '9999-12-31'": date.max,
         "DATE 'infinity'": None,
         f"UUID '{uuid}'": uuid,
