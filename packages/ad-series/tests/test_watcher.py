@@ -75,6 +75,59 @@ def test_a_new_level_is_one_alert_and_hides_nothing_after_it(size):
     assert "has settled" in alerts[1].message
 
 
+@pytest.mark.parametrize("size", [8, 30, -40])
+def test_a_new_level_does_not_echo_when_the_earlier_days_catch_up(size):
+    times = clock(3000, HOUR)
+    for seed in range(5):
+        values = wave(times, seed)
+        values[2000:] += size
+        assert [step for step, _ in opened(watch(times, values), times, 1000)] == [2000]
+
+
+def test_a_fault_soon_after_a_new_level_has_its_own_alert():
+    times = clock(5000)
+    values = wave(times)
+    values[3000:] += 20
+    values[3060] += 20
+    alerts = [alert for alert in watch(times, values) if alert.time > times[2000]]
+    assert [(alert.status, alert.kind, alert.start) for alert in alerts[:3]] == [
+        ("open", "spike", times[3000]),
+        ("close", "shift", times[3000]),
+        ("open", "spike", times[3060]),
+    ]
+
+
+def test_more_noise_is_one_alert_and_then_normal():
+    times = clock(5000)
+    values = wave(times)
+    values[3000:] += 10 * noise(2000, seed=1)
+    _, last = [alert for alert in watch(times, values) if alert.time > times[2000]]
+    assert (last.kind, last.message[:15]) == ("pattern", "cpu still moves")
+
+
+def test_less_noise_narrows_the_usual_range():
+    times, values = clock(2000), 50 + noise(2000)
+    values[:1000] += 20 * noise(1000, seed=1)
+    values[1800] += 40  # within the earlier noise
+    assert opened(watch(times, values), times, 1500) == [(1800, "spike")]
+
+
+def test_an_outage_of_many_days_does_not_excuse_itself():
+    times = clock(3000, HOUR)
+    values = wave(times)
+    values[2000:2200] = 0
+    first, last = [alert for alert in watch(times, values) if alert.time > times[1000]]
+    assert first.time == times[2000]
+    assert last.time > times[2200]
+
+
+def test_the_usual_range_is_not_negative_unless_the_series_has_been():
+    times, values = clock(1000), np.random.RandomState(0).exponential(size=1000)
+    values[900] = 99
+    assert watch(times, values)[-2].low == 0
+    assert watch(times, values - 0.01)[-2].low < -0.01
+
+
 def test_the_end_of_a_long_outage_is_no_new_alert():
     times = clock(5000)
     values = wave(times)
@@ -82,9 +135,9 @@ def test_the_end_of_a_long_outage_is_no_new_alert():
     assert opened(watch(times, values), times, 2000) == [(3000, "dip")]
 
 
-@pytest.mark.parametrize("length", [1, 30])
-def test_incidents_do_not_become_normal(length):
-    times, starts = clock(6000), 3000 + 373 * np.arange(6)
+@pytest.mark.parametrize(("length", "apart"), [(1, 373), (30, 373), (3, 50), (100, 311)])
+def test_incidents_do_not_become_normal(length, apart):
+    times, starts = clock(6000), 3000 + apart * np.arange(6)
     values = wave(times)
     values[starts[:, None] + np.arange(length)] += 20
     assert [step for step, _ in opened(watch(times, values), times, 2000)] == list(starts)
@@ -213,10 +266,11 @@ def test_random_gaps_and_closed_nights_are_no_silence():
     assert max(alert.time for alert in watch(times, np.ones(len(times)))) < MONDAY + 4 * DAY
 
 
-def test_one_wrong_date_does_not_end_the_watch():
+@pytest.mark.parametrize("count", [1, 50])
+def test_wrong_dates_do_not_end_the_watch(count):
     times = clock(3000)
     values, given = wave(times), times.copy()
-    given[1000] += 3650 * DAY
+    given[1000 : 1000 + count] += 3650 * DAY
     values[2500] += 15
     alerts = [alert for alert in watch(given, values) if alert.time > times[2000]]
     assert (2500, "spike") in opened(alerts, times)

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 import ad_table
 from ad_table import InputError, Monitor, monitor
 from ad_table._io import arrivals
+from ad_table._io.frames import from_polars
 
 COLUMNS = [
     "status",
@@ -126,6 +127,27 @@ def test_overlapping_chunks_and_restarts_give_the_alerts_of_one_run(tmp_path_fac
     )
 
 
+def test_lines_of_one_time_keep_their_order_wherever_the_rows_are_divided():
+    """At step 703, b is found overdue while c and a, in that order, have a spike."""
+    spike = 50 * (pl.col("time") == START + 703 * STEP)
+    frame = METRICS.with_columns(pl.col("cpu") + spike).sort(
+        "time", "host", descending=[False, True]
+    )
+    at = frame["time"].search_sorted(START + 703 * STEP)
+    watcher = Monitor("time", by="host")
+    parts = frame[:at], *frame[at : at + 5].iter_slices(1), frame[at + 5 :]
+    assert_frame_equal(pl.concat(map(watcher.update, parts)), Monitor("time", "host").update(frame))
+
+
+def test_a_row_dated_years_ahead_does_not_make_the_others_silent():
+    watcher = Monitor("time", by="host")
+    wrong = METRICS[0].with_columns(pl.col("time") + timedelta(days=3650))
+    parts = METRICS[:400], wrong, *METRICS[400:].iter_slices(500)
+    alerts = pl.concat(map(watcher.update, parts))
+    assert gist(alerts.filter(pl.col("group") != "a")) == EXPECTED[2:]
+    assert alerts.filter(group="a", column="memory")["status"].to_list() == ["open", "close"]
+
+
 @pytest.mark.parametrize(
     "reorder",
     [
@@ -158,14 +180,43 @@ def test_waiting_finds_that_all_are_silent():
     assert watcher.wait(7200).is_empty()
 
 
+def test_silence_is_noticed_after_a_restart_without_any_row(tmp_path):
+    watcher = Monitor("time", by="host", state=tmp_path / "s.ad")
+    watcher.update(METRICS[:100])
+    watcher.save()
+    assert len(Monitor("time", by="host", state=tmp_path / "s.ad").wait(3600)) == 4
+
+
+def test_a_pipe_that_brings_batches_is_not_silent_between_them(monkeypatch):
+    now = [0.0]
+
+    def arriving(*_):
+        for batch, rows in enumerate(METRICS[:240].iter_slices(24)):  # an hour each
+            yield from_polars(rows)
+            for _ in range(12 if batch < 9 else 24):
+                now[0] += STEP.total_seconds()
+                yield None
+
+    monkeypatch.setattr(monitor, "monotonic", lambda: now[0])
+    monkeypatch.setattr(monitor, "pipe_tables", arriving)
+    opened = watched("-").filter(pl.col("time") > START + 36 * STEP, status="open")
+    assert opened["start"].to_list() == [START + 120 * STEP] * 4
+
+
+def test_a_misspelt_column_is_pointed_out(tmp_path):
+    METRICS.write_csv(tmp_path / "m.csv")
+    with pytest.warns(UserWarning, match='"cpuu", which is no column'):
+        watched(tmp_path / "m.csv", ignore=["cpuu", "memory"])
+
+
 def test_which_columns_are_watched():
     frame = METRICS.with_columns(
         pl.format("{}%", "cpu").alias("share"), request_id=pl.col("cpu"), error_code=pl.col("cpu")
     )
     alerts = Monitor("time", ["host", "region"], ignore="cpu", use="error_code").update(frame)
     assert alerts.filter(kind="spike", status="open").select("group", "column").rows() == [
-        ("a, north", "error_code"),
         ("a, north", "share"),
+        ("a, north", "error_code"),
     ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._excursions import ONSET
 from ._expectation import Band
-from ._wording import event_message
+from ._wording import event_message, movement_detail
 
 #: Flags this many steps apart, or nearer, belong to one event.
 SAME_EVENT = 4
@@ -131,10 +131,9 @@ def _oddity(moves: np.ndarray, first: int, length: int, band: Band) -> str:
     inside = slice(max(first - 1, 0), first + length - 1 if length > 1 else first + 1)
     own, others = moves[inside], np.delete(moves, inside)
     ratio = own.mean() / others.mean() if len(own) and others.any() else 1.0
-    if ratio >= 2:
-        return f"moves {ratio:,.0f} times as much as the readings around it"
-    if ratio <= 0.5 and length > _BRIEF:
-        return f"moves only {ratio:.0%} as much as the readings around it"
+    movement = movement_detail(ratio, "the readings around it")
+    if movement and (ratio > 1 or length > _BRIEF):
+        return movement
     if length <= _BRIEF and len(band.is_counter) > 1:
         return "does not fit the other columns or the readings around it"
     return "has an unusual shape"

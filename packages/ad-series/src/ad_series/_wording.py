@@ -65,6 +65,17 @@ def event_message(
     )
 
 
+def movement_detail(ratio: float, standard: str) -> str | None:
+    """The ``detail`` of a pattern whose steps are ``ratio`` times the ``standard``, if that is odd.
+
+    >>> movement_detail(3.2, "usual"), movement_detail(0.1, "usual"), movement_detail(1.2, "usual")
+    ('moves 3 times as much as usual', 'moves only 10% as much as usual', None)
+    """
+    if 2 <= ratio < math.inf:
+        return f"moves {ratio:,.0f} times as much as {standard}"
+    return f"moves only {ratio:.0%} as much as {standard}" if ratio <= 0.5 else None
+
+
 def closing_message(
     kind: str,
     column: str,
@@ -74,11 +85,12 @@ def closing_message(
     high: float,
     *,
     level_before: float | None = None,
+    detail: str | None = None,
     fell_silent: bool = False,
     readings: int = 0,
     is_counter: bool = False,
 ) -> str:
-    """One sentence on how an event ended. ``level_before`` is given if it left a new level.
+    """One sentence on how an event ended. ``level_before`` is given if it has settled.
 
     >>> closing_message("spike", "cpu", 42.5, 41.31, 35.02, 47.6)
     'cpu is back to normal at 42.5'
@@ -93,6 +105,8 @@ def closing_message(
         return f"{column} has data again{missed}"
     if level_before is None:
         return f"{name} is back to normal at {_number(value)}"
+    if kind == "pattern":
+        return f"{name} still {detail}; that is now taken as normal"
     now, before = _number(expected, high - low), _number(level_before, high - low)
     return f"{name} has settled at about {now}, from about {before}; that is now taken as normal"
 

@@ -2,6 +2,8 @@
 
 import math
 import os
+import warnings
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -36,6 +38,8 @@ _LOCK_SECONDS = 60
 # On a pipe, the state is saved this often and after each alert, but for at most this share of
 # the time.
 _SAVE_SECONDS, _SAVING_SHARE = 60, 0.1
+# A pipe may bring its rows in batches. The second longest of so many pauses is no silence.
+_PAUSES = 200
 
 
 class Monitor:
@@ -180,6 +184,10 @@ def watch(
             raise InputError(
                 f"there is nothing to watch: no row has a time in {quoted(time)} and a number"
             )
+        for name in sorted(alerting.unmatched if alerting.has_had_rows else ()):
+            warnings.warn(
+                f"--ignore or --use names {quoted(name)}, which is no column", stacklevel=2
+            )
         if state is not None:
             monitor.save()
 
@@ -199,7 +207,8 @@ def _read(monitor: Monitor, files: list[Place], text: TextOptions) -> Iterator[p
 def _follow(monitor: Monitor, tables: Iterator[Table | None]) -> Iterator[pl.DataFrame]:
     alerting, has_file = monitor._alerting, monitor._path is not None
     moved = saved = monotonic()  # when the latest time arrived, and when the state was written
-    pause, has_rows, has_alerts = 0.0, False, False
+    rest, has_rows, has_alerts = 0.0, False, False
+    pauses = deque([0.0, 0.0], _PAUSES)
     while True:
         try:
             table = next(tables)
@@ -212,18 +221,20 @@ def _follow(monitor: Monitor, tables: Iterator[Table | None]) -> Iterator[pl.Dat
         clock = alerting.clock
         if table is not None:
             alerting.take(table)
-        if alerting.clock > clock:
+        if alerting.clock != clock:
+            pauses.append(monotonic() - moved)
             moved = monotonic()
         # While lines are waiting, it is this process that is late, and not they.
-        alerts = alerting.collect(monotonic() - moved if table is None else 0.0)
+        waited = monotonic() - moved - sorted(pauses)[-2] if table is None else 0.0
+        alerts = alerting.collect(max(waited, 0.0))
         yield alerts
         has_rows, has_alerts = has_rows or table is not None, has_alerts or len(alerts) > 0
         since = monotonic() - saved
-        if has_file and since >= pause and (has_alerts or (has_rows and since >= _SAVE_SECONDS)):
+        if has_file and since >= rest and (has_alerts or (has_rows and since >= _SAVE_SECONDS)):
             began = monotonic()
             monitor.save()
             saved, has_rows, has_alerts = monotonic(), False, False
-            pause = (saved - began) / _SAVING_SHARE
+            rest = (saved - began) / _SAVING_SHARE
 
 
 def _local(state: FilePath) -> Path:

@@ -10,9 +10,9 @@ from ad_classic.compiling import helper
 
 from .._wording import EVENT_KINDS
 from .forecast import expectation, expectation_before, level, move_level
-from .limits import band
-from .state import RECOVERED, SETTLED
-from .views import DRIFT, LEVEL, SEASON, VALUE
+from .limits import BLOCK, band
+from .state import BLOCKS, RECOVERED, SETTLED
+from .views import DRIFT, LEVEL, ROUGH, SEASON, SURPRISE, VALUE
 
 SPIKE, DIP, SHIFT, STUCK, PATTERN, NO_DATA = (
     EVENT_KINDS.index(kind) for kind in ("spike", "dip", "shift", "stuck", "pattern", "no data")
@@ -20,12 +20,15 @@ SPIKE, DIP, SHIFT, STUCK, PATTERN, NO_DATA = (
 
 #: What lasts for this many readings is the new normal.
 SETTLING = 48
-# An alert closes after this many readings in a row with under this score.
-_CALM_READINGS, _CALM_SCORE = 10, 0.5
+# An alert closes after this many readings in a row with under this score. A series that has not
+# come back may still be on its way, so that takes the second number.
+_CALM_READINGS, _SETTLED_READINGS, _CALM_SCORE = 8, 24, 0.5
 # Until it has settled, it also stays open while readings are this many bands from the old level.
 _AWAY = 3.0
+# It stays open while the readings move this many times as much as they did, and more than usual.
+_RESTLESS = 2.0
 # For this many readings after a shift, a return to the old level is no news.
-_SHIFT_MEMORY = 2000
+_SHIFT_MEMORY = BLOCKS * BLOCK
 
 
 @helper
@@ -34,6 +37,10 @@ def write(s: Any, line: Any, ending: int, time: float, expected: float, score: f
     line.time, line.start, line.score, line.readings = time, s.start, score, s.run + 1
     line.value, line.level, line.expected = s.value, s.value, expected
     line.low, line.high = expected - band(s, 1), expected + band(s, 0)
+    if not s.goes_negative:
+        line.expected = 0.0 if expected < 0 else expected
+        line.low, line.high = 0.0 if line.low < 0 else line.low, line.expected + band(s, 0)
+    line.movement = s.views[ROUGH] / s.centre[ROUGH]
 
 
 @helper
@@ -60,10 +67,11 @@ def maybe_open(
     if not score > 1:
         return False
     s.is_open, s.age, s.calm, s.peak_score, s.start = 1, 0, 0, score, s.rise_start
-    s.is_rising = s.shift_memory = 0
+    s.is_rising = s.shift_memory = s.steady = 0
     for which in range(3):
         s.level_before[which] = level(s, which)
     s.band_before[0], s.band_before[1] = band(s, 0), band(s, 1)
+    s.movement_before = s.centre[ROUGH]
 
     expected, present = s.expected, s.value
     error = s.value - expected
@@ -77,7 +85,7 @@ def maybe_open(
         # It came on slowly, so the forecasts have followed it. The views recall where it was.
         s.kind, present = SHIFT, s.origin + level(s, 0)
         if shares[SEASON] > 0:
-            expected = s.origin + s.season[2]
+            expected, present = s.origin + s.season[2], s.expected
         else:
             expected = s.origin + (s.slow_level if shares[DRIFT] > 0 else s.centre[LEVEL])
         for which in range(3):
@@ -90,27 +98,39 @@ def maybe_open(
 
 
 @helper
-def maybe_close(s: Any, time: float, score: float, stuck_share: float, line: Any) -> bool:
+def maybe_close(
+    s: Any, time: float, score: float, stuck_share: float, shares: np.ndarray, line: Any
+) -> bool:
     s.age += 1
-    s.peak_score = max(s.peak_score, score)
     before = s.origin + expectation_before(s)
-    error = s.value - before
-    is_away = abs(error) > _AWAY * s.band_before[0 if error > 0 else 1]
-    s.calm = 0 if score > _CALM_SCORE or (is_away and s.age < SETTLING) else s.calm + 1
+    error, moved = s.value - before, s.expected - before
+    # A single reading may stray; the level is a median, and less is far for it.
+    bands = abs(moved) / s.band_before[0 if moved > 0 else 1]
+    is_away = abs(error) > _AWAY * s.band_before[0 if error > 0 else 1] or bands > 1
+    movement = s.views[ROUGH] / s.movement_before
+    is_restless = movement > _RESTLESS and s.views[ROUGH] > s.centre[ROUGH] + s.limit[ROUGH, 0]
+    is_calm = score <= _CALM_SCORE and not is_restless and not (is_away and s.age < SETTLING)
+    s.calm = s.calm + 1 if is_calm else 0
     if stuck_share > 0.5 and score > 1:
         s.kind = STUCK
-    if s.calm < _CALM_READINGS:
-        return False
-    s.is_open, moved = 0, s.expected - before
-    # A single reading may stray; the level is a median, and half a band is far for it.
-    if (
-        s.kind != STUCK
-        and s.age >= SETTLING
-        and abs(moved) > s.band_before[0 if moved > 0 else 1] / 2
-    ):
+    has_lasted = s.kind != STUCK and s.age >= SETTLING
+    has_moved = has_lasted and bands > 0.5
+    # A new level takes long to look usual. A fresh fault meanwhile gets an alert of its own.
+    surprise = score * shares[SURPRISE]
+    is_fresh = surprise > 1 and s.steady >= _SETTLED_READINGS and abs(error) > abs(moved) / 2
+    s.steady = s.steady + 1 if surprise <= _CALM_SCORE else 0
+    if not (is_fresh and has_moved):
+        s.peak_score = max(s.peak_score, score)
+        if s.calm < (_SETTLED_READINGS if has_moved else _CALM_READINGS):
+            return False
+    s.is_open = 0
+    if has_moved:
         s.kind, s.shift_memory = SHIFT, _SHIFT_MEMORY
-        write(s, line, SETTLED, time, s.expected, s.peak_score)
-        line.level = before
+    elif has_lasted and movement > _RESTLESS and s.held[ROUGH, 0] >= s.limit[ROUGH, 0]:
+        s.kind = PATTERN
     else:
         write(s, line, RECOVERED, time, s.expected, s.peak_score)
+        return True
+    write(s, line, SETTLED, time, s.expected, s.peak_score)
+    line.level, line.movement = before, movement
     return True

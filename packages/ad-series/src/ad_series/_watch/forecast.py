@@ -19,6 +19,9 @@ _CELLS_A_DAY = DAY // CELL_SECONDS
 _MIDDLE = WINDOW // 2
 # A forecast is credible if its mean error is at most this many times the best one's.
 _CREDIBLE = 1.5
+# A seasonal part is doubted if it jumps by this many typical errors. Earlier days bear it out if
+# they moved by this share of the jump, within this many cells.
+_DOUBTED, _BORNE_OUT, _NEAR_CELLS = 3.0, 0.6, 6
 
 
 @helper
@@ -68,10 +71,15 @@ def least_error(s: Any, x: float) -> float:
 @helper
 def move_level(s: Any, by: float) -> None:
     for which in range(3):
-        for at in range(WINDOW):
-            s.recent[which, at] += by
-            s.recent_sorted[which, at] += by
+        _move(s, which, by)
     s.previous += by
+
+
+@helper
+def _move(s: Any, which: int, by: float) -> None:
+    for at in range(WINDOW):
+        s.recent[which, at] += by
+        s.recent_sorted[which, at] += by
 
 
 @helper
@@ -116,12 +124,16 @@ def turn_to(s: Any, local: float, x: float, follows_on: bool, scratch: np.ndarra
         for passed in range(1, ahead):
             s.cells[(s.cell + passed) % CELLS] = s.previous + slope * passed
     s.cell, s.cell_readings = cell, 0
+    had_season, day, week = s.has_season, s.season[1], s.season[2]
     _look_back(s, scratch)
+    if had_season and s.has_season and 0 < ahead <= _CELLS_A_DAY:
+        _drop_echo(s, 1, s.season[1] - day, ahead, scratch)
+        _drop_echo(s, 2, s.season[2] - week, ahead, scratch)
 
 
 @helper
-def _days_ago(s: Any, days: int) -> float:
-    cell = s.cell - days * _CELLS_A_DAY
+def _days_ago(s: Any, days: int, cells_later: int = 0) -> float:
+    cell = s.cell - days * _CELLS_A_DAY + cells_later
     return np.float64(s.cells[cell % CELLS]) if cell >= s.first_cell else np.nan
 
 
@@ -150,3 +162,33 @@ def _look_back(s: Any, days: np.ndarray) -> None:
                 s.recent_sorted[which, at] = s.recent_sorted[0, at] - part
         s.level_before[1], s.level_before[2] = s.level_before[0] - day, s.level_before[0] - week
     s.has_season, s.season[1], s.season[2] = 1, day, week
+
+
+@helper
+def _drop_echo(s: Any, which: int, jump: float, ahead: int, moves: np.ndarray) -> None:
+    """Undo a ``jump`` of a seasonal part, if only one earlier day has made it.
+
+    Days after a shift, the median of the earlier days passes from the old level to the new one.
+    The series itself will not do so again.
+    """
+    least = _DOUBTED * s.typical_error
+    if abs(jump) <= least or np.isnan(_days_ago(s, 2 if which == 1 else 14)):
+        return
+    count = 0
+    for ago in range(1, 8):
+        move = _days_ago(s, ago) - _days_ago(s, ago, -ahead)
+        if not np.isnan(move):
+            insert_sorted(moves, count, move)
+            count += 1
+    if count > 2:
+        jump -= moves[count // 2]
+    witnesses = 0
+    for ago in (1, 2, 3, 4, 5, 6, 7, 14):
+        low = high = _days_ago(s, ago)
+        for near in (-ahead - _NEAR_CELLS, -ahead, _NEAR_CELLS):
+            value = _days_ago(s, ago, near)
+            low, high = value if value < low else low, value if value > high else high
+        witnesses += high - low > _BORNE_OUT * abs(jump)
+    if witnesses < 2 and abs(jump) > least:
+        _move(s, which, -jump)
+        s.level_before[which] -= jump

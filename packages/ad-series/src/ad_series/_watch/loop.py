@@ -16,7 +16,7 @@ from .limits import learn
 from .routine import unexcused
 from .silence import fall_silent, note_arrival, speak_again
 from .state import BLOCKS, LEARNED, RECOVERED, SERIES, VIEWS, WINDOW
-from .views import look
+from .views import ROUGH, look
 
 #: One reading can close an alert, open and close a silence, and open another alert.
 MOST_LINES_A_READING = 4
@@ -53,10 +53,10 @@ def take_readings(
         value = min(max(readings[row, 2], -_LARGEST), _LARGEST)
         if s.arrivals and time <= s.time:
             conflicts += time == s.time and value != s.total
-            # One reading dated far ahead must not make all that follow it late.
+            # Readings dated far ahead must not make all that follow it late.
             if not s.time_before < time < (s.time_before + s.time) / 2:
                 continue
-            s.time, s.deadline = s.time_before, np.inf
+            s.time, s.resumed, s.deadline = s.time_before, s.time_before, np.inf
         gap, follows_on = time - s.time, time <= s.deadline
         if s.arrivals and not follows_on and not s.is_silent:
             count = fall_silent(s, lines, count)
@@ -78,6 +78,7 @@ def take_readings(
             if abs(gap - s.usual_gap) > 0.01 * s.usual_gap:
                 judged *= s.usual_gap / gap
         s.total = value
+        s.goes_negative |= judged < 0
         note_arrival(s, time)
 
         if s.readings < WINDOW:
@@ -92,17 +93,18 @@ def take_readings(
             evidence = weigh(s, shares) + stuck
             s.value, s.expected = judged, s.origin + expected
             score = unexcused(s, evidence, local, month_days[row], scratch)
-            score *= sensitivity / ALERT_EVIDENCE
+            # An alert that stays open for days must not become its own excuse.
+            score = (evidence if s.is_open else score) * sensitivity / ALERT_EVIDENCE
             if evidence > 0:
                 stuck /= evidence
                 for view in range(VIEWS):
                     shares[view] /= evidence
             if s.is_open:
-                count += maybe_close(s, time, score, stuck, lines[count])
-            else:
+                count += maybe_close(s, time, score, stuck, shares, lines[count])
+            if not s.is_open:
                 count += maybe_open(s, time, score, stuck, shares, lines[count])
             if stuck == 0:  # a freeze says nothing about the usual noise
-                learn(s, scratch)
+                learn(s, evidence > ALERT_EVIDENCE, scratch)
             follow(s, x)
         s.readings += 1
         for line in range(first, count):
@@ -135,7 +137,8 @@ def _begin(s: Any, value: float, ordered: np.ndarray) -> None:
             for at in range(WINDOW):
                 s.recent_sorted[which, at] = ordered[at]
         s.origin = ordered[WINDOW // 2]
-        s.local_noise = s.usual_step = (ordered[WINDOW - 3] - ordered[2]) / 2
+        s.usual_step = (ordered[WINDOW - 3] - ordered[2]) / 2
+        s.local_noise = s.typical_error = s.views[ROUGH] = s.usual_step
         move_level(s, -s.origin)
 
 

@@ -63,8 +63,9 @@ def _routine(s: Any, slot: int, days: np.ndarray) -> float:
         insert_sorted(days, ago, _days_ago(s, slot, ago + 1))
     # It has to have come on five days in seven, or on all of three. One day may have been a fault.
     routine: float = days[count - 2] if days[(count - 3) // 2] > _LEAST else 0.0
-    if known >= 14:
-        routine = max(routine, min(_days_ago(s, slot, 7), _days_ago(s, slot, 14)))
+    if known >= 21:  # faults often keep to a weekday, as releases do, so two are not enough
+        weeks = min(_days_ago(s, slot, 7), _days_ago(s, slot, 14), _days_ago(s, slot, 21))
+        routine = max(routine, weeks)
     today = slot // SLOTS_A_DAY
     for end in range(2):
         months, least = 0, np.inf

@@ -14,13 +14,18 @@ from .state import FELL_SILENT, RECOVERED
 # The gaps between readings are forgotten over about this many of them.
 _MEMORY = 5000
 _FEWEST_GAPS = 4
+# A leap in time may be a wrong clock, until readings have gone on for this share of its length.
+_CONFIRMING = 0.01
 
 
 @helper
 def note_arrival(s: Any, time: float) -> None:
     """Learn from the gap before a reading, and set the ``deadline`` for the next."""
     gaps, gap = s.arrivals, time - s.time
-    s.time_before = s.time if gaps and time > s.deadline else time
+    if gaps and time > s.deadline:
+        s.time_before, s.resumed = s.time, time
+    elif not gaps or time - s.resumed > _CONFIRMING * (s.resumed - s.time_before):
+        s.time_before = s.resumed = time
     s.arrivals, s.time, s.deadline, s.heard = gaps + 1, time, np.inf, np.nan
     if not gaps:
         return

@@ -15,7 +15,7 @@ CELL_SECONDS, CELLS = 300, 4096
 #: The present level is the median of this many readings.
 WINDOW = 15
 #: The number of views, which ``views`` names, and of the blocks whose extremes they keep.
-VIEWS, BLOCKS = 7, 96
+VIEWS, BLOCKS = 9, 96
 #: The most evidence in each half hour is kept for two months.
 SLOT_SECONDS, DAYS = 1800, 64
 SLOTS_A_DAY = DAY // SLOT_SECONDS
@@ -45,8 +45,11 @@ LEARNED = [
     ("held", _F, (VIEWS, 2)),
     ("limit", _F, (VIEWS, 2)),
     ("block_peak", _F, (VIEWS, 2)),
+    ("tail", _F, (2, 2)),
     ("last_peak", _F, (VIEWS, 2)),
     ("block_sum", _F, (VIEWS,)),
+    ("block_size", _F, (VIEWS,)),
+    ("last_size", _F, (VIEWS,)),
     ("view_blocks", _I, (VIEWS,)),
     ("block_readings", _I),
     ("block_alerted", _I),
@@ -55,8 +58,10 @@ LEARNED = [
     ("usual_step", _F),
     ("off_season", _F),
     ("local_noise", _F),
+    ("typical_error", _F),
     ("resolution", _F),
     ("changes", _I),
+    ("goes_negative", _I),
     ("run", _I),
     ("run_start", _F),
     ("longest_run", _F, (2,)),
@@ -68,6 +73,7 @@ LEARNED = [
     ("is_rising", _I),
     ("level_before", _F, (3,)),
     ("band_before", _F, (2,)),
+    ("movement_before", _F),
     ("shift_memory", _I),
 ]
 
@@ -77,6 +83,7 @@ SERIES = np.dtype(
         ("arrivals", _I),
         ("time", _F),
         ("time_before", _F),
+        ("resumed", _F),
         ("usual_gap", _F),
         ("longest_gaps", _F, (3,)),
         ("deadline", _F),
@@ -96,6 +103,7 @@ SERIES = np.dtype(
         ("start", _F),
         ("age", _I),
         ("calm", _I),
+        ("steady", _I),
         ("peak_score", _F),
         *LEARNED,
         ("cells", np.float32, (CELLS,)),
@@ -112,7 +120,7 @@ LINE = np.dtype(
     [
         *((name, _I) for name in ("series", "ending", "kind", "readings", "is_counter")),
         *((name, _F) for name in ("time", "start", "value", "expected", "low", "high")),
-        *((name, _F) for name in ("level", "score")),
+        *((name, _F) for name in ("level", "movement", "score")),
     ]
 )
 RECOVERED, SETTLED, FELL_SILENT = 1, 2, 3

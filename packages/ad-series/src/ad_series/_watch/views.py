@@ -15,14 +15,18 @@ from .state import VIEWS
     ERROR,  # against the expected value
     SURPRISE,  # the error against the nearest of the forecasts
     BURST,  # the error, in units of the latest readings' noise
+    SCALED,  # the surprise, in units of the typical error of about 100 readings
+    ROUGH,  # the mean of about 32 steps from one reading to the next
     VALUE,  # the reading itself
     LEVEL,  # the mean of about 32 readings
     DRIFT,  # that mean, against the mean of about 128
     SEASON,  # how far the reading lies outside the range of this time on earlier days
 ) = range(VIEWS)
 #: The newest reading's share in each view.
-RATE = np.array([1, 1, 0.5, 1, 0.06, 0.06, 1])
-_SLOW_RATE, _NOISE_RATE, _STEP_RATE = 0.016, 0.03, 0.002
+RATE = np.array([1, 1, 0.5, 1, 0.06, 1, 0.06, 0.06, 1])
+_SLOW_RATE, _NOISE_RATE, _TYPICAL_RATE, _STEP_RATE = 0.016, 0.03, 0.01, 0.002
+# The typical error takes in at most this many times itself, so an incident leaves it as it was.
+_MOST_TYPICAL = 4.0
 
 
 @helper
@@ -35,18 +39,28 @@ def look(s: Any, x: float, error: float, is_stuck: bool) -> None:
     tamed = min(max(error, -down), up)
     step, young = min(abs(x - s.previous), up + down), 1 / (s.readings + 1)
     views, noise = s.views, s.local_noise + 0.3 * s.usual_step + grain(s)
+    views[ERROR], views[SURPRISE], views[VALUE] = error, least_error(s, x), x
+    views[SCALED] = views[SURPRISE] / scale(s)
     if not is_stuck:
+        typical = min(abs(tamed), _MOST_TYPICAL * s.typical_error + grain(s))
+        s.typical_error += (typical - s.typical_error) * max(_TYPICAL_RATE, young)
         s.usual_step += (step - s.usual_step) * max(_STEP_RATE, young)
         s.local_noise += (abs(tamed) - s.local_noise) * max(_NOISE_RATE, young)
         if s.has_season:
             off = abs(x - error + tamed - s.season[1])
             s.off_season += (off - s.off_season) * max(_STEP_RATE, young)
-    views[ERROR], views[SURPRISE], views[VALUE] = error, least_error(s, x), x
+    views[ROUGH] += (step - views[ROUGH]) * max(RATE[ROUGH], young)
     views[BURST] += (tamed / noise - views[BURST]) * RATE[BURST]
     views[LEVEL] += (x - error + tamed - views[LEVEL]) * max(RATE[LEVEL], young)
     s.slow_level += (x - error + tamed - s.slow_level) * max(_SLOW_RATE, young)
     views[DRIFT] = views[LEVEL] - s.slow_level
     views[SEASON] = x - min(max(x, s.season_low), s.season_high) if s.has_season else 0.0
+
+
+@helper
+def scale(s: Any) -> float:
+    """The unit of the view ``SCALED``."""
+    return float(s.typical_error + 0.1 * s.usual_step + grain(s))
 
 
 @helper
@@ -59,4 +73,4 @@ def grain(s: Any) -> float:
 
 @helper
 def grain_of(s: Any, view: int) -> float:
-    return 1e-3 if view == BURST else grain(s) * float(RATE[view])
+    return 1e-3 if view in (BURST, SCALED) else grain(s) * float(RATE[view])

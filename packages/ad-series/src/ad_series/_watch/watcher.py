@@ -9,14 +9,16 @@ import numpy as np
 
 from ad_core import NewerStateError, StateError
 
-from .._calendar import calendar_positions
-from .._wording import EVENT_KINDS, closing_message, event_message
+from .._calendar import DAY, calendar_positions
+from .._wording import EVENT_KINDS, closing_message, event_message, movement_detail
 from .loop import find_silent, take_readings
 from .state import FELL_SILENT, LINE, SERIES, SETTLED
 
 _STATE_VERSION = 1
 # Readings are prepared, and lines collected, this many at a time.
 _BATCH, _LINES = 2**16, 1024
+# A series that leaps this far ahead is not believed at once: it would leave all others silent.
+_DOUBTFUL_LEAP = 30 * DAY
 
 
 class Alert(NamedTuple):
@@ -76,6 +78,14 @@ class Watcher:
     def _records(self) -> np.ndarray:
         return self._room[: len(self.names)]
 
+    @property
+    def latest(self) -> float:
+        """The time of the latest reading of any series, or minus infinity."""
+        records = self._records
+        time, before = records["time"], records["time_before"]
+        believed = np.where(time - before > _DOUBTFUL_LEAP, before, time)
+        return float(believed[records["arrivals"] > 0].max(initial=-math.inf))
+
     def add_series(self, *names: str) -> int:
         """Start to watch more series. It returns the number of the first; the rest follow on."""
         first = len(self.names)
@@ -132,8 +142,7 @@ class Watcher:
 
         They are judged by the latest reading of any series, or by ``now`` if that is later.
         """
-        records = self._records
-        latest = float(records["time"][records["arrivals"] > 0].max(initial=-math.inf))
+        records, latest = self._records, self.latest
         lines = np.empty(2 * len(records), LINE)
         count = find_silent(records, self._clock, max(latest, float(now)), lines)
         self._clock = latest
@@ -142,20 +151,22 @@ class Watcher:
     def _alerts(self, lines: np.ndarray) -> list[Alert]:
         alerts = []
         for series, ending, kind, readings, is_counter, *numbers in lines.tolist():
-            time, start, value, expected, low, high, level, score = numbers
+            time, start, value, expected, low, high, level, movement, score = numbers
             kind = EVENT_KINDS[kind % len(EVENT_KINDS)]
             facts = (kind, self.names[series], value, expected, low, high)
+            detail = movement_detail(movement, "usual")
             if ending:
                 message = closing_message(
                     *facts,
                     level_before=level if ending == SETTLED else None,
+                    detail=detail,
                     fell_silent=ending == FELL_SILENT,
                     readings=readings,
                     is_counter=is_counter,
                 )
             else:
                 message = event_message(
-                    *facts, level=level, readings=readings, is_counter=is_counter
+                    *facts, level=level, readings=readings, detail=detail, is_counter=is_counter
                 )
             status = "close" if ending else "open"
             alerts.append(Alert(series, status, time, start, kind, *facts[2:], score, message))

@@ -42,12 +42,18 @@ class Alerting:
 
     def __init__(self, settings: Settings, state: MonitorState) -> None:
         self.settings, self.state = settings, state
-        #: The latest time of any row, in seconds.
-        self.clock = -np.inf
+        #: The names in ``ignore`` and ``use`` that no column has had.
+        self.unmatched = {*settings.ignore, *settings.use}
+        self._latest_empty_row = -np.inf
         self._numbers = {(group, column): at for at, (group, column) in enumerate(state.series)}
         self._alerts: list[Alert] = []
         self._time_type = state.times.type_for(pl.String())
         self.has_had_rows = self._has_told_of_conflicts = False
+
+    @property
+    def clock(self) -> float:
+        """The latest time of any row, in seconds."""
+        return float(max(self.state.watcher.latest, self._latest_empty_row))
 
     def take(self, table: Table) -> bool:
         """It returns whether the rows had to be sorted."""
@@ -61,11 +67,12 @@ class Alerting:
         _warn_of_missing_times(table, time, seconds, noun)
         if np.isnan(seconds).all():
             return False
-        self.clock = max(self.clock, np.nanmax(seconds))
 
         columns = self._watched(table, {time, *by})
         values = self.state.values.read(table, columns, settings.decimal, noun)
         values[np.isnan(seconds)] = np.nan
+        is_empty = ~np.isfinite(values).any(axis=1) & ~np.isnan(seconds)
+        self._latest_empty_row = seconds[is_empty].max(initial=-np.inf)
         groups, codes = _groups(table.frame, by)
         is_unsorted = _check_order(seconds, codes)
         rows, places = np.nonzero(np.isfinite(values))
@@ -85,6 +92,7 @@ class Alerting:
         return is_unsorted
 
     def _watched(self, table: Table, reserved: set[str]) -> list[str]:
+        self.unmatched = {name for name in self.unmatched if not table.matches(name)}
         ignored, wanted = (
             {column for name in names for column in table.matches(name)}
             for names in (self.settings.ignore, self.settings.use)
@@ -115,8 +123,10 @@ class Alerting:
         if seconds_waited is not None:
             alerts += self.state.watcher.check_silence(self.clock + seconds_waited)
         names = self.state.series
-        # A stable sort, by nothing that depends on the order in which series were first seen.
-        alerts.sort(key=lambda alert: (alert.time, names[alert.series]))
+        # At one time, the lines of readings keep the rows' order, and those of silence come last:
+        # that is when they can first be known, wherever the rows are divided.
+        silent = {(a.series, a.time) for a in alerts if (a.status, a.kind) == ("open", "no data")}
+        alerts.sort(key=lambda a: (a.time, a.series if (a.series, a.time) in silent else -1))
 
         def each(name: str) -> list[Any]:
             return list(map(attrgetter(name), alerts))
