@@ -50,9 +50,10 @@ def test_light_commands_import_nothing_heavy(arguments):
     assert not imported(run) & {"numpy", "sklearn", "torch", "scipy", "numba", "polars"}
 
 
-def test_the_example_is_what_its_script_writes(tmp_path):
-    runpy.run_path(str(EXAMPLE.with_name("make_synthetic_payments.py")))["main"](tmp_path / "a.csv")
-    assert records(tmp_path / "a.csv") == records(EXAMPLE)
+@pytest.mark.parametrize("name", ["synthetic_payments", "synthetic_metrics"])
+def test_an_example_is_what_its_script_writes(name, tmp_path):
+    runpy.run_path(str(EXAMPLE.with_name(f"make_{name}.py")))["main"](tmp_path / "a.csv")
+    assert records(tmp_path / "a.csv") == records(EXAMPLE.with_stem(name))
 
 
 def test_the_first_run_finds_and_explains_what_was_planted(tmp_path):

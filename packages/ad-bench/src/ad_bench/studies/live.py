@@ -19,10 +19,10 @@ from .. import Charts, Job, Result, Results, Series, Setup, Study, markdown_tabl
 from ..incidents import count_incidents, incident_f1, nab_points, nab_score
 from ..timing import best_seconds, measure
 
-_SENSITIVITIES = (0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4)
+_SENSITIVITIES = (0.5, 1, 1.5, 2, 3, 4)
 _RIVER = {
     "HalfSpaceTrees": (0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998),
-    "PredictiveAnomalyDetection": (3, 10, 20, 40),
+    "PredictiveAnomalyDetection": (10, 20, 40),
 }
 # river gives scores, so a flag opens an alert only after this many readings without one.
 _RIVER_CALM = 10
@@ -34,6 +34,7 @@ _CLEAN: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "linear growth": lambda days, noise: 0.1 * np.arange(len(days)) + noise,
     "sevenfold growth": lambda days, noise: 7 ** (days / days[-1]) * (20 + noise),
     "random walk": lambda days, noise: noise.cumsum(),
+    "heavy-tailed noise (log-normal)": lambda days, noise: np.exp(noise),
 }
 _CLEAN_STEPS, _CLEAN_READINGS, _CLEAN_SEEDS = (60, 300, 3600), 5000, 40
 
@@ -117,6 +118,9 @@ def _backfill() -> Result:
     rates = {
         "Monitor": len(frame) / best_seconds(lambda: ad_table.Monitor("time").update(frame), 2)
     }
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_csv(path := Path(folder, "readings.csv"))
+        rates["watch"] = len(frame) / best_seconds(lambda: list(ad_table.watch(path, "time")), 2)
     for name in _RIVER:
         _river_scores(name, frame["x"].to_numpy()[:300])
         rates[name] = 2e4 / best_seconds(
@@ -209,7 +213,7 @@ def render(results: Results, charts: Charts) -> str:
             "False alerts per 10,000 readings of clean series at the default sensitivity, over the "
             f"{_CLEAN_READINGS:,} readings after the first week, on {_CLEAN_SEEDS} seeds:",
             markdown_table(["series", *(f"every {step:,} s" for step in _CLEAN_STEPS)], clean),
-            "Readings a second on one series, from a frame in memory:",
+            "Readings a second on one series. `watch` reads a CSV file, and the others memory:",
             markdown_table(
                 ["detector", "readings a second"],
                 [[f"`{name}`", f"{rate:,.0f}"] for name, rate in rates.items()],
