@@ -278,6 +278,15 @@ def test_exceptions_that_another_column_explains_break_no_formula():
     assert flagged(detect(frame), "rule") == []
 
 
+@pytest.mark.parametrize(("blur", "found"), [("a cent", BAD), ("a long tail", [])])
+def test_near_misses_break_no_formula(blur, found):
+    rng = np.random.default_rng(0)
+    off = 0.03 * (rng.random(ROWS) < 0.04) if blur == "a cent" else 0.005 * rng.standard_t(2, ROWS)
+    off[BAD] = 0.9
+    frame = invoices().select("price", "margin", due=(C("price") + C("margin") + off).round(2))
+    assert flagged(detect(frame), "rule") == found
+
+
 def test_tails_that_cross_by_chance_break_no_rule():
     rng = np.random.default_rng(0)
     level = rng.normal(28, 10, 5_000)

@@ -166,14 +166,24 @@ def _settled(draft: Formula, few: Columns) -> Formula | None:
     # Whole numbers are counts, and exact, unless they often miss by one.
     best = max(options[: -len(constants)], key=lambda option: option.kept)
     best = max([best, *options], key=lambda option: option.kept >= best.kept + 0.02 * best.rows)
-    # If many rows miss by a hair, a term was rounded before, and they are not wrong.
-    loose = replace(best, slack=[3 * each for each in draft.slack]).counted(few)
-    if loose.kept - best.kept >= max(0.01 * best.rows, 0.75 * (best.rows - best.kept), 10):
+    if best.kept < _LEAST_KEPT * best.rows:
+        return None
+    # If many rows miss by a hair, a term was rounded before, and they are not wrong. If many miss
+    # even that by a hair, it is only an approximation.
+    loose, looser = (replace(best, slack=[n * s for s in draft.slack]).counted(few) for n in (3, 9))
+    if _mends_most(loose, best):
+        if _mends_most(looser, loose):
+            return None
         best = loose
     # A hundred million to the cent is more exact than 32 bits are.
     if 4 * FLOAT_ERROR * sizes.max() > result > 0:
         best = max(replace(best, error=1e-14).counted(few), best, key=lambda option: option.kept)
-    return best if best.kept >= _LEAST_KEPT * best.rows and best.needs_every_term(few) else None
+    return best if best.needs_every_term(few) else None
+
+
+def _mends_most(loose: Formula, strict: Formula) -> bool:
+    broken = strict.rows - strict.kept
+    return loose.kept - strict.kept >= max(0.005 * strict.rows, broken / 2, 10)
 
 
 def _factor(numbers: Any, rate: float | None) -> Any:
