@@ -49,10 +49,10 @@ def test_faults_neither_hide_each_other_nor_smear(random, step):
     ]
 
 
-@pytest.mark.parametrize("share", [0.03, 0.25])
-def test_placeholders_are_flagged_however_many(random, share):
+@pytest.mark.parametrize(("code", "share"), [(-999, 0.03), (-999, 0.25), (-1, 0.01), (-1, 0.1)])
+def test_placeholders_are_flagged_however_many(random, code, share):
     values, is_bad = wave(random), random.rand(2400) < share
-    values[is_bad] = -999
+    values[is_bad] = code
     assert (AutoSeries().fit(values).is_anomaly(values) == is_bad).all()
 
 
@@ -97,9 +97,47 @@ def test_working_days_match_numpys():
         assert (clock.kinds(name) == np.where(np.is_busday(days), count.clip(0, 3), 3)).all()
 
 
-def test_a_daily_batch_is_expected(random):
+@pytest.mark.parametrize("busy", ["quarter ends", "a date", "the 15th and month ends"])
+def test_rarer_days_are_expected(random, busy):
+    days = np.arange("2020-01-01", "2024-01-01", dtype="datetime64[D]")
+    firsts = np.arange("2020-01", "2024-02", dtype="datetime64[M]").astype(days.dtype)
+    peaks = {"quarter ends": firsts[::3] - 1, "a date": firsts[11::12] + 23}.get(
+        busy, np.r_[firsts - 1, firsts + 14]
+    )
+    values = random.normal(1000, 30, len(days)) * np.where(np.is_busday(days), 1, 0.6)
+    values[np.isin(days, peaks)] *= 3
+    values[400] *= 3
+    assert [event.first for event in AutoSeries().fit(values, times=days).events(values, days)] == [
+        400
+    ]
+
+
+def test_three_years_of_months(random):
+    months = np.arange("2021-01", "2024-01", dtype="datetime64[M]")
+    values = np.resize([10, 9, 10, 10, 11, 11, 12, 12, 10, 10, 13, 20], 36) * random.normal(
+        1, 0.02, 36
+    )
+    values[16] *= 2
+    assert np.flatnonzero(AutoSeries().fit(values, times=months).train_scores_ > 1).tolist() == [16]
+
+
+def test_a_busier_night_does_not_outrank_a_spike_at_noon(random):
+    steps = np.arange(288 * 14)
+    level = (
+        1200
+        - 1000 * np.cos(steps * np.pi / 144)
+        + 30 * lfilter([0.2], [1, -0.98], random.randn(len(steps)))
+    )
+    values = level + np.sqrt(level) * random.randn(len(steps))
+    values += 130 * np.exp(-(((steps - 288 * 5) / 40) ** 2))
+    values[288 * 9 + 144] += 600
+    assert events(values, HOUR.astype("timedelta64[m]") / 12) == [("spike", 2736, 2736)]
+
+
+@pytest.mark.parametrize("jitter", [1, 4], ids=["on time", "late at times"])
+def test_a_daily_batch_is_expected(random, jitter):
     values = random.poisson(5, 96 * 28).astype(float)
-    values[30::96] += random.poisson(300, 28)
+    values[32 + 96 * np.arange(28) + random.randint(jitter, size=28)] += random.poisson(300, 28)
     values[2000] += 300
     assert events(values, HOUR.astype("timedelta64[m]") / 4) == [("spike", 2000, 2000)]
 
@@ -109,6 +147,43 @@ def test_a_counter_is_judged_by_its_rate(random):
     added[1500:1512] = 0
     total = np.concatenate([part.cumsum() for part in np.split(added, [700, 2000])])
     assert events(total) == [("stuck", 1500, 1511)]
+    assert events(random.poisson(4e6, 2400).cumsum() % 2**32) == []
+
+
+def test_a_coarse_sensor_can_be_stuck(random):
+    values = (20 + 3 * np.sin(np.arange(6000) * np.pi / 144) + 0.05 * random.randn(6000)).round(1)
+    values[4000:4500] = values[4000]
+    [(kind, first, last)] = events(values)
+    assert kind == "stuck"
+    assert 3995 <= first <= 4000
+    assert last >= 4499
+
+
+def test_one_frozen_sensor_among_many_is_one_event(random):
+    X = np.column_stack([wave(random) for _ in range(6)])
+    X[1000:1100, 1] = X[1000, 1]
+    assert events(X) == [("stuck", 1000, 1099)]
+
+
+def test_an_hourly_job_needs_no_three_days(random):
+    values = random.normal(20, 1, 3200)
+    values[::60] += 50
+    values[2010] += 50
+    assert events(values, np.timedelta64(1, "m")) == [("spike", 2010, 2010)]
+
+
+def test_a_jump_is_found_whatever_the_level_drifted_through(random):
+    values = (
+        np.linspace(30, 0, 3000) + 0.2 * random.randn(3000).cumsum() / 10 + 0.1 * random.randn(3000)
+    )
+    values[1500:] += 10
+    assert [event[:2] for event in events(values)] == [("shift", 1500)]
+
+
+def test_the_band_of_a_count_stops_at_zero(random):
+    values = random.poisson(3, 500)
+    assert AutoSeries().fit(values).band(values).low.min() == 0
+    assert AutoSeries().fit(values - 2).band(values - 2).low.max() < -2
 
 
 @pytest.mark.parametrize("shape", ["walk", "growth", "on and off", "sparse counts"])
@@ -126,6 +201,13 @@ def test_a_clean_series_goes_on(shape, training):
         detector = AutoSeries(training=training).fit(values[:2000])
         shares.append(detector.is_anomaly(values)[2000:].mean())
     assert np.mean(shares) <= 0.005
+
+
+def test_growth_that_speeds_up_goes_on(random):
+    days = np.datetime64("2022-01-03") + np.arange(1000)
+    values = np.exp(np.arange(1000) / 300) * np.where(np.is_busday(days), 1, 0.5)
+    values *= random.lognormal(0, 0.04, 1000)
+    assert AutoSeries().fit(values[:750], times=days[:750]).is_anomaly(values, days).sum() <= 2
 
 
 def test_an_odd_beat_in_a_rhythm_that_varies(random):
@@ -185,5 +267,7 @@ def test_habits_are_no_faults(random):
     assert np.count_nonzero(AutoSeries().fit(late_start).train_scores_[:1490] > 1) == 0
     set_points = np.repeat(random.uniform(0, 300, 30), 700) + random.randn(21_000)
     assert np.mean(AutoSeries().fit(set_points).train_scores_ > 1) < 0.01
+    memory = np.concatenate([2.0 * np.arange(size) for size in random.randint(150, 250, 25)])
+    assert events(memory + 2 * random.randn(len(memory))) == []
     bursts = random.randn(4000) + (random.rand(4000) < 0.04) * 10 ** random.uniform(2, 4, 4000)
     assert np.mean(AutoSeries().fit(bursts).train_scores_ > 1) < 0.005

@@ -169,3 +169,25 @@ def test_an_events_file_needs_a_series_and_a_name_of_its_own(tmp_path):
     for _ in range(2):  # it replaces its own file, even one without an event
         detect(hourly(), time="at", events=path)
     assert pl.read_csv(path).is_empty()
+
+
+@pytest.mark.parametrize("by", [None, "host"])
+def test_a_saved_share_is_not_spent_on_the_rows_around_a_fault(tmp_path, by):
+    frame = changed(hourly(340, host=pl.lit("a")), 290, 291, 200)
+    options = {"time": "at", "by": by, "contamination": 0.02}
+    fitted = detect(frame[:240], **options, save=tmp_path / "m")
+    assert (score(tmp_path / "m", frame[:240]).flags == fitted.flags).all()
+    flags = score(tmp_path / "m", frame[240:]).flags
+    assert flags[50]
+    assert flags.sum() <= 4
+
+
+@pytest.mark.parametrize("start", [800, 830, 1100], ids=["follows on", "short gap", "long gap"])
+def test_a_later_file_at_another_level_is_one_shift(tmp_path, start):
+    frame = hourly()
+    detect(frame[:800], time="at", save=tmp_path / "m")
+    later = frame[start : start + 100]
+    assert not score(tmp_path / "m", later).events
+    [event] = score(tmp_path / "m", later.with_columns(pl.col("load") + 30)).events
+    assert (event.kind, event.start) == ("shift", hour(start))
+    assert event.before == pytest.approx(50, abs=3)

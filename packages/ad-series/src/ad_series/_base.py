@@ -98,6 +98,9 @@ class BlendedDetector(SeriesDetector):
         self._learn_views(X, mixed, causal)
         return None
 
+    def _most_references(self, n_steps: int) -> int:
+        return n_steps
+
     def _more_views(self, Z: np.ndarray, channels: Channels) -> list[View]:
         """Learn whatever else a subclass looks at."""
         return []
@@ -140,7 +143,7 @@ class BlendedDetector(SeriesDetector):
             jobs.append(partial(learn_forecast, lags))
         if widths:
             references, held_out, lessons = References.lessons(
-                Z, at, channels, widths, mixed, causal, self.n_jobs
+                Z, at, channels, widths, mixed, causal, self.n_jobs, self._most_references(len(X))
             )
             self.references_ = references._asdict()
             jobs += lessons

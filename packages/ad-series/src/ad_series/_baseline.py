@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from ._excursions import LEVEL, SIZE, WIDTH
-from ._limits import SIGMAS, spread_of
+from ._limits import OFTEN, SIGMAS, spread_of
 from ._medians import CYCLES, cycle_medians, levels_of
 from ._noise import Noise, misses_of, resolution_of
 from ._periods import STRETCH, find_periods
@@ -17,8 +17,6 @@ from ._stuck import Repeats
 from ._tolerance import Tolerance, in_states, slow_level, spacings_for, states_of, steady_level
 from ._views import by_step, window_sums
 
-# Noise this many times the usual is toned down for the views, which take noise as constant.
-_RESTLESS = 2.0
 # A cycle must leave no more than this share of the error. A weaker one passes for noise.
 _WORTH_A_CYCLE = 0.8
 # A rhythm that misses this share of a switching channel's steps was seen by chance.
@@ -56,6 +54,8 @@ class Baseline(NamedTuple):
     placeholders: np.ndarray
     #: How much of its allowed noise the channel really has: little, for counts that are mostly 0.
     liveliness: float
+    #: 0 for a channel that is not negative, and otherwise minus infinity. No band reaches below.
+    floor: float
     profile: Profile | None
     repeats: Repeats
     noise: Noise
@@ -86,7 +86,9 @@ class Baseline(NamedTuple):
         added, factor = profile.at(clock) if profile and clock else (0.0, 1.0)
         plain = (values - added) / factor if profile else values
         later: Any = None
-        fit = cls(*_centre_and_scale(plain), 0, 0, placeholders, 1, profile, repeats, later, later)
+        floor = 0.0 if np.count_nonzero(values < 0) <= len(values) // 500 else -np.inf
+        centre, scale = _centre_and_scale(plain)
+        fit = cls(centre, scale, 0, 0, placeholders, 1, floor, profile, repeats, later, later)
         series = list(zip(fit._scaled(plain).reshape(-1, n), is_stuck.reshape(-1, n)))
         if is_regular:
             fit = fit._with_cycle_and_trend(*series[len(series) // 2])
@@ -106,15 +108,16 @@ class Baseline(NamedTuple):
         )
         tolerance = Tolerance.learn(levels, spreads, caution, mixed)
         if fit.slope:  # on a trend, no level comes again
-            tolerance = tolerance._replace(states=np.empty(0))
+            tolerance = tolerance._replace(states=np.empty(0), home=np.empty(0))
         liveliness = np.sqrt(np.square(np.minimum(misses / least, SIGMAS)).mean())
         return fit._replace(noise=noise, tolerance=tolerance, liveliness=min(liveliness, 1.0))
 
     def _with_cycle_and_trend(self, series: np.ndarray, stuck: np.ndarray) -> Baseline:
         n = len(series)
-        calm = np.clip(series, -3, 3)
+        # A job that runs every so often shows only in its peaks, and other peaks hide a wave.
+        bounds = np.array([[3], [30]] if np.count_nonzero(np.abs(series) > 6) >= OFTEN else [[3]])
+        periods = find_periods(np.clip(series[:STRETCH], -bounds, bounds)).ravel().tolist()
         fit, best = self, np.inf
-        periods = find_periods(calm[None, :STRETCH])[0].tolist()
         for period in sorted({0, *(period for period in periods if (CYCLES + 1) * period <= n)}):
             trial = self._replace(period=period, slope=_slope(series, period))
             rest = trial._decomposed(series, stuck, ())[1][0]
@@ -162,8 +165,12 @@ class Baseline(NamedTuple):
         cycle, levels = self._decomposed(self._scaled(plain), is_stuck, tolerance.spacings)
         level = self._unscaled(cycle + steady_level(levels), added, factor)
         noise = self.noise.at(level, clock.hours if clock else None)
+        if len(values) < 2 * self.period:  # the level cannot be told from the cycle
+            tolerance = tolerance._replace(home=np.empty(0))
         verdict, is_off = tolerance.judge(levels, noise)
         unrest = np.maximum(noise / tolerance.usual_noise, 1)
+        if tolerance.jumps_often:
+            unrest[tolerance.habits(levels) & ~is_off] = np.inf
         if len(tolerance.states):
             in_state = in_states(levels[0], tolerance.states, SIGMAS * noise)
             is_off[in_state], verdict[SIZE, in_state], unrest[in_state] = False, 0, np.inf
@@ -175,10 +182,13 @@ class Baseline(NamedTuple):
             verdict[SIZE, is_unusable] = (np.abs(values - expected) / width)[is_unusable]
             is_off = (is_off | is_unusable) & ~is_stuck
         mended = np.where(is_off | is_stuck, usual, plain)
-        if unrest.max() > _RESTLESS:
-            mended = np.where(unrest > _RESTLESS, usual + (mended - usual) / unrest, mended)
-        if tolerance.wanders:  # the views would take every new level for a fault
-            mended -= self.scale * (slow_level(levels) + self.slope * np.arange(len(values)))
+        if unrest.max() > 1:  # the views take noise as constant
+            mended = np.where(unrest > 1, usual + (mended - usual) / unrest, mended)
+        if self.centre == self.floor:  # mostly 0, so a count of 2 is less odd than it looks
+            mended = usual + (mended - usual) * self.liveliness
+        if tolerance.wanders or self.slope:  # the views would take every new level for a fault
+            course = steady_level(levels) if self.slope else slow_level(levels)
+            mended -= self.scale * (course + self.slope * np.arange(len(values)))
         calm = self.liveliness / unrest
         return Reading(plain, mended, expected, width, verdict[SIZE], is_off, is_stuck, calm)
 

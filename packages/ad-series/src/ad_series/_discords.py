@@ -42,6 +42,8 @@ class Discords(NamedTuple):
             series = Z[channel, (n - _FEWEST_STEPS) // 2 :][:_FEWEST_STEPS]
             if period > _WIDTHS[1] or series.min() == series.max():
                 continue
+            if not period and series[1:] @ series[:-1] < series @ series / 2:  # mostly noise
+                continue
             width = max(period or _USUAL_WIDTH, _WIDTHS[0])
             floor = 0.1 * float(np.median(_moments(_whole(series), width)[1])) + 1
             usual = np.median(_distances(series, width, floor))

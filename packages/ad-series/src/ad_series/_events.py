@@ -104,6 +104,10 @@ def diagnose(
     is_shifted = 5 * np.count_nonzero(side * errors > 0) >= 4 * len(steps)
     if is_shifted and not is_brief and 2 * _middle(side * errors) > _middle(widths):
         return Diagnosis("shift", _middle(expected), _middle(values))
+    # The band takes up a shift that stays, while the views go on flagging it.
+    onset = slice(0, np.append(side * errors > widths, False).argmin())
+    if onset.stop >= ONSET and not (-side * errors > widths).any():
+        return Diagnosis("shift", _middle(expected[onset]), _middle(values[onset]))
     # Some detectors also flag the steps around a spike.
     is_spike = is_brief or (is_outside.sum() <= _BRIEF and (side * errors > 2 * widths).any())
     if is_spike and is_outside.any():

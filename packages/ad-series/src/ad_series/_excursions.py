@@ -86,12 +86,16 @@ def mark_shifts(
         first = t - 1
         while first > 0 and first > t - horizon and (level[first] - middle) * jump <= 0:
             first -= 1
-        if (level[first] - middle) * jump > 0:  # it has only come back
+        # It has only come back, unless it was a slow drift that took it away.
+        earlier, later = max(first - JUMP_SPAN**2, 0), min(first + JUMP_SPAN**2, t - 1)
+        left = 2 * (level[earlier] - level[later]) / jump > 1 or t - first < JUMP_SPAN**2
+        was_there = (level[first] - middle) * jump > 0
+        if was_there and left:
             continue
         stop = t
         while stop < n and stop < t + horizon and (level[stop] - middle) * jump > 0:
             stop += 1
-        ends = stop < n and stop < t + horizon
+        ends = stop < n and stop < t + horizon and not was_there
         # The readings themselves tell the edges more exactly than their median does.
         start, total, least = t, 0.0, np.inf
         for step in range(t - JUMP_SPAN, t + JUMP_SPAN):

@@ -10,7 +10,7 @@ from ad_core.numerics import spread_sample
 from ad_core.parallel import map_threads
 
 from ._baseline import Baseline
-from ._counters import counter_increases, is_counter
+from ._counters import counter_increases, is_counter, restarted
 from ._periods import STRETCH
 from ._profile import Clock
 
@@ -44,6 +44,8 @@ class Faults(NamedTuple):
     size: np.ndarray
     is_off: np.ndarray
     is_stuck: np.ndarray
+    #: Stuck, and not near 0, in a channel that never held a value before.
+    is_frozen: np.ndarray
     #: What a squared error counts for: less than 1 where the channel is expected to be restless.
     calm: np.ndarray
 
@@ -106,7 +108,7 @@ class Expectation(NamedTuple):
     @property
     def reach(self) -> int:
         """How many steps on either side a band can depend on."""
-        return 1 + max((own.reach for own in self.baselines if own), default=0)
+        return 2 + max((own.reach for own in self.baselines if own), default=0)
 
     @property
     def needs_times(self) -> bool:
@@ -123,7 +125,9 @@ class Expectation(NamedTuple):
                 own = baseline.read(values[channel], clock)
                 expected[channel], width[channel] = own.expected, own.width
                 is_off[channel], is_stuck[channel] = own.is_off, own.is_stuck
-        fields = values, expected, expected - width, expected + width, is_off, is_stuck
+        floors = np.array([[own.floor if own else -np.inf] for own in self.baselines])
+        low = np.where(expected >= floors, np.maximum(expected - width, floors), expected - width)
+        fields = values, expected, low, expected + width, is_off, is_stuck
         return Band._make([*(field.T for field in fields), self.is_counter])
 
     def faults(self, X: np.ndarray, seconds: np.ndarray | None, steps: slice) -> Faults:
@@ -137,11 +141,15 @@ class Expectation(NamedTuple):
     def _faults(self, X: np.ndarray, seconds: np.ndarray | None) -> Faults:
         values, clock = self.values(X), self.clock(seconds)
         size, calm = np.zeros(values.shape, np.float32), np.ones(values.shape, np.float32)
-        is_off, is_stuck = np.zeros((2, *values.shape), bool)
-        found = Faults(values, values.copy(), size, is_off, is_stuck, calm)
+        is_off, is_stuck, is_frozen = np.zeros((3, *values.shape), bool)
+        found = Faults(values, values.copy(), size, is_off, is_stuck, is_frozen, calm)
         for channel, baseline in enumerate(self.baselines):
             if baseline:
                 own = baseline.read(values[channel], clock)
+                if baseline.repeats.never:
+                    is_frozen[channel] = own.is_stuck & (
+                        4 * np.abs(values[channel]) > abs(baseline.centre)
+                    )
                 values[channel], size[channel] = own.plain, np.minimum(own.size, 1e15)
                 found.is_off[channel], found.is_stuck[channel] = own.is_off, own.is_stuck
                 calm[channel] = _BESIDE_A_BAND * own.calm * own.calm
@@ -193,4 +201,9 @@ def _counts(stretches: list[np.ndarray]) -> bool:
 def _increases(totals: np.ndarray) -> np.ndarray:
     """The first step, which has none, is given that of the second."""
     increases = counter_increases(totals[1:], totals[:-1])
+    # What was counted just before a restart is lost, which is no dip.
+    at = np.flatnonzero(restarted(totals[1:], totals[:-1]))
+    if len(at):
+        around = np.pad(increases, 1, mode="reflect")
+        increases[at] = np.maximum(increases[at], np.minimum(around[at], around[at + 2]))
     return np.concatenate([increases[:1], increases]) if len(increases) else np.zeros(1)

@@ -137,6 +137,10 @@ class JudgedDetector(BlendedDetector):
 
         return mended.T, map_threads(mend, blocks, self.n_jobs)[0]
 
+    def _most_references(self, n_steps: int) -> int:
+        """Beside a band, the windows of a short series need not lie so densely."""
+        return n_steps if self.causal or not self.bands else max(n_steps // 8, 64)
+
     def _more_views(self, Z: np.ndarray, channels: Channels) -> list[View]:
         discords = None if self.causal or not self.bands else Discords.learn(Z, channels)
         self.discords_ = discords and discords._asdict()

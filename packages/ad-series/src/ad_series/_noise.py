@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._limits import OFTEN, spread_of
+from ._limits import OFTEN, SIGMAS, spread_of
 
 _BINS = 6
 # Spreads that differ by less than this factor are taken for one.
@@ -84,12 +84,19 @@ def _by_hour(sizes: np.ndarray, hours: np.ndarray) -> np.ndarray:
     counts = np.bincount(hours, minlength=24)
     seen = np.flatnonzero(counts >= OFTEN)
     means = np.bincount(hours, np.minimum(sizes, 4 * sizes.mean()), 24)[seen] / counts[seen]
-    if not len(seen) or _are_alike(means, counts[seen]):
-        return np.empty(0)
-    spreads = _cautious(np.array([spread_of(sizes[hours == hour]) for hour in seen]), counts[seen])
-    factors = np.full(24, spreads.max())
-    factors[seen] = spreads
-    return factors if spreads.max() > 1 else np.empty(0)
+    factors = np.ones(24)
+    if len(seen) and not _are_alike(means, counts[seen]):
+        spreads = _cautious(np.array([spread_of(sizes[hours == h]) for h in seen]), counts[seen])
+        factors[:] = spreads.max()
+        factors[seen] = spreads
+    # A job that starts a few minutes early or late is in no slot's median, but it is in its hour.
+    starts = np.flatnonzero(np.diff(hours, prepend=-1))
+    peaks, peak_hours = np.maximum.reduceat(sizes, starts), hours[starts]
+    is_high = peaks > SIGMAS * factors[peak_hours]
+    highs, days = (np.bincount(peak_hours, weights, 24) for weights in (is_high, None))
+    for hour in np.flatnonzero((highs > OFTEN / 2) & (3 * highs > days)):
+        factors[hour] = np.median(peaks[is_high & (peak_hours == hour)]) / 3
+    return factors if factors.max() > 1 else np.empty(0)
 
 
 def _are_alike(spreads: np.ndarray, counts: np.ndarray) -> bool:

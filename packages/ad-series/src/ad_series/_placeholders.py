@@ -9,9 +9,8 @@ _NINES = [
     (10**digits - 1) / 10**decimals for digits in range(3, 9) for decimals in range(digits - 2)
 ]
 _INTEGER_LIMITS = [2**bits + less for bits in (15, 16, 31, 32) for less in (-1, 0)]
-_CODES = np.array(
-    sorted(sign * size for size in _NINES + _INTEGER_LIMITS for sign in (-1, 1)), float
-)
+_SIGNED = [sign * size for size in _NINES + _INTEGER_LIMITS for sign in (-1, 1)]
+_CODES = np.sort(np.array([*_SIGNED, -99.9, -99, -9, -1], float))
 
 
 def placeholders_in(values: np.ndarray) -> np.ndarray:
@@ -26,7 +25,10 @@ def placeholders_in(values: np.ndarray) -> np.ndarray:
     if len(others) < 3:
         return codes[:0]
     low, high = others[[len(others) // 100, -1 - len(others) // 100]]
-    return codes[(codes < 2 * low - high) | (codes > 2 * high - low)] if high > low else codes[:0]
+    is_far = (codes < 2 * low - high) | (codes > 2 * high - low)
+    # One as mild as -1 may be a reading: the band finds it if it is rare, and often it is a state.
+    is_plain = (np.abs(codes) > 100) | (others[0] >= 0 and 0.8 < len(others) / len(values) < 0.98)
+    return codes[is_far & is_plain] if high > low else codes[:0]
 
 
 def bridged(values: np.ndarray, is_unusable: np.ndarray, far: float | None = None) -> np.ndarray:

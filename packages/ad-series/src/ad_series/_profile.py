@@ -11,6 +11,7 @@ from ad_classic.compiling import kernel
 from ._calendar import DAY, WEEK, calendar_positions
 from ._limits import spread_of
 from ._medians import levels_of
+from ._noise import misses_of
 from ._views import by_step, window_sums
 
 # Each way to sort days, and into how many kinds. Within a day, each slot has a value of its own.
@@ -18,13 +19,16 @@ _KINDS_OF_DAY = {
     "day": 1,
     "weekend": 2,
     "weekday": 7,
-    "day of the month": 31,
     "month end": 3,
     "first working days": 3,
     "last working days": 3,
+    "day of the month": 31,
+    "quarter end": 3,
+    "date": 12 * 31,
+    "month": 12,
 }
 # After how many days each kind has come round; the others take a month.
-_ROUNDS = {"day": 1, "weekend": 4, "weekday": 7}
+_ROUNDS = {"day": 1, "weekend": 4, "weekday": 7, "quarter end": 90, "date": 365, "month": 365}
 _MOST_SLOTS = 1440
 # A slot gets a value once this many days have shown it. It is clear if that value, from either
 # half of them, is this many standard errors from 0.
@@ -35,6 +39,7 @@ _FAR, _LEAST_GAIN = 4.0, 8.0
 _BOTH = 2
 # Factors are tried if the readings vary this many times over. The least is this share of the most.
 _VARIES, _LIFT = 1.5, 0.02
+_WORTH_FACTORS = 0.85
 
 
 class Clock:
@@ -59,6 +64,10 @@ class Clock:
             return weekday if name == "weekday" else weekday // 5
         if name in ("day of the month", "month end"):
             return since if name == "day of the month" else np.minimum(until, 3)
+        if name in ("month", "date", "quarter end"):
+            month = self.days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64) % 12
+            at_end = np.where(month % 3 == 2, np.minimum(until, 3), 3)
+            return {"month": month, "date": 31 * month + since, "quarter end": at_end}[name]
         # Within three working days lies at most one weekend.
         away, across = (since, since > weekday) if name[0] == "f" else (until, until > 4 - weekday)
         beyond = since - weekday if name[0] == "f" else until - (4 - weekday)
@@ -94,31 +103,41 @@ class Profile(NamedTuple):
         moves = np.sort(np.abs(np.diff(clock.seconds)))
         moves = moves[moves.searchsorted(0, "right") :]
         step = moves[len(moves) // 2] if len(moves) else np.inf
-        if len(clock.days) < _FEWEST_DAYS or step > 2 * DAY:
+        is_monthly = 4 * WEEK - DAY < step < 14 * WEEK  # or quarterly
+        if len(clock.days) < _FEWEST_DAYS or (step > 2 * DAY and not is_monthly):
             return None
         count = int(np.clip(round(DAY / step), 1, _MOST_SLOTS))
         seconds = clock.seconds[: len(stretches[0])]
-        # So many steps make a week; or a day, in a series too short to show weeks.
-        span = WEEK if np.ptp(seconds) >= 2 * WEEK - DAY else DAY
+        # So many steps make a year of months, a week, or a day if the series shows no weeks.
+        span = 365 * DAY if is_monthly else WEEK if np.ptp(seconds) >= 2 * WEEK - DAY else DAY
         span = max(1, min(round(len(seconds) * span / (np.ptp(seconds) + step)), len(seconds)))
         values, days = stretches.ravel()[usable], clock.day_of_step[usable]
         level = np.concatenate([_slow_level(own, span) for own in stretches])[usable]
         slots = clock.slots(count)
-        keys = {name: clock.keys(name, slots, count)[usable] for name in _ways(clock, count)}
+        # A table with holes would hide an hourly job from the search for cycles.
+        if count > 1 and len(slots) < (_FEWEST_DAYS - 0.1) * np.count_nonzero(np.bincount(slots)):
+            return None
+        ways = _ways(clock, count, is_monthly)
+        keys = {name: clock.keys(name, slots, count)[usable] for name in ways}
         tables, rest, caution = _fit_tables(values - level, keys, days, count)
         fit = cls(count, tables, None, caution)
         least, low, high = np.sort(values)[
             [len(values) // 100, len(values) // 20, -len(values) // 20]
         ]
-        if tables and least >= 0 and high > _VARIES * low:
+        error = np.abs(rest).mean()
+        has_room = count == 1 or _WORTH_FACTORS * error > misses_of(rest).mean()
+        if tables and least >= 0 and high > _VARIES * low and has_room:
             # Without a little added, a factor could not be told from readings of 0.
             lift = max(_LIFT * high - low, 0)
             level = np.maximum(level + lift, _LIFT * high)
             logs = np.log(np.maximum(values + lift, _LIFT**2 * high) / level)
             tables, log_rest, caution = _fit_tables(logs, keys, days, count)
-            # The likelier of the two: each with noise of one size, on the scale of the readings.
-            scale = np.exp((np.log(level) + logs - log_rest).mean())
-            if scale * _size(log_rest) < _size(rest):
+            # Factors magnify whatever happens in the quiet hours of a day. There they must predict
+            # clearly better, or make the readings far likelier, as with solar power under clouds.
+            errors = level * (np.exp(logs) - np.exp(logs - log_rest))
+            typical = np.exp((np.log(level) + logs - log_rest).mean()) * np.abs(log_rest).mean()
+            is_likelier = typical < (error if count == 1 else error / 3)
+            if is_likelier or np.abs(errors).mean() < _WORTH_FACTORS * error:
                 fit = cls(count, tables, lift, caution)
         return fit if fit.tables else None
 
@@ -138,16 +157,12 @@ class Profile(NamedTuple):
         return (total, 1.0) if self.lift is None else (-self.lift, np.exp(total))
 
 
-def _size(errors: np.ndarray) -> float:
-    """Their mean size, in which a few anomalies count little."""
-    sizes = np.abs(errors)
-    return float(np.minimum(sizes, _FAR * spread_of(sizes)).mean())
-
-
-def _ways(clock: Clock, count: int) -> list[str]:
+def _ways(clock: Clock, count: int, is_monthly: bool) -> list[str]:
     """The ways to sort days that have come round often enough."""
     length = np.ptp(clock.days) + 1
-    names = list(_KINDS_OF_DAY)[int(count == 1) :]
+    # With more than hourly slots, a table of dates would be too large.
+    unfit = {"month", "day" if count == 1 else "date" if count > 24 else None}
+    names = ["month"] if is_monthly else [name for name in _KINDS_OF_DAY if name not in unfit]
     return [name for name in names if length > (_FEWEST_DAYS - 1) * _ROUNDS.get(name, 28)]
 
 
@@ -168,20 +183,39 @@ def _fit_tables(
         order = np.argsort(rest)
         rest = rest - rest[order[len(rest) // 2]]
         sizes = np.abs(rest)
-        spread = float(spread_of(sizes)) or float(sizes.mean())
+        # Weekends are over a quarter of the days, and would set the spread that they are judged by.
+        ordered = np.sort(sizes)
+        spread = float(spread_of(ordered)) or float(sizes.mean())
+        spread = min(spread, 3 * ordered[len(rest) // 2]) or spread
+        # Where the nights are silent, the spread of all slots says little about noon.
+        slots, tamed = (
+            next(iter(keys.values())) % count,
+            np.minimum(sizes, ordered[-len(rest) // 50]),
+        )
+        by_slot = np.bincount(slots, tamed, count) / np.maximum(np.bincount(slots, None, count), 1)
+        by_slot = np.maximum(by_slot, spread)
         best, chosen = _LEAST_GAIN, None
         for name in (name for name in keys if name not in tables and spread):
+            # These are months' ends too at times, so they would take a part of that pattern.
+            if chosen and name in ("day of the month", "quarter end", "date"):
+                continue
             medians = np.zeros((3, (_KINDS_OF_DAY[name] + 1) * count))
             work, halves = np.zeros((2, *medians.shape), np.int64), np.empty(len(rest), np.int64)
             _fit_medians(
                 rest, order, keys[name], days, medians.shape[1] - count, work, halves, medians
             )
             gains, is_clear = np.zeros((2, days[-1] + 1)), np.zeros(medians.shape[1], bool)
-            _try_medians(rest, keys[name], days, halves, work[0], spread, medians, is_clear, gains)
+            own = keys[name], days, halves, work[0]
+            _try_medians(rest, *own, spread, by_slot, medians, is_clear, gains)
             # All of the slots, or only those that stand out. Most of the days must gain by it.
             helps = (gains > 0).sum(axis=1) > 2 * (gains < 0).sum(axis=1)
             whole, few = gains.sum(axis=1) * helps
-            if name not in _ROUNDS:  # a few months' days are often alike by chance
+            if name not in (
+                "day",
+                "weekend",
+                "weekday",
+                "month",
+            ):  # a few months' days are often alike by chance
                 whole = 0
             if max(whole, few) > 1.1 * best:  # in a near tie, the simpler way wins
                 best, chosen = max(whole, few), (name, medians[_BOTH] * (whole > few or is_clear))
@@ -238,6 +272,7 @@ def _try_medians(
     halves: np.ndarray,
     counts: np.ndarray,
     spread: float,
+    by_slot: np.ndarray,
     medians: np.ndarray,
     is_clear: np.ndarray,
     gains: np.ndarray,
@@ -249,7 +284,8 @@ def _try_medians(
     for key in range(len(is_clear)):
         odd, even = medians[0, key], medians[1, key]
         least = abs(odd) if abs(odd) < abs(even) else abs(even)
-        is_clear[key] = odd * even > 0 and least * counts[_BOTH, key] ** 0.5 > _CLEAR * spread
+        noise = by_slot[key % len(by_slot)]
+        is_clear[key] = odd * even > 0 and least * counts[_BOTH, key] ** 0.5 > _CLEAR * noise
     for t in range(len(rest)):
         key = keys[t]
         before = abs(rest[t]) / spread

@@ -11,7 +11,7 @@ from ._limits import climb
 _SHORTEST, _LONGEST = 8, 1024
 # A value that a channel stays at this many times is where it rests, as solar power does at 0.
 _RESTS = 3
-# A channel can be stuck only if, away from rest, it leaves this share of its values at once.
+# Away from rest, a fine sensor leaves this share of its values at once.
 _MOVING = 0.6
 
 
@@ -34,17 +34,25 @@ class Repeats(NamedTuple):
         resting = float(values[0]) if is_idle else resting
         rests = (values[starts] == resting) & (is_idle or counts.max() >= _RESTS)
         others = lengths[~rests]
+        moves = np.count_nonzero(others == 1)
         # A channel that mostly holds its value, such as a set point, is not stuck when it does.
-        if np.count_nonzero(others == 1) < max(_MOVING * len(others), len(values) / 4):
+        if len(others) < len(values) / 5:
             return cls(resting, 0, 0)
         own = lengths[long & ~rests]
         elsewhere = at_rest = climb(2.0 * own, own / len(values), 2 * _SHORTEST, mixed) / 2
+        if moves < max(_MOVING * len(others), len(values) / 4):  # a coarse sensor often repeats
+            elsewhere = at_rest = 4 * elsewhere
         if rests.any():
             at_rest = max(
                 elsewhere, 3 * np.sort(lengths[rests])[-_RESTS if mixed and not is_idle else -1]
             )
         limits = (int(limit) * (limit <= _LONGEST) for limit in (at_rest, elsewhere))
         return cls(resting, *map(int, limits))
+
+    @property
+    def never(self) -> bool:
+        """Whether the channel has no habit of repeating."""
+        return self.at_rest == self.elsewhere == _SHORTEST
 
     @property
     def reach(self) -> int:

@@ -61,12 +61,17 @@ class Tolerance(NamedTuple):
     states: np.ndarray
     #: The noise of all but the noisiest quarter of the steps.
     usual_noise: float
+    #: The lowest, middle and highest of its steady levels; none if they tell nothing of later ones.
+    home: np.ndarray
+    #: Whether it has a habit of jumping, as memory does at each garbage collection.
+    jumps_often: bool = False
 
     @classmethod
     def learn(cls, levels: np.ndarray, noise: np.ndarray, caution: float, mixed: bool) -> Tolerance:
         n = levels.shape[1]
         spacings = _SPACINGS[: len(levels) - 1]
-        fit = cls(np.zeros(len(spacings)), 0.0, np.empty(0), float(np.sort(noise)[3 * n // 4]))
+        usual_noise = float(np.sort(noise)[3 * n // 4])
+        fit = cls(np.zeros(len(spacings)), 0.0, np.empty(0), usual_noise, np.empty(0))
         noises = fit._noises(noise)
         by_row = noises[np.minimum(np.arange(len(spacings)), 2)]
         details = np.abs(levels[:-1] - levels[1:]) / by_row
@@ -84,10 +89,12 @@ class Tolerance(NamedTuple):
             return fit
         jumps = np.abs(levels[_STEADY] - _lagged(levels[_STEADY], 2 * JUMP_SPAN)) / noises[2]
         least = max(SIGMAS * float(spread_of(jumps[lively])), fit.limits[_STEADY - 1])
-        fit = fit._replace(
-            jump_limit=recurring_limit(jumps, least, mixed, fit._horizon / JUMP_SPAN)
-        )
-        return fit._replace(states=states_of(levels[2], SIGMAS * fit.usual_noise))
+        limit = recurring_limit(jumps, least, mixed, fit._horizon / JUMP_SPAN)
+        states = states_of(levels[2], SIGMAS * fit.usual_noise)
+        fit = fit._replace(jump_limit=limit, states=states, jumps_often=bool(limit > 2 * least))
+        if fit.wanders or fit.jumps_often:
+            return fit
+        return fit._replace(home=np.sort(levels[_STEADY])[[0, n // 2, -1]])
 
     def checked(self) -> Tolerance:
         """Refuse a damaged state: the compiled loops check no bounds."""
@@ -126,7 +133,26 @@ class Tolerance(NamedTuple):
         if self.jump_limit:
             limit = float(self.jump_limit)
             mark_shifts(levels[: _STEADY + 1], limit, self._horizon, noises[2], verdict, marks)
+        if (
+            len(self.home)
+            and not self.home[0] <= levels[_STEADY].min() <= levels[_STEADY].max() <= self.home[2]
+        ):
+            # A later series may lie wholly at another level, and so have no jump to show for it.
+            lowest, middle, highest = self.home
+            level, room = steady_level(levels), highest - lowest + 2 * verdict[WIDTH]
+            is_away = (level < lowest - room) | (level > highest + room)
+            since = np.arange(n) - np.maximum.accumulate(np.where(is_away, -1, np.arange(n)))
+            is_away &= (marks == 0) & (since <= min(self._horizon, _SPACINGS[-1]))
+            marks[is_away], verdict[LEVEL, is_away] = 1, middle
+            verdict[SIZE, is_away] = (np.abs(level - middle) / room)[is_away]
         return verdict, marks > 0
+
+    def habits(self, levels: np.ndarray) -> np.ndarray:
+        """The steps around which the level makes one of its usual jumps."""
+        moves = np.zeros(levels.shape[1])
+        moves[1:] = np.abs(np.diff(levels[_STEADY]))
+        is_habit: np.ndarray = maximum_filter1d(moves, 5) > SIGMAS * self.usual_noise
+        return is_habit
 
     def _noises(self, noise: np.ndarray) -> np.ndarray:
         """What counts for the first level, for the second, and for the slower ones.

@@ -66,7 +66,7 @@ class Verdict(NamedTuple):
 
         is_off, flags = faults.is_off.max(axis=0), faults.is_stuck.max(axis=0)
         if self.banded >= _PLAINLY_OFF:  # among many channels, one is often idle for a while
-            flags &= mean > least_mean
+            flags &= (mean > least_mean) | faults.is_frozen.max(axis=0)
         if is_off.any():
             flags |= is_off & (
                 is_high | is_surprise | (np.maximum(size, 1) >= self._limit(size, is_off))

@@ -61,14 +61,16 @@ class References(NamedTuple):
         mixed: bool,
         causal: bool,
         n_jobs: int | None,
+        most: int,
     ) -> tuple[References, list[View], list[Job]]:
         """Blank references and views, and the jobs that fill them in.
 
-        The views are at ``steps``, as they would be for a later series.
+        The views are at ``steps``, as they would be for a later series. A channel has at ``most``
+        so many references.
         """
         count, n = Z.shape
         shape = len(_kinds(widths)), count
-        size = min(len(steps), int(np.clip(_ALL_REFERENCES // count, *_REFERENCES)))
+        size = min(len(steps), most, int(np.clip(_ALL_REFERENCES // count, *_REFERENCES)))
         fit = cls(
             np.array(widths, np.int64),
             np.zeros((*shape, size, FEATURES), np.float32),

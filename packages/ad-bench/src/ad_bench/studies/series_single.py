@@ -13,16 +13,19 @@ from .. import Charts, Job, Result, Results, Series, Setup, Study, auroc_and_ap,
 from ._results import format_mean
 from ._series import flag_marks
 
-_VARIANTS = {"default": {}, "`bands=False`": {"bands": False}}
+_TIMED = "with times"
+_VARIANTS = {"default": {}, _TIMED: {}, "`bands=False`": {"bands": False}}
 _DISCORDS = "UCR discords"
 
 
 def _measure(series: Series, family: str) -> Result:
     with np.load(series.path) as file:
         values, y = file["x" if "x" in file else "X"].astype(float), file["y"].astype(int)
+        times = file.get("time")
     result: Result = {"family": family}
     for variant, params in _VARIANTS.items() if y.any() else ():
-        detector = ad_core.create("auto-series", **params).fit(values)
+        detector = ad_core.create("auto-series", **params)
+        detector.fit(values, **({"times": times} if variant == _TIMED else {}))
         scores = detector.train_scores_
         marks = auroc_and_ap(y, scores) | flag_marks(y, scores > detector.threshold_)
         result |= {f"{variant} {mark}": value for mark, value in marks.items()}
@@ -54,9 +57,10 @@ def render(results: Results, charts: Charts) -> str:
     rows.append(row(f"**{_DISCORDS}**", len(discords), discords))
     header = [f"{title}, {variant}" for title in marks.values() for variant in _VARIANTS]
     return (
-        "`auto-series` fitted on the whole of each file that has an anomaly, without labels or "
-        "times. **These files were used in development.** `bands=False` scores by the views "
-        "alone.\n\n" + markdown_table(["family", "files", *header], rows)
+        "`auto-series` fitted on the whole of each file that has an anomaly, without labels. "
+        "**These files were used in development.** The command gives it the times, which the UCR "
+        "files lack. `bands=False` scores by the views alone.\n\n"
+        + markdown_table(["family", "files", *header], rows)
     )
 
 

@@ -16,7 +16,13 @@ from ad_table._schema.partition import Partition
 from ad_table._series import tasks
 from ad_table._series.absences import Presence, absences
 from ad_table._series.events import Event, join_events
-from ad_table._series.fitted import FittedSeries, Fitter, SeriesModel, stretch_rows
+from ad_table._series.fitted import (
+    FittedSeries,
+    Fitter,
+    SeriesModel,
+    default_threshold,
+    stretch_rows,
+)
 from ad_table._series.notes import SeriesNotes, check_longest
 from ad_table._series.ordering import Ordered
 from ad_table._series.timeline import Timeline, outline
@@ -63,6 +69,9 @@ class SeriesScorer(Scorer):
                 yield scored
 
         self._rank(ranked(), share, own)
+        self._share = share
+        if saved and saved.share is not None:
+            self.threshold = max(own, min(self._store.share_threshold(saved.share), saved.ceiling))
         unseen = [str(g) for g in self.spans if saved and g not in saved.fits]
         self.notes += notes.texts(unseen, is_grouped)
         self._absences = self._find_absences(presences, np.array(periods), saved)
@@ -174,7 +183,9 @@ class SeriesScorer(Scorer):
             yield from task.fits_among(self._fits | self._scores.one(number).new_fits).items()
 
     def model(self) -> SeriesModel:
-        return SeriesModel(dict(self._every_fit()), self.threshold, self._fitter.are_dates)
+        fits = dict(self._every_fit())
+        ceiling = default_threshold(self.detector) if None in fits else 1.0
+        return SeriesModel(fits, self.threshold, self._fitter.are_dates, self._share, ceiling)
 
     @cached_property
     def detector(self) -> ad_core.Detector:

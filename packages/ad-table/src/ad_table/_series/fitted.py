@@ -23,6 +23,8 @@ from ad_table._series.steps import Steps
 from ad_table._wording import counted, quoted
 
 _STRETCH_CELLS, _FEWEST_STRETCH_ROWS, _MOST_STRETCH_ROWS = 2_000_000, 20_000, 500_000
+# The filling of a longer gap after the model's last rows would lead gently up to any new level.
+_LONGEST_LEAD = 128
 
 
 @dataclass(frozen=True)
@@ -186,7 +188,10 @@ class FittedSeries:
     def _leads_into(self, time: float) -> bool:
         if not len(self.last_times) or time <= self.last_times[-1]:
             return False
-        return bool(self.clock.strides(np.r_[self.last_times[-1], time])[0] <= len(self.last_times))
+        gap = self.clock.strides(np.r_[self.last_times[-1], time])[0]
+        if gap > _LONGEST_LEAD and _has_bands(self.detector):
+            return False
+        return bool(gap <= len(self.last_times))
 
 
 @dataclass(frozen=True)
@@ -242,9 +247,7 @@ class Fitter:
         zero, unit = 0.0, 1.0
         if ending.group is not None:
             zero = float(np.median(detector.train_scores_))
-            is_auto = isinstance(getattr(detector, "contamination", "auto"), str)
-            cut = detector.threshold_ if is_auto else auto_threshold(detector.train_scores_)
-            unit = max(cut - zero, 1e-9 * abs(zero)) or 1e-9
+            unit = max(default_threshold(detector) - zero, 1e-9 * abs(zero)) or 1e-9
         context = getattr(detector, "context", None)
         last = ending[max(0, len(ending) - context[0]) if context else len(ending) :]
         values = np.where(absent, np.nan, last.values)
@@ -257,7 +260,7 @@ class Fitter:
         ), steps
 
 
-@saved("series model", "fits", "threshold", "are_dates")
+@saved("series model", "fits", "threshold", "are_dates", "share", "ceiling")
 @dataclass(frozen=True)
 class SeriesModel:
     """The fit of every series. Without groups there is one, under the key None."""
@@ -265,6 +268,10 @@ class SeriesModel:
     fits: dict[str | None, FittedSeries]
     threshold: float
     are_dates: bool
+    #: If a share set the threshold, a later file raises it to keep to that, up to the ``ceiling``
+    #: of the default threshold. One fault lifts the scores of hundreds of steps around it.
+    share: float | None = None
+    ceiling: float = 1.0
 
     def fitter_for(self, are_dates: bool) -> Fitter:
         """A series that the model has not seen is fitted on its own rows."""
@@ -275,6 +282,14 @@ class SeriesModel:
         if "training" in template.get_params(deep=False):  # nobody vouches for those rows
             template.set_params(training="mixed")
         return Fitter(template, are_dates, None)
+
+
+def default_threshold(detector: ad_core.Detector) -> float:
+    """What the fitted detector would flag above, if it had been given no share."""
+    if isinstance(detector, ad_series.AutoSeries | ad_series.Forecast | ad_series.Window):
+        return 1.0
+    is_auto = isinstance(getattr(detector, "contamination", "auto"), str)
+    return detector.threshold_ if is_auto else auto_threshold(detector.train_scores_)
 
 
 def _has_bands(detector: ad_core.Detector) -> bool:
