@@ -124,3 +124,26 @@ def test_one_wild_value_does_not_flatten_lof(table):
     usual = ad_classic.LocalOutlierFactor().fit(table).train_scores_
     with_wild = ad_classic.LocalOutlierFactor().fit(np.r_[table, [[3e38] * 6]]).train_scores_
     np.testing.assert_allclose(with_wild[:-1], usual, rtol=1e-3)
+
+
+@pytest.mark.parametrize("width", [3, 80])
+def test_cosine_neighbours_equal_scikit_learns(width):
+    random = np.random.RandomState(0)
+    X, new = (random.randn(n, width) * random.lognormal(0, 3, (n, 1)) for n in (400, 50))
+    X[:, 0], new[0] = 0, 0  # a constant column that moves, and a row without a direction
+    search = neighbors.NearestNeighbors(n_neighbors=5, metric="cosine").fit(X)
+    knn = ad_core.restore(ad_classic.KNN(metric="cosine").fit(X).export_state())
+    assert_close(knn.train_scores_, search.kneighbors()[0][:, -1])
+    assert_close(knn.anomaly_score(new), search.kneighbors(new)[0][:, -1])
+
+    theirs = neighbors.LocalOutlierFactor(metric="cosine", novelty=True, contamination=0.1).fit(X)
+    lof = ad_classic.LocalOutlierFactor(metric="cosine").fit(X)
+    assert_close(lof.train_scores_, -theirs.negative_outlier_factor_)
+    assert_close(lof.anomaly_score(new[1:]), -theirs.score_samples(new[1:]))
+
+
+@pytest.mark.parametrize("name", ["knn", "lof"])
+@pytest.mark.parametrize("factor", [1, 3, 1e-200, 1e90])
+def test_by_cosine_a_multiple_of_a_training_row_is_that_row(name, factor, table):
+    detector = ad_core.create(name, metric="cosine").fit(table)
+    assert_close(detector.anomaly_score(factor * table), detector.train_scores_)

@@ -7,6 +7,7 @@ from typing import Callable
 import numpy as np
 
 from ad_classic._blocks import over_blocks
+from ad_classic._directions import directions
 from ad_classic._domain import DomainDetector
 from ad_classic.compiling import read_only
 from ad_classic.duplicates import distinct_rows
@@ -34,7 +35,7 @@ class _NeighborDetector(DomainDetector):
 
     def _check_parameters(self) -> None:
         params.check_integer("n_neighbors", self.n_neighbors)
-        params.check_choice("metric", self.metric, METRICS)
+        params.check_choice("metric", self.metric, (*METRICS, "cosine"))
 
     def _fit_neighborhoods(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """Learn from the neighbours of the distinct training rows, and return their scores."""
@@ -43,6 +44,7 @@ class _NeighborDetector(DomainDetector):
     def _fit_method(self, X: np.ndarray) -> np.ndarray:
         if len(X) < 2:
             raise ValueError("Neighbours need at least 2 rows, but X has only 1 sample.")
+        X = self._as_searched(X)
         first, self.counts_, inverse = distinct_rows(X)
         # Read-only, so that the index shares this very array, and a pickle holds it once.
         self.rows_ = read_only(X.take(first, axis=0))
@@ -54,21 +56,35 @@ class _NeighborDetector(DomainDetector):
             gaps, _ = self._index.query(
                 self.rows_[piles], 1, skip_match=True, count_copies=False, n_jobs=self.n_jobs
             )
-            self.pile_radii_[piles] = gaps[:, 0] * self.n_neighbors_ / self.counts_[piles]
+            gaps = self._in_metric(gaps[:, 0])
+            self.pile_radii_[piles] = gaps * self.n_neighbors_ / self.counts_[piles]
         found = self._index.query_own_rows(self.n_neighbors_, self.n_jobs)
         return self._fit_neighborhoods(*self._spread_piles(*found)).take(inverse)
 
     def _prepare_method(self) -> None:
-        self._index = NeighborIndex(self.rows_, self.counts_, self.metric)
+        metric = "euclidean" if self.metric == "cosine" else self.metric
+        self._index = NeighborIndex(self.rows_, self.counts_, metric)
+
+    def _prepare_domain(self) -> None:
+        super()._prepare_domain()
+        self._can_depart &= self.metric != "cosine"  # a multiple of a row is the same row
+
+    def _as_searched(self, X: np.ndarray) -> np.ndarray:
+        return directions(X) if self.metric == "cosine" else X
+
+    def _in_metric(self, distances: np.ndarray) -> np.ndarray:
+        return distances**2 / 2 if self.metric == "cosine" else distances
 
     def _spread_piles(
         self, distances: np.ndarray, indices: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        distances = self._in_metric(distances)
         in_pile = np.flatnonzero(distances[:, -1] == 0)
         distances[in_pile, -1] = self.pile_radii_[indices[in_pile, -1]]
         return distances, indices
 
     def _neighbors_of(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        X = self._as_searched(X)
         found = self._index.query(X, self.n_neighbors_, skip_match=True, n_jobs=self.n_jobs)
         return self._spread_piles(*found)
 
@@ -89,7 +105,9 @@ class KNN(_NeighborDetector):
     ----------
     n_neighbors : k. A table with too few rows uses all the others.
     method : "largest", "mean" or "median" of the k distances.
-    metric : "euclidean" or "manhattan".
+    metric : "euclidean", "manhattan" or "cosine". The last suits embeddings: it is one less the
+        cosine of the angle between two rows, and a row of zeros is at 1 from any other. It is
+        blind to a row's length, and so to an extreme value in the direction of the other rows.
     contamination, n_jobs : as for every detector.
 
     Examples
@@ -139,7 +157,7 @@ class LocalOutlierFactor(_NeighborDetector):
     Parameters
     ----------
     n_neighbors : k. A table with too few rows uses all the others.
-    metric : "euclidean" or "manhattan".
+    metric : "euclidean", "manhattan" or "cosine", as in `KNN`.
     contamination, n_jobs : as for every detector.
 
     Examples
@@ -173,7 +191,8 @@ class LocalOutlierFactor(_NeighborDetector):
         reach = in_blocks(lambda rows: self._mean_reach(distances[rows], indices[rows]))
         # scikit-learn adds 1e-10, which bounds the density of rows that are all but equal. Here
         # that is in standard deviations, and one wild value cannot make it swamp the distances.
-        deviation = self.rows_[:, np.argmax(self.high_ - self.low_)].std()
+        widest = self.rows_[:, np.argmax(self.high_ - self.low_)]
+        deviation = 1.0 if self.metric == "cosine" else widest.std()
         middle = np.partition(reach, len(reach) // 2)[len(reach) // 2]
         self.least_reach_ = float(min(1e-10 * deviation, 1e-4 * middle))
         reach += self.least_reach_
