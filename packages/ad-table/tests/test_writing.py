@@ -141,7 +141,7 @@ def test_typed_columns_in_a_text_file(load, tmp_path):
     detect(frame, output=tmp_path / "out.csv")
     assert load(tmp_path / "out.csv")[1][:4] == ["1.5", "2024-01-31", "24:00:00", "'=1"]
     with pytest.raises(InputError, match=r'"tags" holds List.*\.parquet'):
-        detect(frame.with_columns(tags=[1, 2]), output=tmp_path / "out.csv")
+        detect(frame.with_columns(tags=pl.lit(["a", "b"])), output=tmp_path / "out.csv")
 
 
 def test_a_full_disk_stops_the_parquet_writer():

@@ -91,7 +91,7 @@ def add_column_options(parser: argparse.ArgumentParser) -> Any:
         "--use",
         metavar="COL[=KIND]",
         action="append",
-        help="use a column that was left out, or use it as a number, category or date",
+        help="use a column that was left out, or use it as a number, category, date or vector",
     )
     add(
         "--by",

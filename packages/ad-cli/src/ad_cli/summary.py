@@ -17,6 +17,7 @@ _HEADINGS = {
     "category": "categories",
     "boolean": "yes or no",
     "date": "dates",
+    "vector": "vectors",
 }
 
 

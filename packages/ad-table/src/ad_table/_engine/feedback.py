@@ -24,7 +24,7 @@ from ad_table._wording import counted, quoted
 #: The kinds of our own findings. A plugin may have others.
 KINDS = (
     *("extreme", "relation", "combination", "rare", "date", "rule", "dependency", "format"),
-    *("spelling", "missing", "placeholder", "duplicate", "drift"),
+    *("spelling", "missing", "placeholder", "duplicate", "vector", "drift"),
 )
 
 

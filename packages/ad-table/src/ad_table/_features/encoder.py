@@ -45,7 +45,7 @@ class Encoder:
     """The matrix has the numbers but for the ``sizes``, then the ``indicators``.
 
     Each of those is a category column and a code of it, for a column of 0 and 1. In a table without
-    numbers, ``rarity`` takes their place.
+    numbers, ``rarity`` takes their place, which is 0 if it has only vectors.
     """
 
     context: Context | None
@@ -83,9 +83,10 @@ class Encoder:
             matrix[incomplete] = self.gap_filler.fill(matrix[incomplete], noise)
         if self.sizes:
             matrix = np.delete(matrix, self.sizes, axis=1)
-        if self.rarity:
+        if not cells.schema.numbers:
             blur = 0 if noise is None else noise.normal(0, _RARITY_BLUR, len(cells))
-            matrix = (self.rarity.encode(cells) + blur)[:, None]
+            rarity = self.rarity.encode(cells) if self.rarity else np.zeros(len(cells))
+            matrix = (rarity + blur)[:, None]
         indicators = [cells.codes[:, column] == code for column, code in self.indicators]
         return np.column_stack([matrix, *indicators]) if indicators else matrix
 

@@ -31,6 +31,7 @@ def canonical_order(cells: Cells, known: np.ndarray, rows: np.ndarray) -> np.nda
         coded += [(schema.group, some.groups)] if schema.group else []
         # A code depends on which value came first, and its key does not.
         keys = [np.array([*(zlib.crc32(k.encode()) for k in f.keys), 0])[c] for f, c in coded]
+        keys += [_hash(vectors, np.float32) for vectors in some.vectors]
         rest = _hash(np.column_stack([known[own], some.numbers, some.dates, *keys]), np.float64)
         positions[tied] = own[np.lexsort((rest, hashes[tied]))]
     return positions

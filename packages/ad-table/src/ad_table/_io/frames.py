@@ -111,7 +111,28 @@ def _from_array(values: np.ndarray) -> pl.Series:
     kind = values.dtype.kind
     if kind == "O":  # its cells may mix types; as text they are read just as a file's would be
         cells = (None if isinstance(c, float) and math.isnan(c) else c for c in values.tolist())
-        return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+        return _from_objects(list(cells))
     if kind in "mM" and np.datetime_data(values.dtype)[0] not in _POLARS_TIME_UNITS:
         values = values.astype(f"{kind}8[us]")
     return pl.Series(values, nan_to_null=True)
+
+
+def _from_objects(cells: list[Any]) -> pl.Series:
+    """Arrays of floats, such as embeddings, are spared the way through text."""
+    present = [cell for cell in cells if cell is not None]
+    if present and all(map(_is_vector, present)):
+        inner = pl.Float32 if all(cell.dtype == np.float32 for cell in present) else pl.Float64
+        each = [None if cell is None else pl.Series(cell, dtype=inner) for cell in cells]
+        return pl.Series(each, dtype=pl.List(inner))
+    return pl.Series([None if cell is None else _spelt(cell) for cell in cells], dtype=pl.String)
+
+
+def _is_vector(cell: Any) -> bool:
+    return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype.kind == "f"
+
+
+def _spelt(cell: Any) -> str:
+    """numpy would leave out the middle of a long array, and name its type in a list's items."""
+    if isinstance(cell, list | tuple) and cell and all(isinstance(c, np.number) for c in cell):
+        cell = np.array(cell)
+    return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)

@@ -146,6 +146,10 @@ def is_plain(dtype: pl.DataType) -> bool:
     return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object) or dtype.is_extension())
 
 
+def is_number_list(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric()
+
+
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(

@@ -18,7 +18,7 @@ from polars.io.plugins import register_io_source
 from ad_table._errors import InputError
 from ad_table._io.output_paths import JSON_ENDINGS, SCORED, Output
 from ad_table._io.reading import PARQUET_ENDINGS
-from ad_table._io.table import Table, is_plain
+from ad_table._io.table import Table, is_number_list, is_plain
 from ad_table._wording import quoted
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384  # the header takes one more row
@@ -35,7 +35,7 @@ def check_fits(output: Output, table: Table, rows: int) -> None:
     if output.ending in PARQUET_ENDINGS:
         return
     is_json = output.ending in JSON_ENDINGS
-    table, fits = (table, _fits_json) if is_json else (table.flat(), is_plain)
+    table, fits = (table, _fits_json) if is_json else (_for_sheet(table), is_plain)
     for column in table.frame.clear():
         if not fits(_printable(column).dtype):
             raise InputError(
@@ -171,7 +171,13 @@ def _fits_json(dtype: Any) -> bool:
 
 def _for_sheet(table: Table) -> Table:
     table = table.flat()
-    return replace(table, frame=pl.DataFrame([_printable(column) for column in table.frame]))
+    columns = [_list_as_text(c) if is_number_list(c.dtype) else _printable(c) for c in table.frame]
+    return replace(table, frame=pl.DataFrame(columns))
+
+
+def _list_as_text(column: pl.Series) -> pl.Series:
+    items = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
+    return ("[" + items.list.join(", ") + "]").alias(column.name)
 
 
 def _printable(column: pl.Series) -> pl.Series:

@@ -11,9 +11,10 @@ from ad_table._saved import saved
 from ad_table._schema.categories import CategoryFeature
 from ad_table._schema.dates import DateFeature
 from ad_table._schema.number_feature import NumberFeature
+from ad_table._schema.vectors import VectorFeature
 
 
-@saved("schema", "numbers", "categories", "dates", "lags", "by", "group")
+@saved("schema", "numbers", "categories", "dates", "lags", "by", "group", "vectors")
 @dataclass(frozen=True)
 class Schema:
     """The used columns, by kind.
@@ -29,6 +30,7 @@ class Schema:
     lags: list[tuple[int, int]] = field(default_factory=list)
     by: list[str] = field(default_factory=list)
     group: CategoryFeature | None = None
+    vectors: list[VectorFeature] = field(default_factory=list)
 
     @property
     def given_numbers(self) -> list[NumberFeature]:
@@ -38,12 +40,13 @@ class Schema:
     @cached_property
     def features(self) -> dict[str, Any]:
         """Those that are columns of the input, by name."""
-        features: list[Any] = [*self.given_numbers, *self.categories, *self.dates]
+        features: list[Any] = [*self.given_numbers, *self.categories, *self.dates, *self.vectors]
         return {feature.name: feature for feature in features}
 
     @property
     def kinds(self) -> dict[str, str]:
         kinds = {NumberFeature: "number", CategoryFeature: "category", DateFeature: "date"}
+        kinds[VectorFeature] = "vector"
         return {name: kinds[type(feature)] for name, feature in self.features.items()}
 
     @property
@@ -60,9 +63,8 @@ class Schema:
             return [replace(f, name=names.get(f.name, f.name)) for f in features]
 
         numbers, categories, dates = each(self.numbers), each(self.categories), each(self.dates)
-        return Schema(
-            numbers, categories, dates, self.lags, [names[n] for n in self.by], self.group
-        )
+        by = [names[name] for name in self.by]
+        return Schema(numbers, categories, dates, self.lags, by, self.group, each(self.vectors))
 
     @property
     def number_sources(self) -> list[str]:
@@ -73,13 +75,17 @@ class Schema:
 
 @dataclass(frozen=True)
 class Cells:
-    """One row per input row and one column per feature. A gap is NaN, or -1 among codes."""
+    """One row per input row and one column per feature. A gap is NaN, or -1 among codes.
+
+    ``vectors`` has a whole array for each of its features.
+    """
 
     schema: Schema
     numbers: np.ndarray
     codes: np.ndarray
     dates: np.ndarray
     groups: np.ndarray
+    vectors: tuple[np.ndarray, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -88,8 +94,8 @@ class Cells:
         """``rows`` are positions, or a mask."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
-        arrays = (self.numbers, self.codes, self.dates, self.groups)
-        return Cells(self.schema, *(array[rows] for array in arrays))
+        arrays = self.numbers[rows], self.codes[rows], self.dates[rows], self.groups[rows]
+        return Cells(self.schema, *arrays, tuple(each[rows] for each in self.vectors))
 
     def with_numbers_as(self, features: list[NumberFeature]) -> "Cells":
         return replace(self, schema=replace(self.schema, numbers=features))

@@ -238,8 +238,10 @@ class Columns:
 
     @cached_property
     def _draw(self) -> np.ndarray:
+        if not (columns := list(self)):  # it has only vectors
+            return np.arange(self.rows)
         most = min(self.rows, _SAMPLE_ROWS, max(_SAMPLE_CELLS // len(self._roles), 5_000))
-        order = np.argsort(row_hashes(list(self)))
+        order = np.argsort(row_hashes(columns))
         return order[np.random.default_rng(0).choice(self.rows, most, replace=False)]
 
 

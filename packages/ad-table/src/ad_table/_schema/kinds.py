@@ -22,10 +22,11 @@ from ad_table._schema.number_format import (
     is_real_share,
     parse_durations,
 )
+from ad_table._schema.vectors import vector_size
 from ad_table._wording import quoted
 
 #: What ``--use COL=KIND`` may ask for.
-KINDS = ("number", "category", "date")
+KINDS = ("number", "category", "date", "vector")
 SELDOM_REPEATED = "ids: they hardly ever repeat"
 _SAMPLE_CELLS = 500
 _WORDS_OF_A_SENTENCE = 5
@@ -109,6 +110,8 @@ def guess_kind(
     """
     wants_numbers = for_series or wanted == "number"
     dtype = column.dtype
+    if wanted == "vector" or (wanted in (None, "any") and vector_size(column)):
+        return Guess(column, "vector")
     if dtype == pl.Struct:
         return Guess(column, "other", "its fields count as columns")
     if not is_plain(dtype):

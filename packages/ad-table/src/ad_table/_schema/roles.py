@@ -65,7 +65,7 @@ def reserve(
 
 def check_some_column_is_used(survey: Survey, for_series: bool) -> None:
     schema = survey.cells.schema
-    if schema.numbers or schema.categories or schema.dates:
+    if schema.features:
         return
     by_reason: dict[str, list[str]] = {}
     for column in survey.uses:

@@ -9,8 +9,11 @@ from ad_table._io.table import Table
 from ad_table._schema.dates import PERIOD_ROWS
 from ad_table._schema.labels import ANOMALY, BLANK, NORMAL, LabelColumns, check_gradable
 from ad_table._schema.number_feature import sample_rows
+from ad_table._schema.vectors import vector_size
 
 _MOST_ROWS, _MOST_CELLS = 200_000, 4_000_000
+# Rows with long vectors come in batches smaller than this, which are quick to look into.
+_SMALL_BATCH = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Draw:
         if (table := dataset.whole) is not None:
             drawn, period = np.arange(dataset.rows) < stop, sample_rows(dataset.rows, PERIOD_ROWS)
             return cls(table, drawn, period, _checked(labels, table, _count_truth(table, labels)))
-        usual = min(_MOST_ROWS, max(_MOST_CELLS // dataset.like.frame.width, PERIOD_ROWS))
+        usual = min(_MOST_ROWS, max(_MOST_CELLS // _cells_in_a_row(dataset), PERIOD_ROWS))
         drawn, dated = _positions(stop, most or usual), _positions(dataset.rows, PERIOD_ROWS)
         wanted = dataset.by_batch(
             np.unique(np.r_[drawn, dated, max(dataset.rows - 2, 0), dataset.rows - 1])
@@ -42,6 +45,14 @@ class Draw:
         if table.frame.height == dataset.rows:
             table = replace(table, positions=None)
         return cls(table, *masks, _checked(labels, table, np.sum(counts, axis=0)))
+
+
+def _cells_in_a_row(dataset: Dataset) -> int:
+    """Each number of a vector counts, or a sample of embeddings would take gigabytes."""
+    if dataset.rows > _SMALL_BATCH * len(dataset.batches):
+        return dataset.like.frame.width
+    first = dataset.take(np.arange(min(dataset.rows, 100))).frame
+    return sum(vector_size(column) or 1 for column in first)
 
 
 def _positions(rows: int, most: int) -> np.ndarray:

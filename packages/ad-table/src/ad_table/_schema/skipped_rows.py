@@ -63,7 +63,8 @@ def given_numbers(cells: Cells) -> np.ndarray:
 def empty_rows(cells: Cells) -> np.ndarray:
     candidates = np.flatnonzero(np.isnan(given_numbers(cells)[:, :1]).all(axis=1))
     rest = cells.take(candidates)
-    gaps = np.column_stack([np.isnan(rest.numbers), rest.codes == GAP, np.isnan(rest.dates)])
+    values = rest.numbers, rest.dates, *(vectors[:, 0] for vectors in rest.vectors)
+    gaps = np.column_stack([rest.codes == GAP, *map(np.isnan, values)])
     return candidates[gaps.all(axis=1)]
 
 

@@ -19,9 +19,10 @@ from ad_table._schema.identifiers import why_not_a_measurement
 from ad_table._schema.kinds import SELDOM_REPEATED, Guess, Style, guess_kind
 from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.number_format import DecimalEvidence, NumberFormat, stray_rows
+from ad_table._schema.vectors import VectorFeature, vector_size
 from ad_table._wording import counted, quoted
 
-_USED_ROLES = ("number", "category", "boolean", "date", "group", "time")
+_USED_ROLES = ("number", "category", "boolean", "date", "vector", "group", "time")
 _ROWS_WORTH_THREADS = 20_000
 #: Why a column with one value is left out.
 CONSTANT = "one value throughout"
@@ -33,9 +34,9 @@ _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ",", None: None}
 class ColumnUse:
     """What became of one column.
 
-    A used column's ``role`` is "number", "category", "boolean", "date", "group" or "time", and
-    ``why`` may add a detail. Another's is "id", "text", "other", "ignored", "known" or "truth",
-    and ``why`` says why. ``strays`` counts the cells that are neither readable nor gaps.
+    A used column's ``role`` is "number", "category", "boolean", "date", "vector", "group" or
+    "time", and ``why`` may add a detail. Another's is "id", "text", "other", "ignored", "known" or
+    "truth", and ``why`` says why. ``strays`` counts the cells that are neither readable nor gaps.
     """
 
     name: str
@@ -67,7 +68,7 @@ class Spelling:
 
 @dataclass(frozen=True)
 class Strays:
-    """The ``rows`` of a column whose cell is no ``noun`` ("number" or "date"), and no gap."""
+    """The ``rows`` of a column whose cell is no ``noun`` (such as "number"), and no gap."""
 
     noun: str
     rows: np.ndarray
@@ -159,13 +160,15 @@ class _Reader:
         name = guess.column.name
         if guess.kind == "number":
             return self._numbers(guess)
-        if guess.kind not in ("category", "date"):
+        if guess.kind not in ("category", "date", "vector"):
             is_of_sample = self.table.positions is not None and guess.why == SELDOM_REPEATED
             return _Reading(
                 ColumnUse(name, guess.kind, guess.why + " in the sample" * is_of_sample)
             )
         if self.plan.for_series:
             return _Reading(ColumnUse(name, "other", "a series is judged by its numbers"))
+        if guess.kind == "vector":
+            return self._vectors(guess.column)
         return self._dates(guess) if guess.kind == "date" else self._categories(guess.column)
 
     def _is_idle(self, name: str, is_constant: bool) -> bool:
@@ -220,6 +223,23 @@ class _Reader:
             use = ColumnUse(name, "boolean", "", gaps)
         return _Reading(use, feature, codes, style=Style("category"))
 
+    def _vectors(self, column: pl.Series) -> _Reading:
+        name = column.name
+        is_new = name not in self.plan.saved
+        feature = self.plan.saved.get(name) or VectorFeature(name, vector_size(column, True) or 0)
+        if not feature.size:
+            return _Reading(ColumnUse(name, "other", "no lists of numbers"))
+        values, rows = feature.read(column)
+        present = ~np.isnan(values[:, 0])
+        if len(rows) and not present.any() and name not in self.plan.styles:
+            return _Reading(ColumnUse(name, "other", f"no lists of {feature.size:,} numbers"))
+        if is_new and self._is_idle(name, (values == values[present.argmax()])[present].all()):
+            return _Reading(ColumnUse(name, "other", CONSTANT))
+        gaps = int(np.sum(~present)) - len(rows)
+        use = ColumnUse(name, "vector", counted(feature.size, "number"), gaps, len(rows))
+        strays = Strays("vector", rows) if len(rows) else None
+        return _Reading(use, feature, values, strays, Style("vector"))
+
     def _dates(self, guess: Guess) -> _Reading:
         column, name = guess.column, guess.column.name
         feature = self.plan.saved.get(name)
@@ -247,9 +267,9 @@ class _Reader:
 
 
 def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cells:
-    numbers, categories, dates = (
+    numbers, categories, dates, vectors = (
         [reading for reading in readings if isinstance(reading.feature, kind)]
-        for kind in (NumberFeature, CategoryFeature, DateFeature)
+        for kind in (NumberFeature, CategoryFeature, DateFeature, VectorFeature)
     )
     codes, moments = (
         np.column_stack([r.values for r in group]) if group else np.empty((height, 0), dtype)
@@ -268,7 +288,9 @@ def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cell
         name = f"days from {date_features[earlier].name} to {date_features[later].name}"
         features.append(NumberFeature.learn(name, NumberFormat(), lag[~np.isnan(lag)]))
     schema = Schema(features, [reading.feature for reading in categories], date_features, lags)
-    return Cells(schema, values, codes, moments, np.full(height, GAP, dtype=np.int32))
+    schema = replace(schema, vectors=[reading.feature for reading in vectors])
+    groups = np.full(height, GAP, dtype=np.int32)
+    return Cells(schema, values, codes, moments, groups, tuple(r.values for r in vectors))
 
 
 def _find_lags(features: list[DateFeature], moments: np.ndarray) -> list[tuple[int, int]]:

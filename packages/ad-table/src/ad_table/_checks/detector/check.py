@@ -64,6 +64,8 @@ class DetectorCheck(Check):
         if the row had noise in it, or if another library gave it.
         """
         cells, detector = rows.cells, self.detector
+        if self._sees_nothing(cells):
+            return np.full(len(rows), self.centre)
         if trained is None or not cells.schema.numbers or detector.keeps_foreign_scores:
             return detector.anomaly_score(self.encoder.encode(cells))
         scores, stale = detector.train_scores_[trained], trained < 0
@@ -76,6 +78,8 @@ class DetectorCheck(Check):
     def explain(self, rows: Partition) -> Explanation:
         """The parts of the numbers, or of rarity if it is the detector's; then of indicators."""
         encoder, cells, schema = self.encoder, rows.cells, rows.cells.schema
+        if self._sees_nothing(cells):
+            return Explanation([], np.empty((len(rows), 0)), lambda row, chosen: {})
         matrix, width = encoder.encode(cells), len(schema.numbers)
         first = matrix.shape[1] - len(encoder.indicators)
         with ad_core.progress_to(None):  # one bar for all blocks, not one each
@@ -113,6 +117,10 @@ class DetectorCheck(Check):
 
         columns = [*found.columns, *(feature.name for feature, _ in values)]
         return Explanation(columns, np.column_stack([found.scores, shared]), describe)
+
+    def _sees_nothing(self, cells: Cells) -> bool:
+        """In a table of vectors alone, it lends only its scale."""
+        return not (cells.schema.numbers or self.encoder.rarity)
 
     def _on_checks_scale(self, cells: Cells) -> np.ndarray:
         return (self.detector.anomaly_score(self.encoder.encode(cells)) - self.centre) / self.unit

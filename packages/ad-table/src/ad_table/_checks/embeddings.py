@@ -1,0 +1,103 @@
+"""A vector, such as a text's embedding, that points away from all others, or that is faulty."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ad_table._checks.base import Check, Explanation, Training, Wording
+from ad_table._checks.scale import CERTAIN, WEAKEST, by_share
+from ad_table._features.directions import Directions
+from ad_table._features.rarity import soft_maximum
+from ad_table._saved import saved
+from ad_table._schema.partition import Partition
+from ad_table._schema.skipped_rows import FEWEST_ROWS
+
+_SOUND, _MISSING, _STRAY, _ZEROS = range(4)
+_FAULTS_FLAGGED_BELOW = 0.01
+_SHARPNESS = 10
+
+
+@saved("vector column", "place", "directions", "fault_scores")
+@dataclass(frozen=True)
+class VectorColumn:
+    """``place`` is its position among the vectors. A fault scores by its share in training."""
+
+    place: int
+    directions: Directions
+    fault_scores: np.ndarray
+
+    @classmethod
+    def learn(cls, training: Training, place: int) -> Self | None:
+        sample, order = training.sample, training.order
+        faults = _faults(sample, place)
+        rows = order[(faults[order] == _SOUND) & ~sample.known[order]]
+        if len(rows) < FEWEST_ROWS:
+            return None
+        shares = np.maximum(np.bincount(faults, minlength=_ZEROS + 1), 1) / len(faults)
+        scores = by_share(shares, _FAULTS_FLAGGED_BELOW, CERTAIN)
+        scores[_STRAY] = CERTAIN
+        directions = Directions.learn(sample.cells.vectors[place], rows)
+        return cls(place, directions, np.where(scores < WEAKEST, 0, scores))
+
+    def score(self, rows: Partition) -> np.ndarray:
+        faults = _faults(rows, self.place)
+        scores, sound = self.fault_scores[faults], faults == _SOUND
+        distances = self.directions.distances(rows.cells.vectors[self.place][sound])
+        far = self.directions.scores(distances).max(axis=1)
+        # Rows nearer than the median are next to 0, but still ranked.
+        scores[sound] = np.logaddexp(0, _SHARPNESS * far) / _SHARPNESS
+        return np.asarray(scores)
+
+    def word(self, rows: Partition, row: int, fault: int) -> Wording:
+        feature, directions = rows.cells.schema.vectors[self.place], self.directions
+        if fault == _STRAY:
+            expected = f"a list of {feature.size:,} numbers"
+            return Wording("format", expected, f"{feature.name} is not {expected}")
+        if fault == _ZEROS:
+            return Wording("placeholder", None, f"{feature.name} is all zeros")
+        if fault == _MISSING:
+            return Wording("missing", None, f"{feature.name} is empty")
+        distances = directions.distances(rows.cells.vectors[self.place][[row]])
+        at = int(directions.scores(distances).argmax())
+        own, (near, _, _, far) = distances[0, at], directions.usual[:, at]
+        digits = int(np.clip(2 - np.log10(max(own, far, 1e-9)), 2, 6))
+        usual = f"{1 - far:.{digits}f} to {1 - near:.{digits}f}"
+        how = "is unlike the other rows" if own > far else "is ordinary"
+        facts = f"cosine similarity {1 - own:.{digits}f} to its {directions.counts[at]} nearest"
+        return Wording("vector", usual, f"{feature.name} {how}: {facts} (typically {usual})")
+
+
+@saved("embeddings", "columns")
+@dataclass(frozen=True)
+class Embeddings(Check):
+    columns: list[VectorColumn]
+
+    @classmethod
+    def learn(cls, training: Training) -> Self | None:
+        places = range(len(training.cells.vectors))
+        columns = [own for place in places if (own := VectorColumn.learn(training, place))]
+        return cls(columns) if columns else None
+
+    def score(self, rows: Partition) -> np.ndarray:
+        return soft_maximum(np.column_stack([column.score(rows) for column in self.columns]))
+
+    def explain(self, rows: Partition) -> Explanation:
+        scores = np.column_stack([column.score(rows) for column in self.columns])
+        faults = [_faults(rows, column.place) for column in self.columns]
+        return Explanation(
+            [rows.cells.schema.vectors[column.place].name for column in self.columns],
+            np.where(scores > 0, scores, -np.inf),
+            lambda row, chosen: {
+                n: self.columns[n].word(rows, row, faults[n][row]) for n in chosen
+            },
+        )
+
+
+def _faults(rows: Partition, place: int) -> np.ndarray:
+    """For each row, whether its vector has a direction, or why not."""
+    vectors = rows.cells.vectors[place]
+    faults = np.where(np.isnan(vectors[:, 0]), _MISSING, _ZEROS * ~vectors.any(axis=1))
+    if strays := rows.strays.get(rows.cells.schema.vectors[place].name):
+        faults[strays.rows] = _STRAY
+    return faults
