@@ -87,10 +87,18 @@ def test_a_saved_model_judges_later_rows_alike(result, tmp_path):
     assert_allclose(ad_table.score(model, FRAME).scores, result.scores, atol=1e-9)
     later = ad_table.score(model, pd.DataFrame({"V": embeddings(seed=1).tolist()}))
     assert np.flatnonzero(later.flags).tolist() == list(range(ODD))
-    with pytest.raises(InputError, match='"v" cannot be used .no lists of 48 numbers'):
+    with pytest.raises(InputError, match=r'"v" cannot be used \(no lists of 48 numbers'):
         ad_table.score(model, pl.DataFrame({"v": embeddings(size=40)}))
     with pytest.raises(InputError, match="lacks a column"):
         ad_table.score(model, FRAME.rename({"v": "w"}))
+
+
+def test_the_estimator_takes_them_in_frames_and_in_single_records(result):
+    detector = ad_table.TableDetector().fit(pd.DataFrame({"v": list(X)}))
+    assert_allclose(detector.anomaly_score(FRAME), result.scores, atol=1e-9)
+    for cell in X[0], X[0].tolist():
+        assert_allclose(detector.anomaly_score([{"v": cell}]), result.scores[:1], atol=1e-5)
+    assert detector.is_anomaly([{"v": [1.0, 2.0]}, {"v": X[-1]}]).tolist() == [True, False]
 
 
 def test_beside_other_columns_each_fault_is_laid_at_its_own():

@@ -36,7 +36,8 @@ def show_job(result: Result, options: Mapping[str, Any]) -> None:
     else:
         _show_problems(page, problems)
         _show_suspects(page, result, suspects)
-    if how := getattr(result.detector, "summary_", None):
+    sees_some = any(use.used and use.role != "vector" for use in result.columns)
+    if sees_some and (how := getattr(result.detector, "summary_", None)):
         page.line(f"{result.detector_name} {how}")
     page.line()
     show_columns(page, result.columns, result.counts.rows)

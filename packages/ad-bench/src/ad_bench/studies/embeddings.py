@@ -21,10 +21,13 @@ from ..protocols import auroc_and_ap, detector_from_spec
 _MODEL = "Xenova/all-MiniLM-L6-v2"
 _ROWS, _OFF_TOPIC, _DRAWS = 1_000, 20, 5
 _POOL = 1_200
-_CORPORA = {"docstrings": "Python's docstrings", "titles": "titles of medical papers"}
 _PAIRS = (("docstrings", "titles"), ("titles", "docstrings"), ("docstrings", "scipy"))
-_NAMES = _CORPORA | {"scipy": "scipy's docstrings"}
-_METHODS = ("`ad detect`", "cosine, 5th nearest", "cosine, mean of 10", "`auto` on 384 columns")
+_NAMES = {
+    "docstrings": "Python's docstrings",
+    "titles": "titles of medical papers",
+    "scipy": "docstrings of scipy.stats",
+}
+_METHODS = ("`ad detect`", "cosine, 5th nearest", "cosine, 20th nearest", "`auto` on 384 columns")
 
 
 def _first_lines(folder: Path, pattern: str) -> Iterator[str]:
@@ -82,9 +85,9 @@ def _measure(topic: str, other: str, root: Path) -> Result:
         )
         y = np.arange(rows) < off_topic
         result = ad_table.detect(pl.DataFrame({"embedding": X}))
-        near = NearestNeighbors(n_neighbors=10, metric="cosine").fit(X).kneighbors()[0]
+        near = NearestNeighbors(n_neighbors=20, metric="cosine").fit(X).kneighbors()[0]
         auto = detector_from_spec("auto").fit(X).train_scores_
-        each = result.scores, near[:, 4], near.mean(axis=1), auto
+        each = result.scores, near[:, 4], near[:, 19], auto
         aurocs = [auroc_and_ap(y, scores)["auroc"] for scores in each]
         draws.append([*aurocs, result.flags[~y].mean(), result.flags[y].mean()])
     return {"rows": rows, "means": np.mean(draws, axis=0)}

@@ -24,6 +24,7 @@ from ad_table._schema.labels import LabelColumns
 from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.partition import Parser, Partition
 from ad_table._schema.row import RowParser
+from ad_table._schema.vectors import VectorFeature
 from ad_table._wording import listed
 
 # Up to this many rows are quicker one at a time than as a partition.
@@ -130,4 +131,6 @@ def _style_of(feature: Any, table: Table) -> Style:
         is_flag = feature.decimals == 0 and 0 <= feature.low <= feature.high <= 1
         is_text = is_flag and table.frame.get_column(feature.name).dtype == pl.String
         return Style("number", feature.format, yes_or_no=is_text)
+    if isinstance(feature, VectorFeature):
+        return Style("vector")
     return Style("date", order=feature.order) if hasattr(feature, "order") else Style("category")

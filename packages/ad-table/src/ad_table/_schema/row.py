@@ -83,6 +83,8 @@ class RowParser:
     def parse(self, record: dict[str, Any]) -> Row | None:
         """``record`` is plain, and has every column of the schema under the schema's name."""
         schema = self._schema
+        if schema.vectors:
+            return None
         try:
             numbers = [_number(record[feature.name], feature.format) for feature in self._numbers]
             dates = [_seconds(record[feature.name], feature.order) for feature in schema.dates]
