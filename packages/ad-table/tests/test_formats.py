@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ad_table import InputError, detect
-from ad_table._io import json_lines
+from ad_table._io import records
 from ad_table._io.options import TextOptions
 
 
@@ -107,7 +107,7 @@ def test_gzipped_output_holds_the_plain_output(clean, tmp_path, name):
 
 @pytest.mark.parametrize("batch", [1, 2, 100])
 def test_json_values_are_kept_whatever_the_batch(read_json, monkeypatch, batch):
-    monkeypatch.setattr(json_lines, "_BATCH_ROWS", batch)
+    monkeypatch.setattr(records, "_BATCH_ROWS", batch)
     frame = read_json(
         '{"a": 1, "b": 1, "id": 9007199254740993, "card": {"limit": 5}, "big": 1}\n'
         '{"b": "pending", "a": 2.5, "id": 0.5, "tags": ["é", 1], "ok": true}\n'
