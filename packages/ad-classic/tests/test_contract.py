@@ -115,3 +115,10 @@ def test_counts_in_a_state_cannot_ask_for_any_amount_of_memory(name, table):
     state["fit"]["counts"] *= 10**12
     with pytest.raises(ValueError, match="damaged"):
         ad_core.restore(state)
+
+
+@pytest.mark.parametrize("name", ["iforest", "hbos"])
+def test_a_large_wide_table_is_fitted_once_and_its_threshold_holds(name, monkeypatch):
+    monkeypatch.setattr("ad_core._kinds.for_later_rows", pytest.fail)
+    X = np.random.RandomState(0).standard_normal((6000, 200))
+    assert make(name).fit(X[:4200]).is_anomaly(X[4200:]).mean() <= 0.005

@@ -80,6 +80,10 @@ class DomainDetector(UnsupervisedDetector):
         # Distances go as density ** (-1 / columns), so on narrow tables even noise has a long tail.
         return thresholds.tail_threshold(scores, reach=3 + 16 / self.n_features_in_)
 
+    def _has_few_rows(self, n_rows: int, n_columns: int) -> bool:
+        """None of these learns a covariance, so enough rows need only span each column's range."""
+        return n_rows <= max(4096, 20 * n_columns) and super()._has_few_rows(n_rows, n_columns)
+
     def _departures(self, X: np.ndarray, by_column: bool = False) -> np.ndarray:
         """log(1 + units out of range), for each column or summed into one."""
         departures = np.zeros((len(X), X.shape[1] if by_column else 1))

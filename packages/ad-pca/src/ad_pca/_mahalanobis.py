@@ -73,6 +73,11 @@ class Mahalanobis(UnsupervisedDetector):
         scores: np.ndarray = np.sqrt(np.ones(len(squares)) @ squares)
         return scores
 
+    def _has_few_rows(self, n_rows: int, n_columns: int) -> bool:
+        """After thousands of rows, the threshold leaves room for a shift of two deviations."""
+        is_many = n_rows > max(4096, 0.7 * n_columns**1.5)
+        return not is_many and super()._has_few_rows(n_rows, n_columns)
+
     def _explain(self, X: np.ndarray) -> np.ndarray:
         parts = numerics.quadratic_parts(X, self.location_, self.whitening_)
         scores = self._score(X)[:, None]

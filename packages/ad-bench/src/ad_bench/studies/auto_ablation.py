@@ -128,7 +128,7 @@ def render(results: Results, charts: Charts) -> str:
                 part,
                 *(f"{change:+.4f}" for change in means(part) - means(_WHOLE)),
                 _worst(own["ap"], whole["ap"], -1, 0.02, ".2f"),
-                _worst(own["flagged"], whole["flagged"], 1, 0.002, ".1%"),
+                _worst(own["flagged"], whole["flagged"], 1, 0.0005, ".2%"),
             ]
         )
     header = [f"{CORPORA[corpus]} {figure.upper()}" for corpus, figure in columns]
