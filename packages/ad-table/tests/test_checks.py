@@ -155,6 +155,25 @@ def test_the_order_of_the_rows_does_not_matter():
     assert sorted(order[shuffled]) == flagged(detect(frame), *OWN_KINDS) != []
 
 
+def test_a_wrong_total_is_not_also_blamed_on_its_terms():
+    frame = invoices().select("net", "fee", total=(C("net") + C("fee")).round(2))
+    frame = pl.concat(
+        [frame[:7], pl.DataFrame({"net": 251.0, "fee": 2.5, "total": 343.5}), frame[7:]]
+    )
+    found = detect(frame).findings.filter(row=8)
+    assert found["message"].str.head(40).to_list() == ["total 343.50 is not net + fee (253.50), "]
+
+
+def test_leanings_and_measured_counts_are_not_even_listed():
+    rng = np.random.default_rng(0)
+    day = rng.integers(0, 150, ROWS)
+    kind = np.where(rng.random(ROWS) < np.where(day % 4, 0.92, 0.3), "single", "party")
+    frame = pl.DataFrame(
+        {"day": [f"d{n}" for n in day], "kind": kind, "guests": rng.integers(0, ROWS, ROWS)}
+    )
+    assert detect(frame).findings.filter(C("kind").is_in(OWN_KINDS)).is_empty()
+
+
 def test_a_misspelling_is_not_blamed_on_the_column_that_depends_on_it():
     frame = invoices().with_columns(label=C("city") + " branch")
     result = detect(planted(frame, "city", C("city") + "x"))

@@ -42,6 +42,10 @@ def drop_explained(explanations: Sequence[Explanation]) -> None:
             by_column[column].append((level, scores))
             if level == 1:
                 shared.append((suspects, scores))
+    # A wrong total also makes the net look low for it.
+    for suspects, scores in shared:
+        for other in (own for name in suspects for level, own in by_column[name] if level == 2):
+            _absorb(scores, other, FLAGGED)
     for suspects, scores in shared:
         for own in (own for name in suspects for level, own in by_column[name] if level == 0):
             _absorb(own, scores, np.minimum(scores / 2, FLAGGED))

@@ -45,7 +45,8 @@ def _search(
     for cause in causes:
         alone[cause] = _agreement(codes[:, cause], codes, chance)
     np.fill_diagonal(alone, 0)
-    for cause, effect in np.argwhere(alone >= _LEAST_AGREEMENT).tolist():
+    # Where a few values fill a column, a leaning towards one of them is no rule.
+    for cause, effect in np.argwhere(alone >= _LEAST_AGREEMENT + chance / 2).tolist():
         yield alone[cause, effect], (columns[cause].name,), columns[effect].name
     undecided = alone.max(axis=0) < _LEAST_AGREEMENT_OF_PAIRS
     for a, b in combinations(causes[:_MOST_FOR_PAIRS] if with_pairs else (), 2):

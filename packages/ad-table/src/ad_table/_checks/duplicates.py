@@ -138,7 +138,8 @@ def _is_key(column: Column) -> bool:
     if 2 * counts.max() > counts.sum():
         return False
     if column.role == "number":  # only a running number takes each value once and skips few
-        return bool(np.median(_steps(column)) == 1 and len(counts) > 0.3 * counts.sum())
+        unbroken = 0.5 if np.mean(counts == 1) >= 0.8 else 0.95
+        return bool(np.mean(_steps(column) == 1) > unbroken and len(counts) > 0.3 * counts.sum())
     if column.role == "text" and alone.sum() < 0.95 * len(counts):
         return bool(len(counts) > 0.9 * counts.sum())
     return bool(len(counts) > 0.3 * counts.sum())

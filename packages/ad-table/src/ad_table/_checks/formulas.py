@@ -138,6 +138,7 @@ class Formula:
         assert isinstance(column.feature, NumberFeature)
         decimals = min(decimals_of(np.array([2 * self.slack[blamed]])), 6)
         decimals = decimals or min(decimals_of(np.array([fitting, values[blamed][0]])), 4)
+        decimals = max(decimals, min(column.feature.decimals, 2))
         expected = column.feature.format.spell(fitting, decimals) if np.isfinite(fitting) else None
         fault = f"breaks {self.columns[0]} = {self}" if blamed else f"is not {self} ({expected})"
         holds = f"which holds in {self.kept:,} of {self.rows:,} rows"

@@ -18,7 +18,7 @@ from ad_table._schema.partition import Partition
 from ad_table._schema.row import Row
 
 _SEARCH_ROWS, _SAMPLE_ROWS = 60, 20_000
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _FEWEST_VALUES = 20, 10
 _MOST_COLUMNS, _MOST_RULES = 30, 8
 _LEAST_KEPT, _FLAGGED_BELOW = 0.65, 0.03
 
@@ -84,7 +84,12 @@ class Parts(CellCheck):
         found: dict[frozenset[str], Containment] = {}
         for part, whole in permutations(texts, 2):
             is_new = len(found) < _MOST_RULES and frozenset([part, whole]) not in found
-            if is_new and _may_hold(texts[part], texts[whole]):
+            # Between two short lists of values, it is a dependency.
+            if (
+                is_new
+                and len(few[whole].values) > _FEWEST_VALUES
+                and _may_hold(texts[part], texts[whole])
+            ):
                 rule = Containment.learn(part, whole, sample)
                 if rule.kept >= max(_LEAST_KEPT * rule.rows, _FEWEST_ROWS):
                     found[frozenset([part, whole])] = rule

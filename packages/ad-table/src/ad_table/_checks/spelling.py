@@ -227,7 +227,10 @@ def _as_real_words(odd: str, meant: str) -> float:
     """Beside "computer", "computers" is surely a real word, and "commuter" may well be."""
     if odd.startswith(meant) or meant.startswith(odd):
         return 2.3
-    return 0.9 if len(odd) == len(meant) and sorted(odd) != sorted(meant) else 0.3
+    if sorted(odd) == sorted(meant):
+        return 0.3
+    # People seldom slip on the first letter, where real words often differ: "river", "driver".
+    return (0.9 if len(odd) == len(meant) else 0.3) + 0.5 * (odd[0] != meant[0])
 
 
 @saved("spelling", "vocabularies")

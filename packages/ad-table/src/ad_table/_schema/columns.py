@@ -155,7 +155,11 @@ class Column:
 
     def show(self, row: int) -> str:
         """The cell as it was given, on one short line."""
-        return _shortened(self._shown[row] or "")
+        text = self._shown[row] or ""
+        is_float = isinstance(self.feature, NumberFeature) and self.source.dtype.is_float()
+        if is_float and getattr(self.feature, "decimals", 0) == 2 and text[-2:-1] == ".":
+            text += "0"  # the reader dropped it from an amount
+        return _shortened(text)
 
     @cached_property
     def _shown(self) -> pl.Series:
