@@ -44,8 +44,8 @@ def drop_explained(explanations: Sequence[Explanation]) -> None:
                 shared.append((suspects, scores))
     # A wrong total also makes the net look low for it.
     for suspects, scores in shared:
-        for other in (own for name in suspects for level, own in by_column[name] if level == 2):
-            _absorb(scores, other, FLAGGED)
+        for beside in (own for name in suspects for level, own in by_column[name] if level == 2):
+            _absorb(scores, beside, FLAGGED)
     for suspects, scores in shared:
         for own in (own for name in suspects for level, own in by_column[name] if level == 0):
             _absorb(own, scores, np.minimum(scores / 2, FLAGGED))
