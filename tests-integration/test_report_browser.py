@@ -342,6 +342,11 @@ def test_on_a_phone_a_row_keeps_its_number_in_sight_and_can_be_marked(page, wide
     assert page.texts("#review output") == ["1 row marked"]
     frame = page.box("#rows .scroll")
     assert page.box(f"{row} .reason")["right"] <= frame["right"]
+    digits = (
+        "const r = new Range(); r.selectNodeContents(arguments[0]); return r.getClientRects()[0]"
+    )
+    score = page.run(f"{digits}.toJSON()", page.find(f"{row} .score"))
+    assert not score["left"] < frame["right"] < score["right"], "the score is cut"
     assert page.box("#review button")["right"] <= PHONE
     for swipe in (0, 700):
         page.run("arguments[0].scrollLeft = arguments[1]", page.find("#rows .scroll"), swipe)

@@ -190,4 +190,5 @@ def test_a_state_of_version_1_keeps_its_scores(planted):
     detector = fit(X, y)
     state = {**detector.export_state(), "version": 1}
     assert state["fit"].pop("doubt") == 1
+    assert state["fit"].pop("verdicts") == {}
     np.testing.assert_allclose(ad_core.restore(state).anomaly_score(X), detector.train_scores_)

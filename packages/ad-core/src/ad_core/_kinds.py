@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, ClassVar, NamedTuple
 
 import numpy as np
 
 from . import thresholds
-from ._detector import Detector
+from ._detector import Detector, Self
 from ._later_rows import for_later_rows
 from ._segments import above_segments
-from ._validation import check_known
+from ._validation import check_known, check_verdicts
 from .parallel import map_threads, row_blocks
 
 
@@ -59,6 +59,11 @@ class UnsupervisedDetector(Detector):
         return threshold
 
 
+class _Verdicts(NamedTuple):
+    y: Any
+    cleared: Any
+
+
 class LabelledDetector(Detector):
     """A detector that learns from a few known anomalies: ``y`` is 1 for those and 0 for the rest.
 
@@ -70,15 +75,33 @@ class LabelledDetector(Detector):
     """
 
     kind = "labelled"
+    #: ``_fit`` takes the mask of cleared rows as a third argument, when the user gives one. There
+    #: may then be no known anomaly.
+    learns_from_cleared: ClassVar[bool] = False
+
+    def fit(self: Self, X: Any, y: Any = None, cleared: Any = None) -> Self:
+        """Learn from ``X`` and ``y``. ``cleared`` is a mask of the rows that were found normal."""
+        return Detector.fit(self, X, y if cleared is None else _Verdicts(y, cleared))
+
+    def fit_predict(self, X: Any, y: Any = None, cleared: Any = None) -> np.ndarray:
+        """Fit, then return -1 for the training rows that are flagged and 1 for the others."""
+        return super().fit_predict(X, y if cleared is None else _Verdicts(y, cleared))
 
     def _fit(self, X: np.ndarray, known: np.ndarray) -> np.ndarray | None:
         """Learn from ``X`` and the boolean mask of known anomalies; both groups have rows."""
         raise NotImplementedError(f"{type(self).__name__} must define _fit(X, known)")
 
     def _fit_and_score(self, X: np.ndarray, y: Any) -> np.ndarray:
-        known = check_known(y, len(X), type(self).__name__)
-        scores: np.ndarray = self._keep_train_scores(X, self._fit(X, known))[~known]
-        return scores
+        name = type(self).__name__
+        if not isinstance(y, _Verdicts):
+            known = check_known(y, len(X), name)
+            return np.asarray(self._keep_train_scores(X, self._fit(X, known))[~known])
+        if not self.learns_from_cleared:
+            raise ValueError(f"{name} cannot learn from cleared rows; auto-labelled can.")
+        known, cleared = check_verdicts(y.y, y.cleared, len(X), name)
+        fit: Callable[..., np.ndarray | None] = self._fit
+        scores, unseen = self._keep_train_scores(X, fit(X, known, cleared)), ~known & ~cleared
+        return np.asarray(scores[unseen if unseen.any() else ~known])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

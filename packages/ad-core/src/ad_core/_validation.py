@@ -120,7 +120,7 @@ def as_table(X: Any) -> np.ndarray:
     return check_table(X, column_names(X))
 
 
-def check_known(y: Any, n_rows: int, detector_name: str) -> np.ndarray:
+def check_known(y: Any, n_rows: int, detector_name: str, may_be_empty: bool = False) -> np.ndarray:
     """Return the mask of known anomalies from labels that are 1 (known) or 0 (unlabelled)."""
     meaning = "1 for a known anomaly and 0 for an unlabelled row"
     if y is None:
@@ -142,7 +142,7 @@ def check_known(y: Any, n_rows: int, detector_name: str) -> np.ndarray:
     if others:
         raise ValueError(f"Unknown label type: y must be {meaning}, but it holds {others[0]!r}.")
     known: np.ndarray = np.asarray(labels == 1, dtype=bool)
-    if not known.any():
+    if not (known.any() or may_be_empty):
         raise ValueError(
             f"y marks no known anomaly among the {n_rows} sample(s), so it has one class only: "
             "mark at least one row with 1, or use an unsupervised detector."
@@ -153,3 +153,17 @@ def check_known(y: Any, n_rows: int, detector_name: str) -> np.ndarray:
             "add the rows to be searched, marked 0."
         )
     return known
+
+
+def check_verdicts(
+    y: Any, cleared: Any, n_rows: int, detector_name: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the masks of the known anomalies and of the cleared rows. Either may be empty."""
+    known, mask = check_known(y, n_rows, detector_name, may_be_empty=True), np.asarray(cleared)
+    is_mask = mask.shape == (n_rows,) and mask.dtype.kind in _NUMBER_KINDS
+    if not (is_mask and np.isin(mask, (0, 1)).all()):
+        raise ValueError(f"cleared must be a mask: True or False for each of the {n_rows} rows.")
+    both = np.flatnonzero(known & (mask == 1))
+    if len(both):
+        raise ValueError(f"Row {both[0]} is both cleared and, by y, a known anomaly.")
+    return known, mask == 1

@@ -15,7 +15,8 @@ from ad_core.parallel import map_threads, row_blocks
 from . import evidence
 from .features import Features, Parts, learn_features
 from .forest import grow_forest
-from .novelty import PLAINLY_NOVEL, learn_novelty, novelty
+from .novelty import PLAINLY_NOVEL, distances_from_bulk, learn_novelty, novelty, unexcused_novelty
+from .verdicts import MOST_REVIEWED, Contrast, Search, agreed_cut, learn_ranks, place
 
 # The forest is grown from at most this many rows of each group.
 _KNOWN_ROWS = 2048
@@ -31,6 +32,9 @@ class AutoLabelled(LabelledDetector):
 
     A row's score is the larger of its likeness to the known anomalies and its novelty. Each is
     scaled so that rows above 1 are flagged.
+
+    ``fit(X, y, cleared=mask)`` also learns from rows that were found normal: rows like them fall.
+    ``y`` may then be all 0, and the top rows are unusual, unlike the cleared ones and each other.
 
     Parameters
     ----------
@@ -48,6 +52,7 @@ class AutoLabelled(LabelledDetector):
         likeness; 1 if those ranks prove a pattern, or if its look-alikes stand apart.
     anomaly_share_ : the estimated share of anomalies among the unlabelled rows; None unless those
         ranks beat chance.
+    verdicts_ : what was learned from cleared rows, including up to 256 of them; else empty.
 
     Examples
     --------
@@ -60,6 +65,7 @@ class AutoLabelled(LabelledDetector):
     """
 
     state_version = 2
+    learns_from_cleared = True
     max_block_rows = 2048  # a block's features then stay in cache
 
     def __init__(
@@ -77,23 +83,56 @@ class AutoLabelled(LabelledDetector):
     def _check_parameters(self) -> None:
         params.check_integer("n_estimators", self.n_estimators)
 
-    def _fit(self, X: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+    def _fit(
+        self, X: np.ndarray, known: np.ndarray, cleared: np.ndarray | None = None
+    ) -> np.ndarray | None:
         random = check_random_state(self.random_state)
         self.features_ = learn_features(X, random, self.n_jobs)
         self._features = Features(self.features_)
         known_rows, other_rows = (
-            rows[numerics.landmarks(len(rows), most, random)]
-            for rows, most in (
-                (np.flatnonzero(known), _KNOWN_ROWS),
-                (np.flatnonzero(~known), _UNLABELLED_ROWS),
-            )
+            _some(known, _KNOWN_ROWS, random),
+            _some(~known, _UNLABELLED_ROWS, random),
         )
         rows, n_known = np.r_[known_rows, other_rows], len(known_rows)
         blocks = row_blocks(len(rows), self.max_block_rows // 2)
         features = np.vstack(
             map_threads(lambda block: self._features(X[rows[block]]), blocks, self.n_jobs)
         )
+        self.held_out_ranks_, self.has_pattern_ = np.empty(0), False
+        self.anomaly_share_: float | None = None
+        self.doubt_ = 1.0
+        likeness = self._learn_likeness(X, known, features, n_known, random) if n_known else None
+        places, unlabelled = self._features.places, features[n_known:]
+        self.novelty_ = learn_novelty(
+            unlabelled[:, places.columns], unlabelled[:, places.whitened], random
+        )
+        self.verdicts_: dict[str, Any] = {}
+        scores = None
+        if cleared is not None and (cleared.any() or not n_known):
+            fine = _some(cleared, MOST_REVIEWED, random)
+            fine = self._features(X[fine]) if len(fine) else features[:0]
+            self.verdicts_ = {
+                "space": learn_ranks(unlabelled[:, places.columns]),
+                "cleared": fine[:, places.columns],
+            }
+            if likeness is None:
+                self._learn_search(unlabelled[:, places.columns])
+            else:
+                masks = known[rows], cleared[rows]
+                scores = self._learn_contrast(features, likeness, *masks, fine, random)
+        if len(rows) < len(X):
+            return None
+        return (self._combine(likeness, features) if scores is None else scores)[np.argsort(rows)]
 
+    def _learn_likeness(
+        self,
+        X: np.ndarray,
+        known: np.ndarray,
+        features: np.ndarray,
+        n_known: int,
+        random: np.random.RandomState,
+    ) -> np.ndarray:
+        """Grow the forest on ``features``, whose first rows are known. Return their likeness."""
         report_progress("growing trees", 0, 1)
         views = _views(self._features.places)
         per_view = -(-int(self.n_estimators) // len(views))
@@ -113,38 +152,92 @@ class AutoLabelled(LabelledDetector):
             likeness[:n_known], likeness[n_known:], self.has_pattern_
         )
         self.doubt_ = evidence.doubt(likeness[n_known:], self.likeness_cut_, ranks)
-        places, unlabelled = self._features.places, features[n_known:]
-        self.novelty_ = learn_novelty(
-            unlabelled[:, places.columns], unlabelled[:, places.whitened], random
-        )
-        if len(rows) < len(X):
-            return None
-        return self._combine(likeness, features)[np.argsort(rows)]
+        return likeness
+
+    def _learn_contrast(
+        self,
+        features: np.ndarray,
+        likeness: np.ndarray,
+        known: np.ndarray,
+        cleared: np.ndarray,
+        fine: np.ndarray,
+        random: np.random.RandomState,
+    ) -> np.ndarray:
+        """Score ``features``, whose rows the masks mark. ``fine`` has those of cleared rows."""
+        learned, width = self.verdicts_, self.n_features_in_
+        real = numerics.spread_sample(features[known], MOST_REVIEWED)
+        reviewed, views = np.vstack([real, fine]), _views(self._features.places)
+        places = place(learned["space"], reviewed[:, :width])
+        learned["contrast"] = Contrast.learn(reviewed, places, len(real), views, random)
+        self._contrast = Contrast(learned["contrast"])
+        Z, votes = features[:, :width], self._contrast.votes(features)
+        weighed = self._contrast.weigh(likeness, votes, place(learned["space"], Z))
+        # A flag is for a row that the forest would flag, unless the verdicts speak against it.
+        is_wanted = (likeness > self.likeness_cut_ * self.doubt_) & (votes > 1)
+        unseen = ~known & ~cleared if (~known & ~cleared).any() else ~known
+        novel = self._novel(Z)
+        n_novel = int(np.count_nonzero(unseen & (novel > 0) & (novel <= PLAINLY_NOVEL)))
+        learned["cut"] = agreed_cut(weighed[unseen], is_wanted[unseen], n_novel)
+        return np.asarray(np.maximum(weighed / learned["cut"], novel))
+
+    def _learn_search(self, Z: np.ndarray) -> None:
+        distances = distances_from_bulk(self.novelty_, Z)
+        self.verdicts_["distances"] = numerics.rank_reference(distances[:, None])[0]
+        self.verdicts_["leads"] = self._search(Z).choose_leads()
 
     def _prepare(self) -> None:
         self._features = Features(self.features_)
-        self._trees = CompleteTrees(self.columns_, self.cuts_, self.leaves_)
+        if "leads" not in self.verdicts_:
+            self._trees = CompleteTrees(self.columns_, self.cuts_, self.leaves_)
+        if "contrast" in self.verdicts_:
+            self._contrast = Contrast(self.verdicts_["contrast"])
 
     def _likeness(self, features: np.ndarray) -> np.ndarray:
         return self._trees.total(features) / self._trees.n_trees
 
-    def _combine(self, likeness: np.ndarray, features: np.ndarray) -> np.ndarray:
-        unusual = novelty(self.novelty_, features[:, : self.n_features_in_])
+    def _search(self, Z: np.ndarray) -> Search:
+        space, cleared, usual = (self.verdicts_[key] for key in ("space", "cleared", "distances"))
+        distances = distances_from_bulk(self.novelty_, Z)
+        outlying = np.interp(distances, usual, np.linspace(0, 1, len(usual)))
+        return Search(outlying, self._novel(Z), place(space, Z), place(space, cleared))
+
+    def _novel(self, Z: np.ndarray) -> np.ndarray:
+        """The novelty of the rows that keep their flag whatever the verdicts say; else 0."""
+        is_sure = "contrast" in self.verdicts_ and self.has_pattern_ and self.doubt_ == 1
+        least = 1.0 if is_sure else PLAINLY_NOVEL
+        return unexcused_novelty(self.novelty_, Z, self.verdicts_["cleared"], least)
+
+    def _combine(self, likeness: np.ndarray | None, features: np.ndarray) -> np.ndarray:
+        Z, learned = features[:, : self.n_features_in_], self.verdicts_
+        if likeness is None:
+            return self._search(Z).follow(learned["leads"])
+        if learned:
+            votes = self._contrast.votes(features)
+            scores = self._contrast.weigh(likeness, votes, place(learned["space"], Z))
+            return np.asarray(np.maximum(scores / learned["cut"], self._novel(Z)))
+        unusual = novelty(self.novelty_, Z)
         scores = np.maximum(likeness / self.likeness_cut_, unusual) / self.doubt_
         # Doubt about the known rows keeps the ranking, but must not excuse a plainly novel row.
         return np.where(unusual > PLAINLY_NOVEL, np.maximum(scores, unusual), scores)
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         features = self._features(X)
-        return self._combine(self._likeness(features), features)
+        likeness = None if "leads" in self.verdicts_ else self._likeness(features)
+        return self._combine(likeness, features)
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         return 1.0
 
     @classmethod
     def _migrate_state(cls, state: dict[str, Any]) -> dict[str, Any]:
-        """Version 1 had no doubt."""
-        return {**state, "fit": {**state["fit"], "doubt": 1.0} if state["fit"] else {}}
+        """Version 1 had no doubt and no cleared rows."""
+        added: dict[str, Any] = {"doubt": 1.0, "verdicts": {}}
+        return {**state, "fit": {**added, **state["fit"]} if state["fit"] else {}}
+
+
+def _some(mask: np.ndarray, most: int, random: np.random.RandomState) -> np.ndarray:
+    rows = np.flatnonzero(mask)
+    return np.asarray(rows[numerics.landmarks(len(rows), most, random)])
 
 
 def _views(places: Parts) -> list[np.ndarray]:

@@ -15,6 +15,8 @@ from .features import RIDGE
 _BULK = 0.95
 #: The novelty of a row that lies twice as far out as the fence.
 PLAINLY_NOVEL = 1 + np.log(2) / 20
+# A cleared row excuses those that lie in its direction, up to this many times as far out.
+_EXCUSED_REACH = 2.0
 
 
 def _distances(
@@ -73,7 +75,38 @@ def novelty(learned: dict[str, Any], Z: np.ndarray) -> np.ndarray:
     >>> novelty(learned, np.array([[1.0], [3.0], [-4.0], [400.0]])).round(2).tolist()
     [0.0, 0.25, 1.0, 1.26]
     """
-    distances = _distances(Z, learned["centre"], numerics.matrix_from_state(learned["basis"]))
+    return _on_scale(learned, distances_from_bulk(learned, Z))
+
+
+def distances_from_bulk(learned: dict[str, Any], Z: np.ndarray) -> np.ndarray:
+    return _distances(Z, learned["centre"], numerics.matrix_from_state(learned["basis"]))
+
+
+def unexcused_novelty(
+    learned: dict[str, Any], Z: np.ndarray, cleared: np.ndarray, least: float
+) -> np.ndarray:
+    """The novelty that is left once the ``cleared`` rows count as bulk; 0 unless above ``least``.
+
+    >>> learned = {"centre": np.zeros(2), "basis": np.eye(2), "typical": 2.0, "fence": 4.0}
+    >>> rows = np.array([[60.0, 1.0], [900.0, 0.0], [-50.0, 0.0], [50.0, 30.0]])
+    >>> (unexcused_novelty(learned, rows, np.array([[50.0, 0.0]]), 1) > 1).tolist()
+    [False, True, True, True]
+    """
+    basis = numerics.matrix_from_state(learned["basis"])
+    rows, ends = (numerics.times(each - learned["centre"], basis) for each in (Z, cleared))
+    squares = np.einsum("ij,ij->i", rows, rows)
+    far = np.flatnonzero(squares > learned["fence"] ** 2)
+    if len(far) and len(ends):
+        products, lengths = rows[far] @ ends.T, np.einsum("ij,ij->i", ends, ends) + 1e-9
+        along = np.clip(products / lengths, 0, _EXCUSED_REACH)
+        best = (along * (2 * products - along * lengths)).argmax(axis=1)
+        left = rows[far] - along[np.arange(len(far)), best, None] * ends[best]
+        squares[far] = np.einsum("ij,ij->i", left, left)
+    scores = _on_scale(learned, np.sqrt(squares))
+    return np.where(scores > least, scores, 0.0)
+
+
+def _on_scale(learned: dict[str, Any], distances: np.ndarray) -> np.ndarray:
     excess = np.maximum(distances - learned["typical"], 0) / (learned["fence"] - learned["typical"])
     scores: np.ndarray = np.minimum(excess, 1) ** 2 + np.log(np.maximum(excess, 1)) / 20
     return scores

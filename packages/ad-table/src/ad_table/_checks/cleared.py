@@ -19,6 +19,7 @@ EVERY_COLUMN = ""
 _BY_DEGREE = ("extreme", "relation", "combination")
 # Nearly the same: within this share of the number's size, and of its distance from the usual.
 _NEAR = 0.2
+_OF_SEVERAL_CELLS = ("relation", "combination", "dependency")
 _REMARK = re.compile(r" \([^()]*\)$")
 
 
@@ -75,7 +76,7 @@ class Cleared:
             for alike in self._alike:
                 if alike[0].is_about(kind, column):
                     covered[own] |= _fitting(alike, rows.take(places[own]))
-        return covered
+        return covered | _echoes(findings, covered, own_columns(rows.table))
 
     @cached_property
     def _alike(self) -> list[list[Clearance]]:
@@ -86,18 +87,19 @@ class Cleared:
         return list(groups.values())
 
 
-def clearances_of(findings: pl.DataFrame, rows: Partition) -> list[Clearance]:
+def clearances_of(findings: pl.DataFrame, rows: Partition, row_key: list[str]) -> list[Clearance]:
     """Each finding is cleared for the values of its own column and of those that it cites.
 
     So "country IT is rare for city Bonn" does not clear IT in Paris. A finding about a whole row
-    that cites no column is cleared for that very row.
+    that cites no column is cleared for that very row, and a repeated row for its ``row_key``.
     """
     names, keys, clearances = own_columns(rows.table), {}, []
     numbers = {feature.name: feature for feature in rows.cells.schema.given_numbers}
     lines = findings.select("position", "kind", "column", "message").iter_rows()
     for position, kind, column, message in lines:
-        row, claim = int(np.searchsorted(rows.positions, position)), _REMARK.sub("", message)
-        cited = [name for name in names if name == column or _cites(claim, name)]
+        row, cited = int(np.searchsorted(rows.positions, position)), _cited(column, message, names)
+        if kind == "duplicate":  # its message names only some of the columns
+            cited = row_key if column is None else [column]
         cells, ranges = {}, {}
         for name in cited or names:
             value = rows.number(name)[row] if name in numbers and kind in _BY_DEGREE else np.nan
@@ -113,8 +115,33 @@ def clearances_of(findings: pl.DataFrame, rows: Partition) -> list[Clearance]:
     return clearances
 
 
-def _cites(message: str, name: str) -> bool:
-    return name in message and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message))
+def _cited(column: str | None, message: str, names: list[str]) -> list[str]:
+    claim = _REMARK.sub("", message)
+    return [
+        name
+        for name in names
+        if name == column
+        or (name in claim and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", claim))
+    ]
+
+
+def _echoes(findings: pl.DataFrame, covered: np.ndarray, names: list[str]) -> np.ndarray:
+    """Which findings only say again, of another of its cells, what a ``covered`` one says.
+
+    If total is not net + fee, then net is also unusual beside that total.
+    """
+    echoes = np.zeros(len(covered), dtype=bool)
+    # A saved check spells a column as in training, and a later file may have another case.
+    texts, names = pl.col("column", "message").str.to_lowercase(), [n.lower() for n in names]
+    lines = findings.select("position", "kind", texts).with_row_index()
+    others = lines.filter(~covered, pl.col("kind").is_in(_OF_SEVERAL_CELLS))
+    pairs = others.join(lines.filter(covered).select("position", "column", "message"), "position")
+    for index, _, kind, column, message, *fine in pairs.iter_rows():
+        cells = _cited(fine[0], fine[1], names)
+        # The company that a combination names is only a guess.
+        needed = [column] if kind == "combination" else _cited(column, message, names)
+        echoes[index] |= set(needed) <= set(cells)
+    return echoes
 
 
 def _fitting(alike: list[Clearance], rows: Partition) -> np.ndarray:

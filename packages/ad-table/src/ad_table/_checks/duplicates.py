@@ -224,6 +224,12 @@ class _Found(CellCheck):
             yield Findings("duplicate", column, at, scores, describe)
 
 
+def row_key(bound: Sequence[Check]) -> list[str]:
+    """The columns in which repeated rows agree, by the checks of one input."""
+    keys = (key for check in bound if isinstance(check, _Found) for key, _, _ in check.repeats)
+    return next((key.columns for key in keys if key.is_row), [])
+
+
 def _describe(
     key: Key,
     ids: dict[str, Repeats],

@@ -93,12 +93,7 @@ class TableModel:
             block = rows if step >= len(rows) else rows.take(np.arange(len(rows))[start:][:step])
             lines += _strongest(self._explain(block), block.positions.tolist())
             ad_core.report_progress("explaining", start + len(block), len(rows))
-        found = findings_frame(lines)
-        # A saved check knows a column by the name that it had in training.
-        names = {
-            n: m[0] for n in found["column"].drop_nulls().unique() if (m := rows.table.matches(n))
-        }
-        return found.with_columns(pl.col("column").replace(names)) if names else found
+        return findings_frame(lines)
 
     def parts(self, rows: Partition) -> dict[str, np.ndarray]:
         """Each column's evidence against each row."""
@@ -111,13 +106,25 @@ class TableModel:
 
     def _explain(self, rows: Partition) -> list[Explanation]:
         """All on the scale of findings."""
-        explanations = [check.explain(rows) for check in (self.detector, *self.checks)]
+        explanations = [_as_named(c.explain(rows), rows) for c in (self.detector, *self.checks)]
         for n, each in enumerate(explanations):
             if not each.points_at_cells and self.stretch > 1:
                 shrunk = np.clip(each.scores, 1, CERTAIN**self.stretch) ** (1 / self.stretch)
                 explanations[n] = replace(each, scores=np.minimum(each.scores, shrunk))
         drop_explained(explanations)
         return explanations
+
+
+def _as_named(each: Explanation, rows: Partition) -> Explanation:
+    """A saved check knows a column by the name that it had in training, perhaps in another case."""
+
+    def here(name: str) -> str:
+        return next(iter(rows.table.matches(name)), name)
+
+    suspects = {number: [*map(here, names)] for number, names in each.suspects.items()}
+    return replace(
+        each, columns=[name and here(name) for name in each.columns], suspects={**suspects}
+    )
 
 
 def _scores(rows: Partition, checks: list[Check]) -> list[np.ndarray]:

@@ -51,7 +51,7 @@ def fit_and_score(
         return SeriesScorer(sample, fitter, share)
     sample, order, training = prepare(sample, detector.kind == "labelled", train_rows)
     model = TableModel.learn(detector, replace(training, rules=rules))
-    if not getattr(detector, "has_pattern_", True):
+    if not getattr(detector, "has_pattern_", True) and sample.rows.known.any():
         sample.notes.append("the --known rows show no common pattern, so few rows are flagged")
     sampled = len(order) if training.is_sample else None
     few = training.cells.take(sample_rows(len(order), BIN_ROWS))

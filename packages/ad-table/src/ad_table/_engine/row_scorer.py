@@ -58,7 +58,7 @@ class RowScorer:
         rows = self._partition(source)
         flagged, reasons = rows.take(self._score(rows) > self._model.threshold), {}
         if len(flagged):
-            reasons = reasons_of(self._review.marked(self._model.findings(flagged), flagged))
+            reasons = reasons_of(self._review.findings(flagged, self._model))
         return [reasons.get(row) for row in range(len(rows))]
 
     def parts(self, source: Any) -> np.ndarray:

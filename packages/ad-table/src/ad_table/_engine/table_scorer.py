@@ -144,4 +144,4 @@ def _suspects(rows: Partition, model: TableModel) -> np.ndarray:
 
 
 def _findings(rows: Partition, model: TableModel, review: Review) -> pl.DataFrame:
-    return review.marked(model.findings(rows), rows)
+    return review.findings(rows, model)

@@ -45,7 +45,11 @@ class DetectorCheck(Check):
             if detector.kind == "labelled"
             else None
         )
-        detector.fit(training.encoder.encode(cells, np.random.default_rng(0)), labels)
+        verdicts = {}
+        if getattr(detector, "learns_from_cleared", False):
+            cleared = training.all_rows.parser.labels.is_cleared(training.sample.table)
+            verdicts = {"cleared": cleared[training.order]} if cleared.any() else {}
+        detector.fit(training.encoder.encode(cells, np.random.default_rng(0)), labels, **verdicts)
         centre = float(np.median(detector.train_scores_))
         unit = detector.threshold_ - centre
         if unit <= 1e-6 * abs(centre):  # most rows tie, so the scores have no scale of their own
