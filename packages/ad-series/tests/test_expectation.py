@@ -1,5 +1,7 @@
 """Expected values, the calendar, and flags that keep to a fault's own bounds."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -61,6 +63,14 @@ def test_a_long_shift_is_one_event(random, stop, last):
     values = wave(random)
     values[800:stop] += 12
     assert events(values) == [("shift", 800, last)]
+
+
+def test_a_shift_is_put_beside_each_readings_own_band(random):
+    values = wave(random)
+    values[800:900] += 12
+    [event] = AutoSeries().fit(values).events(values)
+    expected, low, high = map(float, re.findall(r"[\d.]+", event.message.partition(";")[2]))
+    assert_allclose([expected, low, high], [event.expected, event.low, event.high], atol=0.06)
 
 
 def test_the_band_holds_the_truth_and_follows_the_noise(random):

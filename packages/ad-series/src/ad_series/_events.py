@@ -32,8 +32,8 @@ class Diagnosis(NamedTuple):
     def message(self, band: Band, step: int, channel: int, column: str, value: float) -> str:
         """The reason for one of those steps, which read ``value``."""
         expected, low, high = (float(own[step, channel]) for own in band[1:4])
-        if self.before is not None:
-            expected, low, high = (self.before + own - expected for own in (expected, low, high))
+        if self.before is not None and low <= value <= high:
+            expected = low = high = np.nan  # the band may have taken up the new level
         kind, detail = self.kind, self.detail
         if kind in ("spike", "dip") and low <= value <= high:
             kind, detail = "pattern", f"holds a {kind}"
@@ -45,6 +45,7 @@ class Diagnosis(NamedTuple):
             low,
             high,
             level=self.after,
+            level_before=self.before,
             readings=self.readings,
             detail=detail,
             is_counter=bool(band.is_counter[channel]),

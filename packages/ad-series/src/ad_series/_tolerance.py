@@ -47,7 +47,7 @@ def states_of(level: np.ndarray, width: float) -> np.ndarray:
 
 def in_states(series: np.ndarray, states: np.ndarray, width: np.ndarray | float) -> np.ndarray:
     after = states.searchsorted(series).clip(1, len(states) - 1)
-    is_near: np.ndarray = np.abs(states[[after - 1, after]] - series).min(axis=0) <= width
+    is_near: np.ndarray = np.abs(states[np.array([after - 1, after])] - series).min(axis=0) <= width
     return is_near
 
 

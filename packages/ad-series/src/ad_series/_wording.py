@@ -18,6 +18,7 @@ def event_message(
     high: float,
     *,
     level: float | None = None,
+    level_before: float | None = None,
     readings: int | None = None,
     detail: str | None = None,
     is_counter: bool = False,
@@ -29,6 +30,7 @@ def event_message(
     kind : one of ``EVENT_KINDS``.
     value, expected, low, high : the reading, and its expected value and band. NaN is left out.
     level : the new level of a shift, where that is known better than from ``value`` alone.
+    level_before : the level that it left, where the expected value moves with a cycle.
     readings : how many readings have been stuck, or missing.
     detail : what is odd about a pattern, such as "varies 3 times as much as usual".
     is_counter : the numbers are a counter's increases, not its totals.
@@ -55,6 +57,9 @@ def event_message(
         return f"{column} has no data{lasting}{instead}"
     if kind == "stuck":
         return f"{name} is stuck at {reading}{lasting}{instead}"
+    if kind == "shift" and level is not None and level_before is not None:
+        before, after = (_number(own, abs(level - level_before)) for own in (level_before, level))
+        return f"{name} {reading} is in a shift from about {before} to about {after}{instead}"
     if kind == "pattern" or not instead:
         return f"{name} {reading} is in a stretch that {detail or 'has an unusual shape'}{instead}"
     if kind == "shift":
