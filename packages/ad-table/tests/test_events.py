@@ -191,3 +191,13 @@ def test_a_later_file_at_another_level_is_one_shift(tmp_path, start):
     [event] = score(tmp_path / "m", later.with_columns(pl.col("load") + 30)).events
     assert (event.kind, event.start) == ("shift", hour(start))
     assert event.before == pytest.approx(50, abs=3)
+
+
+def test_uneven_times_follow_the_calendar_and_name_their_outages():
+    random = np.random.default_rng(0)
+    seconds = np.cumsum(1 + random.exponential(300, 4000).astype(int))
+    seconds[3000:] += 200_000
+    load = 50 + 10 * np.sin(seconds * np.pi / 43_200) + random.normal(size=4000)
+    times = [START + timedelta(seconds=own) for own in seconds.tolist()]
+    [event] = detect(pl.DataFrame({"at": times, "load": load}), time="at").events
+    assert (event.kind, event.start, event.end) == ("no data", str(times[2999]), str(times[3000]))

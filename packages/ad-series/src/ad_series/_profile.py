@@ -106,7 +106,9 @@ class Profile(NamedTuple):
         is_monthly = 4 * WEEK - DAY < step < 14 * WEEK  # or quarterly
         if len(clock.days) < _FEWEST_DAYS or (step > 2 * DAY and not is_monthly):
             return None
-        count = int(np.clip(round(DAY / step), 1, _MOST_SLOTS))
+        # At uneven times, a slot must be wide enough to have a reading on most days.
+        slot = moves[9 * len(moves) // 10] if moves[len(moves) // 4] < 0.75 * step else step
+        count = int(np.clip(round(DAY / slot), 1, _MOST_SLOTS))
         seconds = clock.seconds[: len(stretches[0])]
         # So many steps make a year of months, a week, or a day if the series shows no weeks.
         span = 365 * DAY if is_monthly else WEEK if np.ptp(seconds) >= 2 * WEEK - DAY else DAY

@@ -27,10 +27,8 @@ _BAND_WEIGHT = 0.8
 # What is usual nearby is the median at these spacings, of the peaks of stretches this long. A
 # flag needs this many times as much.
 _NEARBY_SPACINGS, _STRETCH, _MARGIN = (16, 64, 256), 48, 1.7
-# In most such stretches, ordinary noise comes no nearer than this to the band's edge.
-_CALM = 0.6
-# One channel this many times beyond its band is flagged, however restless its surroundings.
-_PLAINLY_OFF = 4
+# So many channels are many.
+_MANY = 4
 # A step is in a pattern if the windows on both sides of it show this share of its evidence.
 _OWN_SHARE = 0.4
 _AMID = 12
@@ -65,12 +63,10 @@ class Verdict(NamedTuple):
         is_high, is_surprise = mean > np.maximum(least_mean, 1), surprise > least_surprise
 
         is_off, flags = faults.is_off.max(axis=0), faults.is_stuck.max(axis=0)
-        if self.banded >= _PLAINLY_OFF:  # among many channels, one is often idle for a while
+        if self.banded >= _MANY:  # among many channels, one is often idle for a while
             flags &= (mean > least_mean) | faults.is_frozen.max(axis=0)
         if is_off.any():
-            flags |= is_off & (
-                is_high | is_surprise | (np.maximum(size, 1) >= self._limit(size, is_off))
-            )
+            flags |= is_off & (is_high | is_surprise | (np.maximum(size, 1) >= self._limit))
 
         found = _patterns(evidence, blend.widths, is_high & ~flags) | (is_surprise & ~flags)
         if found.any() and (faults.mended != faults.plain).any():
@@ -86,14 +82,12 @@ class Verdict(NamedTuple):
         scores: np.ndarray = np.where(flags | found, 1.001 + ranks, ranks / np.hypot(1, ranks))
         return scores
 
-    def _limit(self, size: np.ndarray, is_off: np.ndarray) -> np.ndarray | float:
+    @property
+    def _limit(self) -> float:
         """How far beyond its band a reading must be, if no view bears it out."""
         if self.tops is not None:  # a band misjudges a heartbeat
-            return _PLAINLY_OFF * _STANDOUT
-        # Where ordinary readings often come near the band's edge, passing it says less.
-        crowding = _nearby(np.where(is_off, 0, size)) / _CALM
-        limit: np.ndarray = np.clip(crowding**3, 1, _PLAINLY_OFF) * self.banded**0.25
-        return limit
+            return 4 * _STANDOUT
+        return float(self.banded**0.25)
 
     def _ranks(
         self, evidence: np.ndarray, mean: np.ndarray, count: int, size: np.ndarray, cut: float

@@ -41,6 +41,8 @@ def event_message(
     'cpu 97.25 is above the expected 41.3 (usual range 35 to 47.6)'
     >>> event_message("shift", "cpu", 61, 41.31, 35.02, 47.6, level=60.04)
     'cpu 61 is in a shift from about 41.3 to about 60 (usual range 35 to 47.6)'
+    >>> event_message("shift", "cpu", 6553, 41.31, 35.02, 47.6, level=6553, level_before=49.52)
+    'cpu 6,553 is in a shift from about 49.5 to about 6,550; expected 41.3 (usual range 35 to 47.6)'
     >>> event_message("no data", "cpu", math.nan, 41.31, 35.02, 47.6, readings=36)
     'cpu has no data for 36 readings; expected 41.3 (usual range 35 to 47.6)'
     """
@@ -58,7 +60,8 @@ def event_message(
     if kind == "stuck":
         return f"{name} is stuck at {reading}{lasting}{instead}"
     if kind == "shift" and level is not None and level_before is not None:
-        before, after = (_number(own, abs(level - level_before)) for own in (level_before, level))
+        jump = abs(level - level_before)
+        before, after = (_number(own, min(jump, abs(own))) for own in (level_before, level))
         return f"{name} {reading} is in a shift from about {before} to about {after}{instead}"
     if kind == "pattern" or not instead:
         return f"{name} {reading} is in a stretch that {detail or 'has an unusual shape'}{instead}"

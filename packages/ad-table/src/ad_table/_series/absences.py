@@ -180,4 +180,4 @@ def _spelled(time: float, clock: Clock, near: Sighting) -> str:
     text = str(np.datetime64(round(time + near.offset), "us")).replace("T", " ")
     if clock.tick >= DAY:
         return text[:10]
-    return (text[:19] if clock.tick >= 1e6 else text) + near.zone
+    return (text[:19] if clock.tick >= 1e6 else text.removesuffix(".000000")) + near.zone

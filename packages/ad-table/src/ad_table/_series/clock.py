@@ -36,7 +36,7 @@ class Clock:
         """``times`` rise strictly."""
         step = usual_step(times)
         if step is None:
-            return cls()
+            return cls(are_dates=are_dates)
         origin = float(times[0])
         return cls(
             step, origin, _open_slots(times - origin, step) if are_dates else None, are_dates
