@@ -105,7 +105,8 @@ def _pairs_a_step_apart(columns: Sequence[Column]) -> int:
     alike = np.ones(len(at), bool)
     for column in columns:
         if column.role != "number":
-            alike &= column.hashes[first] == column.hashes[second]
+            hashes = column.hashes
+            alike &= hashes[first] == hashes[second]
         elif column is not finest:
             room = np.nanstd(column.numbers) / 100
             alike &= ~(np.abs(column.numbers[first] - column.numbers[second]) > room)

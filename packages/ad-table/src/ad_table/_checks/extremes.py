@@ -93,7 +93,7 @@ def _fences(feature: NumberFeature, column: Column, sample: np.ndarray) -> Itera
         outer = int(1.5 * _MOST_BEYOND * len(sample))
         zeros = int(np.searchsorted(sample, 0, "right")) if feature.knee else 0
         low = sample[min(zeros + outer, len(sample) - 1)]
-        values = values[(values <= low) | (values >= sample[-outer])]
+        values = values.compress((values <= low) | (values >= sample[-outer]))
     for side in ("above", "below", "tiny") if feature.knee and centre > 0 else ("above", "below"):
         distances = _distances(values, side, centre)
         found[side] = edge_and_fence(distances[distances > (side == "tiny")], rows)

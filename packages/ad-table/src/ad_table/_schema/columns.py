@@ -126,7 +126,7 @@ class Column:
             return np.isnan(self.numbers)
         return self._each(lambda texts: texts.is_null().to_numpy())
 
-    @cached_property
+    @property
     def hashes(self) -> np.ndarray:
         """Equal for equal keys. They change with polars' version, so they are never saved."""
         if self.feature:
@@ -258,7 +258,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def row_hashes(columns: Sequence[Column]) -> np.ndarray:
     """One number for each row, equal where the rows agree in all these columns."""
-    total = columns[0].hashes.copy()
+    total = np.array(columns[0].hashes)
     for column in columns[1:]:
         total *= np.uint64(0x9E3779B97F4A7C15)
         total += column.hashes
