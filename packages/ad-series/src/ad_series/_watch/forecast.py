@@ -32,9 +32,8 @@ def middle(a: float, b: float, c: float) -> float:
 @helper
 def insert_sorted(ordered: np.ndarray, count: int, value: float) -> None:
     """Add ``value`` to the first ``count`` entries, which rise."""
-    while count > 0 and ordered[count - 1] > value:
-        ordered[count] = ordered[count - 1]
-        count -= 1
+    for at in range(count):  # no early exit: its branch would cost more than it saves
+        ordered[at], value = min(ordered[at], value), max(ordered[at], value)
     ordered[count] = value
 
 
@@ -90,16 +89,13 @@ def follow(s: Any, x: float) -> None:
         old, new = s.recent[which, at], x - s.season[which]
         s.mean_error[which] += (abs(new - level(s, which)) - s.mean_error[which]) * rate
         s.recent[which, at] = new
-        ordered, j = s.recent_sorted, 0
-        while j < WINDOW - 1 and ordered[which, j] < old:
-            j += 1
-        while j < WINDOW - 1 and ordered[which, j + 1] < new:
-            ordered[which, j] = ordered[which, j + 1]
-            j += 1
-        while j > 0 and ordered[which, j - 1] > new:
-            ordered[which, j] = ordered[which, j - 1]
-            j -= 1
-        ordered[which, j] = new
+        # ``old`` leaves the sorted window and ``new`` enters, without a branch to mispredict.
+        ordered, below = s.recent_sorted, -np.inf
+        for j in range(WINDOW - 1):
+            own, following = ordered[which, j], ordered[which, j + 1]
+            kept = own if own < old else following
+            ordered[which, j], below = max(below, min(kept, new)), kept
+        ordered[which, WINDOW - 1] = max(below, new)
     s.cell_readings += 1
     here = s.cell % CELLS
     s.cells[here] = (

@@ -125,7 +125,10 @@ class Watcher:
         readings = np.column_stack([times, times + offsets, values]).astype(np.float64)
         usable = np.isfinite(readings[:, 1]) & np.isfinite(readings[:, 2])
         series, readings = series[usable].astype(np.int64), readings[usable]
-        month_days = np.column_stack(calendar_positions(readings[:, 1])[2:])
+        days = np.floor(readings[:, 1] / DAY)
+        firsts = np.flatnonzero(np.diff(days, prepend=np.nan))  # the calendar is slow to consult
+        month_days = np.column_stack(calendar_positions(days[firsts] * DAY)[2:])
+        month_days = month_days.repeat(np.diff(firsts, append=len(days)), axis=0)
         records, lines = self._records, np.empty(_LINES, LINE)
         alerts: list[Alert] = []
         while len(series):

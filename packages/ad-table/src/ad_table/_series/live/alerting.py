@@ -107,7 +107,8 @@ class Alerting:
 
     def _series_of(self, keys: np.ndarray, groups: list[Any], columns: list[str]) -> np.ndarray:
         """``keys`` count through the columns of each group in turn."""
-        distinct, inverse = np.unique(keys, return_inverse=True)
+        numbers = np.bincount(keys)
+        distinct = np.flatnonzero(numbers)
         named = [
             (groups[key // len(columns)], columns[key % len(columns)]) for key in distinct.tolist()
         ]
@@ -115,7 +116,8 @@ class Alerting:
             first = self.state.watcher.add_series(*(column for _, column in new))
             self._numbers.update(zip(new, range(first, first + len(new)), strict=True))
             self.state.series += map(list, new)
-        return np.array([self._numbers[name] for name in named], np.int64)[inverse]
+        numbers[distinct] = [self._numbers[name] for name in named]
+        return numbers[keys]
 
     def collect(self, seconds_waited: float | None = 0.0) -> pl.DataFrame:
         """The alerts since the last call, by time. With None, silence is left to a later call."""
