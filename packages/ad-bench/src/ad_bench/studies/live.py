@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -112,21 +113,34 @@ def _readings(first: int, steps: int, hosts: int) -> pl.DataFrame:
     )
 
 
+def _river_default(x: np.ndarray) -> None:
+    """Its default forecaster is a linear regression, which is given the previous reading."""
+    from river import anomaly
+
+    model = anomaly.PredictiveAnomalyDetection()
+    for previous, value in pairwise(x.tolist()):
+        model.score_one({"x": previous}, value)
+        model.learn_one({"x": previous}, value)
+
+
 def _backfill() -> Result:
     frame = _readings(0, 1_000_000, 1).drop("host")
-    ad_table.Monitor("time").update(frame[:1000])
-    rates = {
-        "Monitor": len(frame) / best_seconds(lambda: ad_table.Monitor("time").update(frame), 2)
-    }
+    x, predictive = frame["x"].to_numpy()[:20_000], "PredictiveAnomalyDetection"
     with tempfile.TemporaryDirectory() as folder:
         frame.write_csv(path := Path(folder, "readings.csv"))
-        rates["watch"] = len(frame) / best_seconds(lambda: list(ad_table.watch(path, "time")), 2)
-    for name in _RIVER:
-        _river_scores(name, frame["x"].to_numpy()[:300])
-        rates[name] = 2e4 / best_seconds(
-            partial(_river_scores, name, frame["x"].to_numpy()[:20_000])
-        )
-    return rates
+        ours: dict[str, Callable[[], object]] = {
+            "`Monitor`, from a frame": lambda: ad_table.Monitor("time").update(frame),
+            "`watch`, from a CSV file": lambda: list(ad_table.watch(path, "time")),
+        }
+        peers = {
+            "`HalfSpaceTrees`": partial(_river_scores, "HalfSpaceTrees", x),
+            f"`{predictive}`, default": partial(_river_default, x),
+            f"`{predictive}`, exponential smoothing": partial(_river_scores, predictive, x),
+        }
+        return {
+            name: len(frame if name in ours else x) / best_seconds(call, 3)
+            for name, call in {**ours, **peers}.items()
+        }
 
 
 def _fleet() -> Result:
@@ -213,10 +227,10 @@ def render(results: Results, charts: Charts) -> str:
             "False alerts per 10,000 readings of clean series at the default sensitivity, over the "
             f"{_CLEAN_READINGS:,} readings after the first week, on {_CLEAN_SEEDS} seeds:",
             markdown_table(["series", *(f"every {step:,} s" for step in _CLEAN_STEPS)], clean),
-            "Readings a second on one series. `watch` reads a CSV file, and the others memory:",
+            "Readings a second on one series:",
             markdown_table(
                 ["detector", "readings a second"],
-                [[f"`{name}`", f"{rate:,.0f}"] for name, rate in rates.items()],
+                [[name, f"{rate:,.0f}"] for name, rate in rates.items()],
             ),
             "With 10,000 series in a long frame, an update of one reading each takes "
             f"{fleet['median']:.3f} s (the slowest of 50: {fleet['worst']:.3f} s), and saving "
