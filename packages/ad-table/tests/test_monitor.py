@@ -88,6 +88,16 @@ def test_wide_frames_and_pandas():
     ]
 
 
+def test_pandas_frames_with_more_columns_than_rows():
+    values = np.random.default_rng(0).normal(40, 2, (300, 200))
+    values[250, 150], values[200:, 7] = 90, np.nan
+    wide = pl.DataFrame(values).insert_column(50, pl.Series("time", range(300)))
+    watcher = Monitor("time")
+    alerts = pl.concat(watcher.update(part.to_pandas()) for part in wide.iter_slices(100))
+    assert_frame_equal(alerts, Monitor("time").update(wide))
+    assert {"column_7", "column_150"} <= set(alerts["column"])
+
+
 def test_an_empty_result_has_the_same_columns():
     watcher = Monitor("time", by="host")
     empty, none = watcher.update(METRICS.clear()), watcher.update(METRICS[:30])

@@ -11,9 +11,10 @@ import polars as pl
 
 from ad_table._errors import InputError
 from ad_table._io.records import are_records, from_records
-from ad_table._io.table import Dialect, Table
+from ad_table._io.table import Dialect, Table, check_width, unique_names
 
 _POLARS_TIME_UNITS = ("ms", "us", "ns")
+_MANY_COLUMNS = 100
 
 
 def is_pandas(source: Any) -> bool:
@@ -49,16 +50,29 @@ def read_frame(source: Any) -> Table:
 
 def from_polars(frame: pl.DataFrame) -> Table:
     """The fields of a struct follow it as columns of their own, named like those of nested JSON."""
+    header = frame.columns
+    # With thousands of columns, taking the frame apart costs more than what is then done with it.
+    if all(map(_is_simple, frame.dtypes)) and unique_names(header) == header:
+        check_width(len(header))
+        return Table(frame.clone(), header)
     columns = [pair for column in frame for pair in _with_fields(column)]
     table = Table.from_columns([c.name for c, _ in columns], [c for c, _ in columns])
     names = zip(table.frame.columns, columns, strict=True)
-    odd = [c for c in table.frame if (getattr(c.dtype, "time_zone", None) or "UTC")[0] in "+-"]
+    odd = [column for column in table.frame if _has_offset(column.dtype)]
     table.frame = table.frame.with_columns(map(_with_offset_as_text, odd))
     table.dialect = Dialect(
         fields=frozenset(name for name, (_, is_field) in names if is_field),
         offset_types=tuple((column.name, column.dtype) for column in odd),
     )
     return table
+
+
+def _is_simple(dtype: pl.DataType) -> bool:
+    return not (isinstance(dtype, pl.Struct) or _has_offset(dtype))
+
+
+def _has_offset(dtype: pl.DataType) -> bool:
+    return (getattr(dtype, "time_zone", None) or "UTC")[0] in "+-"
 
 
 def _with_offset_as_text(times: Any) -> pl.Series:
@@ -78,7 +92,15 @@ def _with_fields(column: pl.Series, is_field: bool = False) -> Iterator[tuple[pl
 
 
 def from_pandas(frame: Any) -> Table:
-    columns = [_from_pandas_column(column) for _, column in frame.items()]
+    if frame.shape[1] > max(
+        len(frame), _MANY_COLUMNS
+    ):  # pandas is slow to hand out columns one by one
+        is_float = (frame.dtypes == np.float64).to_numpy()
+        floats = map(_from_array, frame.loc[:, is_float].to_numpy(np.float64).T.copy())
+        others = (_from_pandas_column(column) for _, column in frame.loc[:, ~is_float].items())
+        columns = [next(floats if each else others) for each in is_float]
+    else:
+        columns = [_from_pandas_column(column) for _, column in frame.items()]
     table = Table.from_columns([str(name) for name in frame.columns], columns)
     table.pandas_frame = frame.copy(deep=False)
     return table

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -115,19 +115,22 @@ class Table:
 
     def matches(self, name: str) -> list[str]:
         """The columns that a user means by ``name``: several, if the header repeats it."""
-        exact, folded = self._names
-        return list(exact.get(name.strip()) or folded.get(_folded(name), {}))
+        return list(self._names.get(name.strip()) or self._folded_names.get(_folded(name), {}))
 
     @cached_property
-    def _names(self) -> tuple[dict[str, dict[str, None]], ...]:
-        """The columns under each name as it is written, and under each folded name."""
-        exact: dict[str, dict[str, None]] = {}
-        folded: dict[str, dict[str, None]] = {}
+    def _names(self) -> dict[str, dict[str, None]]:
+        return self._columns_under(str.strip)
+
+    @cached_property
+    def _folded_names(self) -> dict[str, dict[str, None]]:
+        return self._columns_under(_folded)
+
+    def _columns_under(self, spelling: Callable[[str], str]) -> dict[str, dict[str, None]]:
+        columns: dict[str, dict[str, None]] = {}
         for column, given in zip(self.frame.columns, self.header, strict=True):
-            for name in (column, given.strip()):
-                exact.setdefault(name, {})[column] = None
-                folded.setdefault(_folded(name), {})[column] = None
-        return exact, folded
+            for name in (column, given):
+                columns.setdefault(spelling(name), {})[column] = None
+        return columns
 
     def find(self, name: str, option: str) -> list[str]:
         """Like ``matches``, but a name that matches nothing is an error about ``option``."""

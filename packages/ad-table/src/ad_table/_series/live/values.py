@@ -26,7 +26,7 @@ class ValueReader:
         """A matrix with NaN for what is no number. ``noun`` is "row" or "line", for warnings."""
         frame = table.frame
         values = np.full((frame.height, len(names)), np.nan)
-        schema, typed = frame.schema, []
+        schema, typed = dict(zip(frame.columns, frame.dtypes, strict=True)), []
         texts: dict[NumberFormat, list[int]] = defaultdict(list)
         for at, name in enumerate(names):
             dtype = schema[name]
