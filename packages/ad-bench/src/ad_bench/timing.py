@@ -54,6 +54,11 @@ def measure(call: Callable[[], object]) -> dict[str, Any]:
     return {"seconds": seconds, "peak_mb": max(0.0, _resident_megabytes("VmHWM") - before)}
 
 
+def held_megabytes() -> float:
+    """The resident memory of this process, or NaN where that is not Linux."""
+    return _resident_megabytes("VmRSS") if sys.platform == "linux" else float("nan")
+
+
 def race(
     contestants: Contestants,
     warm_up: Contestants | None = None,

@@ -18,7 +18,7 @@ import ad_table
 
 from .. import Charts, Job, Result, Results, Series, Setup, Study, markdown_table
 from ..incidents import count_incidents, incident_f1, nab_points, nab_score
-from ..timing import best_seconds, measure
+from ..timing import best_seconds, held_megabytes
 
 _SENSITIVITIES = (0.5, 1, 1.5, 2, 3, 4)
 _RIVER = {
@@ -132,7 +132,7 @@ def _backfill() -> Result:
             "`Monitor`, from a frame": lambda: ad_table.Monitor("time").update(frame),
             "`watch`, from a CSV file": lambda: list(ad_table.watch(path, "time")),
         }
-        peers = {
+        peers: dict[str, Callable[[], object]] = {
             "`HalfSpaceTrees`": partial(_river_scores, "HalfSpaceTrees", x),
             f"`{predictive}`, default": partial(_river_default, x),
             f"`{predictive}`, exponential smoothing": partial(_river_scores, predictive, x),
@@ -167,11 +167,11 @@ def _fleet() -> Result:
 def _memory() -> Result:
     monitor = ad_table.Monitor("time", "host")
 
-    def feed(first: int, stop: int) -> None:
-        for part in range(first, stop):
-            monitor.update(_readings(1000 * part, 1000, 100))
-
-    return {"first": measure(partial(feed, 0, 10)), "rest": measure(partial(feed, 10, 100))}
+    held = []
+    for part in range(100):
+        monitor.update(_readings(1000 * part, 1000, 100))
+        held.append(held_megabytes())
+    return {"first": held[9], "last": held[-1]}
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
@@ -235,9 +235,8 @@ def render(results: Results, charts: Charts) -> str:
             "With 10,000 series in a long frame, an update of one reading each takes "
             f"{fleet['median']:.3f} s (the slowest of 50: {fleet['worst']:.3f} s), and saving "
             f"takes {fleet['save']:.1f} s. A full state is {fleet['bytes'] / 1e3:.0f} KB a series. "
-            f"Over 100 series, peak memory rises by {memory['first']['peak_mb']:.0f} MB during the "
-            f"first million readings, and by {memory['rest']['peak_mb']:.0f} MB during the next "
-            "nine million.",
+            f"Over 100 series, the process holds {memory['first']:.0f} MB after a million "
+            f"readings, and {memory['last']:.0f} MB after ten million.",
         ]
     )
 

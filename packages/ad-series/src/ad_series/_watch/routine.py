@@ -18,8 +18,9 @@ from .state import DAYS, SLOT_SECONDS, SLOTS_A_DAY
 _SLOTS = DAYS * SLOTS_A_DAY
 # Evidence is kept in a byte, in these steps.
 _STEP = 1 / 8
-# Less evidence than the first on earlier days is chance. More excuses as much, plus the second.
-_LEAST, _SPARE = 1.0, 1.5
+# Less evidence than the first on earlier days is chance. More excuses the second times as much,
+# plus the third.
+_LEAST, _FACTOR, _SPARE = 1.0, 1.4, 1.0
 
 
 @helper
@@ -41,7 +42,7 @@ def unexcused(
         return 0.0
     s.slots[slot % _SLOTS] = max(s.slots[slot % _SLOTS], int(min(evidence / _STEP + 1, 255)))
     routine = _routine(s, slot, scratch)
-    return 0.0 if routine > _LEAST and evidence < routine + _SPARE else evidence
+    return 0.0 if routine > _LEAST and evidence < _FACTOR * routine + _SPARE else evidence
 
 
 @helper

@@ -43,8 +43,9 @@ class Watcher:
     """Raises alerts on many series as their readings arrive. It needs no training.
 
     It judges a series from its 40th reading on, and knows its daily and weekly shape once it has
-    seen them. It misses a change so slow that no stretch of it stands out, and whatever goes wrong
-    while an alert is open. ``ad_table.Monitor`` is the same for data frames.
+    seen them. It misses a change so slow that no stretch of it stands out, and a second fault that
+    comes before the first has passed or settled. ``ad_table.Monitor`` is the same for
+    data frames.
 
     Parameters
     ----------
