@@ -1,4 +1,5 @@
 import importlib
+import subprocess
 import sys
 
 import pytest
@@ -21,10 +22,18 @@ def runs(tmp_path, monkeypatch):
         sys.modules.pop(name, None)
 
 
-@pytest.mark.parametrize("use", ["from slow import answer", "from slow.part import answer"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        "from slow import answer",
+        "from slow.part import answer",
+        "import slow; answer = slow.answer",
+    ],
+)
 def test_a_deferred_package_runs_once_on_first_use(runs, use):
-    defer_import("slow")
+    defer_import("slow", probed="answer")
     slow, names = importlib.import_module("slow"), {}
+    assert not eval("hasattr(slow, 'answer')")
     assert not runs
     exec(use, names)
     assert names["answer"] == slow.answer == 42
@@ -35,3 +44,12 @@ def test_a_deferred_package_runs_once_on_first_use(runs, use):
 def test_a_missing_package_stays_missing():
     defer_import("no_such_package")
     assert "no_such_package" not in sys.modules
+
+
+def test_a_run_on_text_does_not_load_pandas(tmp_path):
+    rows = (f"{'counter' if n else 'conuter'},{n % 7}.5\n" for n in range(100))
+    (tmp_path / "in.csv").write_text("channel,amount\n" + "".join(rows))
+    command = [sys.executable, "-X", "importtime", "-c", "from ad_cli.main import run; run()"]
+    done = subprocess.run([*command, "detect", tmp_path / "in.csv"], capture_output=True, text=True)
+    assert "looks like" in done.stdout
+    assert "pandas.core" not in done.stderr

@@ -85,7 +85,7 @@ def main(argv: Sequence[str] | None = None, owns_process: bool = False) -> int:
 def _prepare_for_job(on_cluster: bool) -> None:
     # scikit-learn imports these whether or not they are used, which takes a third of a short run.
     defer_import("scipy.stats")
-    defer_import("pandas")
+    defer_import("pandas", probed="NA")  # by rapidfuzz
     if on_cluster:  # Dask logs a traceback for what is then reported in one line
         import logging
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from . import numerics, thresholds
 from ._tails import SEGMENT_SHARE
@@ -22,6 +21,8 @@ def above_segments(X: np.ndarray, scores: np.ndarray, threshold: float) -> float
     count, most = np.count_nonzero(is_flagged), max(SEGMENT_SHARE * len(X), _FEWEST_ROWS)
     if not most < count < len(X):
         return threshold
+    from scipy.spatial.distance import cdist  # seldom needed, and slow to import
+
     flagged, bulk = (
         numerics.spread_sample(np.flatnonzero(rows), _SAMPLE_ROWS)
         for rows in (is_flagged, ~is_flagged)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ._excursions import ONSET
-from ._expectation import Band
 from ._wording import event_message, movement_detail
+
+if TYPE_CHECKING:  # a run on a table imports this file, and needs none of SciPy's filters
+    from ._expectation import Band
 
 #: Flags this many steps apart, or nearer, belong to one event.
 SAME_EVENT = 4

@@ -154,7 +154,7 @@ class FittedSeries:
         parts[np.isnan(series.steps.readings)] = -np.inf
         return parts[series.own]
 
-    def band(self, series: LaidOut) -> ad_series.Band:
+    def band(self, series: LaidOut) -> "ad_series.Band":
         """By step. A model of 0.1.0 has no expected values, so the stretch must show them."""
         values, seconds = series.steps.series, series.steps.seconds
         if self.expectation:
