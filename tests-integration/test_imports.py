@@ -163,6 +163,20 @@ def test_ad_tables_folders_import_only_those_above():
     assert imports_from_below("from ad_table import detect", "_engine") == ["detect"]
 
 
+def test_the_files_that_the_architecture_names_for_each_step_exist():
+    steps = ARCHITECTURE.partition("### The path")[2].partition("###")[0]
+    names = re.findall(r"`([\w/]+(?:\.py|/))`", steps)
+    assert len(names) > 50
+    for name in names:
+        if name.startswith("ad_cli/"):
+            path = ROOT / "packages/ad-cli/src" / name
+        elif name.startswith("_"):
+            path = ROOT / "packages/ad-table/src/ad_table" / name
+        else:
+            path = path.parent / name
+        assert path.exists(), name
+
+
 def test_a_circle_is_caught():
     with pytest.raises(CycleError):
         check_no_circle({"p.a": "from . import b", "p.b": "if False:\n    from p.a import A"})

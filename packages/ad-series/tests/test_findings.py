@@ -15,7 +15,7 @@ def flagged(detector, X):
     return np.flatnonzero(detector.is_anomaly(X))
 
 
-# A causal fit cannot know a curved trend's slope at the start, and docs/series.md says so.
+# A causal fit cannot know a curved trend's slope at the start, and its docstring says so.
 @pytest.mark.parametrize(("kind", "causal"), [*product(CLEAN, [False, True]), ("growth", False)])
 def test_clean_series_are_left_alone(make_series, kind, causal):
     for steps, channels in ((1400, 3), (4000, 1)):

@@ -32,6 +32,11 @@ class ADOA(ClassifierDetector):
     reliable normals. The score is the margin of a weighted classifier fitted on them. A new row
     that the scorer finds more anomalous than every training row scores above them all.
 
+    A known anomaly weighs 1, a potential one its total score over the highest, and a reliable
+    normal (highest - total score) / (highest - lowest). There may be only a few potential
+    anomalies, so a classifier that needs many rows in a leaf, such as
+    `HistGradientBoostingClassifier`, may learn little or nothing.
+
     Parameters
     ----------
     classifier : "svm" (rbf), "logistic", or a scikit-learn classifier that takes sample weights.

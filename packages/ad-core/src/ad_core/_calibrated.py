@@ -122,6 +122,9 @@ class Calibrated(OutlierMixin, BaseEstimator):
         """Flag rows so that, on average, at most the share ``fdr`` of the flagged are normal.
 
         This is the Benjamini-Hochberg procedure, so a row's flag depends on the whole of ``X``.
+
+        One anomaly in a batch of n rows can be a discovery only if there are at least n / fdr - 1
+        calibration rows.
         """
         params.check_number("fdr", fdr, above=0, below=1)
         p_values = self.p_values(X)

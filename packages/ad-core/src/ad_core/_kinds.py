@@ -17,6 +17,11 @@ from .parallel import map_threads, row_blocks
 class UnsupervisedDetector(Detector):
     """A detector for tables without labels. A row's score depends on that row and the fit alone.
 
+    With up to 256 rows, or few for the number of columns, the default threshold rises to a fence
+    round the scores of rows hidden from up to ``max_refits`` refits. A training row that stands out
+    stays flagged, unless over 5% of later rows would score as high. A ``contamination`` share
+    always refers to the training rows; for a rate among later rows, use ``Calibrated``.
+
     >>> class DistanceToMean(UnsupervisedDetector):
     ...     def _fit(self, X):
     ...         self.mean_ = X.mean(axis=0)

@@ -73,6 +73,10 @@ def tail_threshold(
     A score may have lumps of its own making. Then pass a ``sample``: some rows' scores, and a
     smoother measure of the same rows, whose tail is tested instead.
 
+    A gap is where the distance above the median at least doubles, with up to a fifth of the rows
+    beyond it. The top tenth of the other scores is tested against a generalised Pareto tail. Near
+    that test's border, the threshold lies between the tail's end and the fence.
+
     >>> scores = np.random.RandomState(0).exponential(size=2000)
     >>> int((scores > tail_threshold(scores)).sum())
     0

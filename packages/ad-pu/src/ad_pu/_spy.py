@@ -25,6 +25,8 @@ class Spy(ClassifierDetector):
     Unlabelled rows that a first classifier scores no higher than the spies are reliable negatives.
     A second one tells the known anomalies from those, and its margin is the score.
 
+    At least a tenth of the unlabelled rows are taken as reliable negatives.
+
     Parameters
     ----------
     classifier : "logistic", "svm", or a scikit-learn classifier that takes sample weights.

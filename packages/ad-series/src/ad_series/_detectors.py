@@ -21,6 +21,28 @@ class AutoSeries(JudgedDetector):
     it follows the calendar. It fails where an anomaly is as common as the normal patterns, or is
     a slow drift.
 
+    The views, each a squared error or distance on standardised channels, are:
+
+    - relation (widths 1, 8): the distance from what the other channels imply at that step;
+    - error (1, 32, 128): that of a ridge autoregression, corrected by the other channels' recent
+      errors for up to 64 channels;
+    - cycle (16, 64): the distance from the closest of the two cycles before and after;
+    - summary (``widths``): a window's mean, spread, extremes and roughness, against 64 to 256
+      reference windows;
+    - shape (``widths`` from 128): the means of its eight pieces, likewise;
+    - discord (one cycle): the correlation with the most similar window within 768 steps, for up to
+      3 channels of 4,096 steps or more whose rhythm varies.
+
+    A view that is wider than the training series is left out. Of k two-valued channels that are
+    rarely on, each weighs 1/k². Any move of a channel that was constant in training is flagged. A
+    series of over about 260,000 steps is learned from evenly spread stretches, and it may have
+    10,000 channels.
+
+    Without bands, a very large anomaly makes mild ones harder to flag. In causal mode, a view
+    counts only once its window is full. After a jump, the steps that are not extreme themselves are
+    flagged only once the change has lasted 33 steps, and a curved trend can raise flags in the
+    first 512.
+
     Parameters
     ----------
     training : "mixed" if the training series may hold anomalies, "clean" if it is all normal.

@@ -55,6 +55,15 @@ class Expectation(NamedTuple):
 
     Learn one yourself to put another detector's flags into words with ``diagnose``.
 
+    The calendar's part is kept if it predicts days that it was not fitted to, and adds, or
+    multiplies where that is clearly better. The cycle, of up to 2,048 steps, is read from the
+    autocorrelation. The levels are running medians that ignore what lasts up to 2, 8, 32, 128 and
+    512 steps, and a step is off where one of them is too far from the next. A shift that ends
+    within 1,536 steps is off throughout. Faults of one size do not excuse each other until they
+    fill 5% of the series, and codes such as -9999 never do. A channel that often jumps may do so
+    freely. One that usually moves is stuck when it repeats a value for over 8 steps, and much
+    longer than it otherwise does.
+
     >>> X = np.random.RandomState(0).normal(50, 1, (500, 1))
     >>> X[300] = 90
     >>> band = Expectation.learn(X).band(X)

@@ -2,7 +2,7 @@
 
 The views rank well, but their windows smear and their levels drift. So a flag needs evidence at
 the step itself that stands out both from training and from the steps around it. The weights were
-set on the series studies of docs/benchmarks.md.
+set on the series studies of docs/benchmarks/series.md.
 """
 
 from __future__ import annotations

@@ -128,7 +128,8 @@ class Result:
 
         Its columns are row (from 1), column (null for a whole row), kind, value (as given),
         expected (the likely right value, or the usual range), score (above 1 earns a flag), flagged
-        and message. The known anomalies are left out.
+        and message. The known anomalies are left out. A cell has one line, for its strongest
+        finding, and the detector's findings are listed for flagged rows only.
         """
         with refusals_of(self.detector_name):
             return pl.concat(findings_by_partition(self._scorer))
@@ -335,6 +336,13 @@ class Result:
         """Write the rows and verdicts, in the format of the path's ending, or as a folder.
 
         Like ``save`` and ``write_report``, it writes atomically and never over the input.
+
+        CSV gets a byte-order mark if the input had one, or had another encoding. In ``.xlsx``,
+        numbers from a text file become numbers that look the same, while its dates and numbers with
+        units stay text. So does a column with dates before March 1900, or times finer than a
+        millisecond. Parquet is compressed with Snappy and keeps structs. Elsewhere bytes are
+        written in hexadecimal, and 16 of them as a UUID, and a duration in a text file as
+        ``26:03:04``.
         """
         output = Output.checked(path, self._listing, top, flagged_only)
         count = sum(int(b.chosen_for(output).sum()) for b in self.batches())
@@ -358,7 +366,15 @@ class Result:
             EVENTS.write([events_frame(self.events)], place_of(path), self._listing, *like)
 
     def write_report(self, path: Name) -> None:
-        """Write a web page about the result. It needs ad-cli."""
+        """Write a web page about the result. It needs ad-cli.
+
+        The page lists up to 200 problems, 100 events, 10 groups and 20 columns of each row. A long
+        series is cut into 1,000 slices, each drawn from its lowest to its highest value, so no
+        spike is lost. A search finds the listed rows that hold all its words, in their values or in
+        one finding. Without scripts, as in a mail preview, all parts show but nothing can be
+        marked, sorted or searched. Printing takes the first 100 of the rows on the screen. The
+        page's content security policy forbids any request, and any script but its own.
+        """
         write_page(self, place_of(path), self._listing)
 
     def save(self, path: Name) -> None:

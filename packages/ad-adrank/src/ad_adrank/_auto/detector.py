@@ -99,6 +99,21 @@ class AutoDetector(UnsupervisedDetector):
     - overwhelming: the row, or one cell, breaks the correlations twice as badly as the bulk does;
     - holes (``mixed`` only): the row is isolated, though it is central.
 
+    Distances to other rows are mean Manhattan distances to a few reference rows. Under "mixed",
+    ranks takes the nearest fifth of 256, neighbours the nearest 3 of 512, and isolation the nearest
+    3 of 1,024, which counts only by what it has above 3 deviations. Under "clean", correlations is
+    not robust, and ranks and neighbours take the nearest 3 of 4,096. No column counts as narrower
+    than its own rounding, so a 2 among counts of 0 and 1 is not far out. Within a hole in the data,
+    the middle can score lower than the rim.
+
+    With up to 5 rows for each column (20 under "clean"), a new row is given the Mahalanobis
+    distance that it would have had as a training row, so that one threshold serves both.
+
+    The default threshold is ``ad_core.thresholds.tail_threshold``, with the tail tested on the
+    Mahalanobis distance, and a fence at ``fence_reach``, which ``ad_table`` sets to 3. Rows that
+    only a flag or a mostly zero column sets apart are ordinary if they are 1% of the table or more.
+    Under "clean" the threshold lies at the end of the tail.
+
     Parameters
     ----------
     training : "mixed" if the training rows may hold anomalies, "clean" if all are known normal.

@@ -21,6 +21,8 @@ def stand_apart(X: np.ndarray, known: np.ndarray, n_jobs: int | None = 1) -> boo
 
     It is a permutation test with a fixed seed.
 
+    It says yes to random rows one time in 50.
+
     >>> X = np.arange(1000.0)[:, None]
     >>> stand_apart(X, X[:, 0] > 990), stand_apart(X, X[:, 0] % 100 == 50)
     (True, False)

@@ -36,6 +36,24 @@ class AutoLabelled(LabelledDetector):
     ``fit(X, y, cleared=mask)`` also learns from rows that were found normal: rows like them fall.
     ``y`` may then be all 0, and the top rows are unusual, unlike the cleared ones and each other.
 
+    Likeness is the mean vote of the trees. Each is shaped by the known rows and 15 to 100
+    unlabelled ones (more if many are known), with the purest of eight random cuts at each node. A
+    leaf votes the square root of how much denser known rows are in it than unlabelled ones. A fifth
+    of the trees see each of five sets of features, and the sets that fit the known rows better
+    count for more. Rows are flagged from 0.4 of the known anomalies' mean likeness.
+
+    Novelty flags about 1% of the rows at most, unless more stand far apart. A change in a constant
+    column, or between two identical ones, is novel. A new kind that makes up more than about 5% of
+    the table starts to count as bulk.
+
+    Over 2% of the rows are flagged for their likeness only if they stand apart, or on proof: the
+    known rows, each hidden in turn, crowd the top of the ranking as chance would have it once in
+    100,000 times. Without proof the ranking stays, but a novel row is sure of a flag only from
+    twice as far out.
+
+    The fit uses samples of a few thousand rows. Its time grows with the square of the number of
+    columns, which is limited to 10,000.
+
     Parameters
     ----------
     n_estimators : the number of trees, rounded up to a multiple of five.

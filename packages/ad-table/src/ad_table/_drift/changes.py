@@ -2,6 +2,11 @@
 
 Every question is whether a share of the rows has moved: those below a percentile, those with a
 value, with a gap, or that repeat another. A move is drift if it is both large and beyond chance.
+
+Large is at least 5 points and 0.2 in Cohen's h, and chance is ruled out by a G-test. A number that
+usually moves with another is also tested against that one, which shows a rise in far fewer rows.
+New categories and repeats are expected at the training rows' rate, projected to the later file's
+length.
 """
 
 from collections import Counter

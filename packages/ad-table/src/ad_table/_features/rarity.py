@@ -3,6 +3,10 @@
 One column per category value would bury the numbers, and codes would invent an order. Instead
 each value gets a surprise: minus the log of the share of rows that are about as rare, or rarer.
 That stays small in a column where rare values are usual, such as product names.
+
+On the detector's scale, one row in 150 lies at the threshold (rarer, in a table with many
+categories) if the next commoner value is four times as common. Without such a gap, rare values are
+the column's own tail, and it takes one row in 2,000.
 """
 
 from dataclasses import dataclass

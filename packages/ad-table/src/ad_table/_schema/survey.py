@@ -37,6 +37,12 @@ class ColumnUse:
     A used column's ``role`` is "number", "category", "boolean", "date", "vector", "group" or
     "time", and ``why`` may add a detail. Another's is "id", "text", "other", "ignored", "known" or
     "truth", and ``why`` says why. ``strays`` counts the cells that are neither readable nor gaps.
+
+    A column is of numbers if words are at most a fifth of its cells, or at most half and of three
+    kinds. Those words are strays, as are infinity and values beyond 1e100. It is free text if over
+    half of its cells differ, or over a tenth if they are sentences. Values such as 0:50:00 are
+    durations if the column is named like one (duration, elapsed, wait), often passes 24 hours, or
+    is nearly always under 7 hours.
     """
 
     name: str

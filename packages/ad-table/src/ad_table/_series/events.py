@@ -17,6 +17,10 @@ _NUMBERS = ("value", "expected", "low", "high", "before", "after", "score")
 class Event:
     """A run of flagged steps in one series, or a time in which it had no data.
 
+    ``no data`` takes a wait of over three times what recurs. Its ``start`` and ``end`` are the
+    first and last reading that was due. With ``by``, scores are rescaled so that every group's
+    threshold is 1.
+
     Attributes
     ----------
     first, last, peak : places, as in ``Timeline``. For ``no data``, that of the nearest row, or -1
