@@ -26,7 +26,7 @@ def group_keys(codes: Sequence[np.ndarray]) -> np.ndarray:
 
 def propose(rows: Columns) -> list[tuple[list[str], str]]:
     """Each has the deciding columns and the decided one. The most exact come first."""
-    repeating = [c for c in rows if 1 < len(c.values) <= c.counts.sum() - _FEWEST_PAIRS]
+    repeating = [c for c in rows if 1 < len(c.counts) <= c.counts.sum() - _FEWEST_PAIRS]
     found = {
         (causes, effect): agreement
         for n, near in enumerate(neighbourhoods(repeating, _NEIGHBOURS))
@@ -38,7 +38,7 @@ def propose(rows: Columns) -> list[tuple[list[str], str]]:
 def _search(
     columns: Sequence[Column], with_pairs: bool
 ) -> Iterator[tuple[float, tuple[str, ...], str]]:
-    codes = np.column_stack([column.codes for column in columns])
+    codes = np.column_stack([column.codes for column in columns]).astype(np.int16)  # few rows
     chance = np.array([((c.counts / c.counts.sum()) ** 2).sum() for c in columns])
     causes = [n for n, column in enumerate(columns) if not _is_measured(column)]
     alone = np.zeros((len(columns), len(columns)))
@@ -68,10 +68,11 @@ def _agreement(keys: np.ndarray, codes: np.ndarray, chance: np.ndarray) -> np.nd
 
     Each row is compared with the next of its group, so one sort serves all the columns.
     """
-    order = np.argsort(keys, kind="stable")
-    same = np.flatnonzero((keys[order[1:]] == keys[order[:-1]]) & (keys[order[1:]] != NONE))
-    first, second = codes[order[same]], codes[order[same + 1]]
-    both = (first != NONE) & (second != NONE)
-    pairs = both.sum(axis=0)
-    agreeing = ((first == second) & both).sum(axis=0) / np.maximum(pairs, 1)
+    # With its row in its last digits, a key needs only the quick sort that keeps no order.
+    keys, order = divmod(np.sort(keys.astype(np.int64) * SPAN + np.arange(len(keys))), SPAN)
+    same = np.flatnonzero((keys[1:] == keys[:-1]) & (keys[1:] != NONE))
+    first, second = codes.take(order[same], axis=0), codes.take(order[same + 1], axis=0)
+    both, ones = (first != NONE) & (second != NONE), np.ones(len(same), np.float32)
+    pairs = (ones @ both).astype(float)
+    agreeing = ones @ ((first == second) & both) / np.maximum(pairs, 1)
     return np.where(pairs * (1 - chance) >= _FEWEST_PAIRS, (agreeing - chance) / (1 - chance), 0)

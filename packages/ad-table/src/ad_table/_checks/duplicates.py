@@ -7,7 +7,7 @@ finds the repeats within a later file, not those between it and the training fil
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
@@ -67,8 +67,9 @@ class Key:
 
 
 def _pairs(hashes: np.ndarray) -> int:
-    counts = np.unique(hashes, return_counts=True)[1]
-    return int((counts * (counts - 1) // 2).sum())
+    ordered = np.sort(hashes)
+    later = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)[1]
+    return int((later * (later + 1) // 2).sum())
 
 
 def _chance_of_row(columns: Sequence[Column], rows: int) -> float:
@@ -79,7 +80,7 @@ def _chance_of_row(columns: Sequence[Column], rows: int) -> float:
     """
     all_pairs = rows * (rows - 1) / 2
     hashes = [column.hashes * np.uint64(2 * j + 1) for j, column in enumerate(columns)]
-    total = np.sum(hashes, axis=0)
+    total = reduce(np.add, hashes)
     exact, hashes = _pairs(total), hashes[:_MOST_TO_LEAVE_OUT]
     odds = [(_pairs(each) - exact + 1) / all_pairs for each in hashes]
     near = [
@@ -107,7 +108,7 @@ def _pairs_a_step_apart(columns: Sequence[Column]) -> int:
         if column.role != "number":
             hashes = column.hashes
             alike &= hashes[first] == hashes[second]
-        elif column is not finest:
+        elif column is not finest and alike.any():
             room = np.nanstd(column.numbers) / 100
             alike &= ~(np.abs(column.numbers[first] - column.numbers[second]) > room)
     return int(alike.sum())
@@ -118,7 +119,8 @@ def _steps(column: Column) -> np.ndarray:
     values = column.values
     if not column.feature:
         values = values.str.replace_all(r"\D", "").cast(float, strict=False).drop_nulls()
-    return np.diff(np.unique(values.to_numpy()))
+        values = values.unique().sort()
+    return np.diff(values.to_numpy())
 
 
 def _chance_of_key(column: Column) -> float:
@@ -181,7 +183,7 @@ class Duplicates(Check):
         # An entry number is new each time, even for the same entry.
         serial = {column.name for column in unique if _is_serial(column)}
         few = columns.sample(_CHANCE_ROWS)
-        content = [c for c in few if c.name not in serial and len(c.values) > 1]
+        content = [c for c in few if c.name not in serial and len(c.counts) > 1]
         if len(content) > 1:
             # Equal measurements are far less telling than the same invoice on the same day.
             is_named = any(column.role in ("id", "text", "date") for column in content)

@@ -118,7 +118,7 @@ class Extremes(CellCheck):
         fences: list[Fence] = []
         for feature in training.sample.cells.schema.given_numbers:
             drawn = training.sample.columns.sample(_SAMPLE_ROWS)[feature.name]
-            if len(sample := np.sort(drawn.numbers[~drawn.blank])):
+            if len(sample := drawn.ordered):
                 fences += _fences(feature, training.sample.columns[feature.name], sample)
         return cls(fences) if fences else None
 

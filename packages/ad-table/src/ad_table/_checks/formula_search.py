@@ -36,18 +36,20 @@ def propose(values: np.ndarray, slack: np.ndarray) -> Iterator[np.ndarray]:
     """
     prints, margins = _fingerprints(values, slack)
     sides = _sides(values.shape[1])
-    signed = sides @ prints
-    order = np.argsort(np.abs(signed), axis=0)
-    sizes = np.take_along_axis(np.abs(signed), order, axis=0)
-    room = np.take_along_axis(np.abs(sides) @ margins, order, axis=0)
-    found = []
+    signed = prints.T @ sides.T  # (blends, sides), so that the sorts run along rows
+    order = np.argsort(np.abs(signed))
+    flat = order + np.arange(len(order))[:, None] * len(sides)
+    signed, room = signed.take(flat), (margins.T @ np.abs(sides.T)).take(flat)
+    sizes, found = np.abs(signed), []
     for step in range(1, _NEIGHBOURS + 1):
-        place, blend = np.nonzero(sizes[step:] - sizes[:-step] <= room[step:] + room[:-step])
-        left, right = order[place, blend], order[place + step, blend]
-        same = np.sign(signed[left, blend]) == np.sign(signed[right, blend])
+        at = np.flatnonzero(sizes[:, step:] - sizes[:, :-step] <= room[:, step:] + room[:, :-step])
+        blend, place = divmod(at, len(sides) - step)
+        left, right = order[blend, place], order[blend, place + step]
+        same = np.sign(signed[blend, place]) == np.sign(signed[blend, place + step])
         found.append((np.minimum(left, right) * len(sides) + np.maximum(left, right)) * 2 + same)
     pairs, votes = np.unique(np.concatenate(found), return_counts=True)
-    pairs = pairs[votes >= 2]
+    if not len(pairs := pairs[votes >= 2]):
+        return
     signs = (
         sides[pairs // 2 // len(sides)]
         - (pairs % 2 * 2 - 1)[:, None] * sides[pairs // 2 % len(sides)]
@@ -69,14 +71,16 @@ def _fingerprints(values: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, np
     telling = present & (values != 0)
     odds = (telling / np.maximum(telling.sum(axis=0), 1)).sum(axis=1) + 1e-9
     odds *= 0.1 ** np.minimum((~present).sum(axis=1), 20)
-    prints, margins = [], []
-    for size in _BLEND_ROWS:
-        rows = rng.choice(len(values), min(size, len(values)), replace=False, p=odds / odds.sum())
-        weights = rng.normal(size=len(rows))
-        weights -= weights.mean()
-        prints.append(weights @ np.where(present[rows], values[rows], np.nan))
-        margins.append(np.abs(weights) @ np.where(present[rows], slack[rows], 0))
-    blends = np.array(prints).T
+    # The rows whose exponential clocks ring first are a draw with these odds, without repeats.
+    clocks, size = rng.standard_exponential((len(_BLEND_ROWS), len(values))) / odds, _BLEND_ROWS[-1]
+    rows = np.argpartition(clocks, min(size, len(values)) - 1)[:, :size]
+    rows = np.take_along_axis(rows, np.take_along_axis(clocks, rows, axis=1).argsort(), axis=1)
+    used = np.arange(rows.shape[1]) < np.array(_BLEND_ROWS)[:, None]
+    weights = rng.normal(size=rows.shape)
+    weights = used * (weights - weights.mean(axis=1, keepdims=True, where=used))
+    blends = np.einsum("br,brc->cb", weights, np.where(present[rows], values[rows], 0))
+    blends[(used[:, :, None] & ~present[rows]).any(axis=1).T] = np.nan
+    margins = np.einsum("br,brc->cb", np.abs(weights), np.where(present[rows], slack[rows], 0))
     # A column with a gap in these rows must match nothing.
     noise = rng.uniform(1, 2, blends.shape) * 1e3 * np.abs(np.nan_to_num(blends)).max(initial=1)
-    return np.where(np.isnan(blends), noise, blends), np.array(margins).T
+    return np.where(np.isnan(blends), noise, blends), margins

@@ -18,6 +18,7 @@ from ad_table._checks.blame import Blame
 from ad_table._checks.formula_search import propose
 from ad_table._checks.kinds_of_row import is_told_by
 from ad_table._checks.scale import by_share
+from ad_table._features.relations import row_quantiles
 from ad_table._saved import saved
 from ad_table._schema.columns import FLOAT_ERROR, Column, Columns, decimals_of, neighbourhoods
 from ad_table._schema.number_feature import NumberFeature
@@ -194,8 +195,7 @@ def _factor(numbers: Any, rate: float | None) -> Any:
 def _rates(columns: Sequence[Column]) -> Iterator[tuple[Column, float]]:
     """Columns that may be a discount or a surcharge, as a fraction or in percent."""
     for column in columns:
-        values = column.values.to_numpy()
-        if len(values) <= _MOST_RATES and values[0] >= 0:
+        if len(column.counts) <= _MOST_RATES and (values := column.values.to_numpy())[0] >= 0:
             if values[-1] < 1:
                 yield from ((column, -1.0), (column, 1.0))
             elif values[-1] < 100 and np.mean(values % 5 == 0) > 0.5:
@@ -209,10 +209,11 @@ def _search(columns: Sequence[Column], few: Columns, is_product: bool) -> Iterat
         [term[0] for term in terms],
         np.column_stack([_factor(c.numbers, r) for c, r in terms]),
     )
-    halves = np.array([0.5 * 10.0 ** -decimals_of(c.numbers[~c.blank], 0.95) for c in near])
+    halves = np.array([0.5 * 10.0**-column.decimals for column in near])
     halves[len(columns) :] = 0
     # Small whole numbers are counts, and exact.
-    halves[(halves == 0.5) & (np.nanmedian(np.abs(values), axis=0) < 50)] = 0
+    if len(whole := np.flatnonzero(halves == 0.5)):
+        halves[whole[row_quantiles(np.abs(values.T[whole]), 0.5)[:, 0] < 50]] = 0
     slack = np.where((halves == 0.5) & (np.abs(values) < 50), 0, halves)
     slack += FLOAT_ERROR * np.abs(values)
     if is_product:
@@ -256,7 +257,7 @@ class Formulas(CellCheck):
         few = training.sample.columns.sample(_SEARCH_ROWS)
         if few.rows < _FEWEST_ROWS:
             return None
-        numbers = [column for column in few.with_role("number") if len(column.values) > 1]
+        numbers = [column for column in few.with_role("number") if len(column.counts) > 1]
         found: dict[frozenset[str], Formula] = {}
         for near in neighbourhoods(numbers, _NEIGHBOURS):
             for is_product in (False, True) if len(found) < _MOST_FORMULAS else ():

@@ -27,7 +27,8 @@ _EXPLAINED = 0.8
 
 def is_emptied(partitions: Partitions, name: str) -> bool:
     """A column that is mostly empty in a later file has drifted as a whole, which faults no row."""
-    column = partitions.first_rows.columns.get(name)
+    columns = (partitions.whole or partitions.first_rows).columns
+    column = None if columns.is_full(name) else partitions.first_rows.columns.get(name)
     return column is not None and column.blank.sum() > max(len(column.blank) / 2, 10)
 
 
@@ -108,7 +109,9 @@ class Missing(CellCheck):
     def find(self, rows: Partition) -> Iterator[Findings]:
         columns = rows.columns
         for each in self.columns:
-            if columns.has(each.column, each.by or each.column):
+            if not columns.is_full(each.column) and columns.has(
+                each.column, each.by or each.column
+            ):
                 column = columns[each.column]
                 if len(at := np.setdiff1d(np.flatnonzero(column.blank), stray_rows(rows, column))):
                     places = each.places(columns, at)

@@ -7,6 +7,7 @@ come close to it from within, and far fewer lie as close beyond.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import gt, lt
 from typing import Self
 
 import numpy as np
@@ -84,14 +85,21 @@ class Ordering:
 
 def _pairs(columns: Sequence[Column]) -> Iterator[Ordering]:
     values = np.array([column.numbers for column in columns])
-    shifted = np.roll(values, 1, axis=1)
-    for low, column in zip(values, columns, strict=True):
-        above, below = (low > values).sum(axis=1), (low < values).sum(axis=1)
+    role = columns[0].role
+    above = np.count_nonzero(values[:, None] > values, axis=2)
+    may_hold = (above <= 2 * _MOST_BROKEN[role] * above.T) & (above.T >= _FEWEST_ROWS)
+    for low, high in np.argwhere(may_hold).tolist():
         # Amounts of different sizes keep their order in any pairing of rows, so it shows nothing.
-        is_telling = (low > shifted).mean(axis=1) >= (0.2 if column.role == "number" else 0)
-        may_hold = (above <= 2 * _MOST_BROKEN[column.role] * below) & (below >= _FEWEST_ROWS)
-        for j in np.flatnonzero(may_hold & is_telling).tolist():
-            yield Ordering(column.name, columns[j].name)
+        if role != "number" or np.mean(values[low] > np.roll(values[high], 1)) >= 0.2:
+            yield Ordering(columns[low].name, columns[high].name)
+
+
+def _signs(columns: Sequence[Column]) -> Iterator[Ordering]:
+    for column in columns:
+        negative, positive = (np.count_nonzero(is_so(column.numbers, 0)) for is_so in (lt, gt))
+        if min(negative, positive) <= 10 * _MOST_BROKEN["number"] * len(column.numbers) + 2:
+            name = column.name
+            yield Ordering(None, name) if positive >= negative else Ordering(name, None)
 
 
 @saved("order", "rules")
@@ -109,10 +117,7 @@ class Order(CellCheck):
             for near in neighbourhoods(columns, _NEIGHBOURS)
             for pair in _pairs(near)
         ]
-        signs = [
-            Ordering(None, c.name) if np.nansum(np.sign(c.numbers)) >= 0 else Ordering(c.name, None)
-            for c in few.with_role("number")
-        ]
+        signs = list(_signs(few.with_role("number")))
         tested = (each.tested(sample) for each in list(dict.fromkeys(pairs))[:_MOST_PAIRS] + signs)
         rules = [rule for rule in tested if rule]
         return cls(rules) if rules else None

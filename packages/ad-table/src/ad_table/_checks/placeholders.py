@@ -50,10 +50,11 @@ def is_placeholder(texts: pl.Series) -> pl.Series:
 def _stands_apart(value: float, count: int, rest: np.ndarray) -> bool:
     """Whether ``count`` cells of ``value`` lie far outside the ``rest``, which are sorted."""
     low, quartile, high = (rest[round(q * (len(rest) - 1))] for q in (0.002, 0.25, 0.998))
-    distinct = 1 + np.count_nonzero(np.diff(rest))
+    if value == 0 and low <= 3 * (quartile - low):
+        return False
+    distinct = 1 + np.count_nonzero(rest[1:] != rest[:-1])
     if value == 0:
-        is_measured = distinct >= _FEWEST_VALUES and count <= _MOST_ZEROS * len(rest)
-        return bool(is_measured and low > 3 * (quartile - low))
+        return bool(distinct >= _FEWEST_VALUES and count <= _MOST_ZEROS * len(rest))
     if value == -1 and rest[0] >= 0:  # -1 may also be the low end of a short scale
         return bool(distinct >= 3 and high > 1)
     beyond = low - value if value < rest[0] else value - high if value > rest[-1] else 0
@@ -67,21 +68,23 @@ def _is_out_of_period(value: float, count: int, rest: np.ndarray) -> bool:
 
 def _among_numbers(column: Column, sample: Columns) -> dict[float, float]:
     """The candidates that are placeholders in this column, and the share that each fills."""
-    values = np.sort(column.numbers[~column.blank])
+    values = column.ordered
     is_date = column.role == "date"
     candidates, test = (_DATES, _is_out_of_period) if is_date else (_NUMBERS, _stands_apart)
     counts = np.searchsorted(values, candidates, "right") - np.searchsorted(values, candidates)
     # One placeholder must not make room for another.
     large = candidates[(counts > 0) & (is_date | (np.abs(candidates) > 900))]
     real = values[~np.isin(values, large)] if len(large) else values
+    # A later file is watched for those that are absent too, unless they could be real.
+    watched = (
+        (counts > 0) | is_date | (candidates == 0) | ((candidates < 0) & (real[:1] >= 0).any())
+    )
     found = {}
-    for value, count in zip(candidates.tolist(), counts.tolist(), strict=True):
+    for value, count in zip(candidates[watched].tolist(), counts[watched].tolist(), strict=True):
         rest = real[real != value] if count else real
         if 2 * count > len(values) or len(rest) < _FEWEST_VALUES:
             continue
-        # A later file is watched for those that are absent too, unless they could be real.
-        is_watched = count or is_date or value == 0 or value < 0 <= rest[0]
-        if not is_watched or not ((value < -1 and rest[0] >= 0) or test(value, count, rest)):
+        if not ((value < -1 and rest[0] >= 0) or test(value, count, rest)):
             continue
         if count < 0.02 * len(values) or not _marks_kinds(column.numbers == value, sample):
             found[value] = max(count, 1) / len(values)

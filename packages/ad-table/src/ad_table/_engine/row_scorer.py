@@ -28,7 +28,7 @@ from ad_table._schema.vectors import VectorFeature
 from ad_table._wording import listed
 
 # Up to this many rows are quicker one at a time than as a partition.
-_FEW_ROWS = 8
+_FEW_ROWS = 32
 # One row cannot show its own period, as a later file does. This tells time from a mistyped year.
 _AHEAD = 3_653 * DAY
 

@@ -105,7 +105,20 @@ class Column:
 
     @cached_property
     def _tally(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.unique(self.numbers[~self.blank], return_counts=True)
+        ordered = self.ordered
+        starts = np.flatnonzero(np.concatenate([[len(ordered) > 0], ordered[1:] != ordered[:-1]]))
+        return ordered[starts], np.diff(starts, append=len(ordered))
+
+    @cached_property
+    def ordered(self) -> np.ndarray:
+        """The numbers or dates, sorted, without the gaps."""
+        ordered = np.sort(self.numbers)
+        return ordered[: ordered.searchsorted(np.nan)]
+
+    @cached_property
+    def decimals(self) -> int:
+        """What nearly all of the numbers are rounded to."""
+        return decimals_of(self.ordered, 0.95)
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -210,7 +223,7 @@ class Columns:
             found = self._table.matches(name)
             here = name if name in found else next(iter(found), None)
             column = None
-            if here is not None and is_plain((source := self._table.frame[here]).dtype):
+            if here is not None and is_plain((source := self._table.frame.get_column(here)).dtype):
                 feature, parsed = self._parsed.get(here, (None, None))
                 role = self._roles.get(here, "")
                 column = Column(name, role, source, feature, parsed, self._rows)
@@ -228,6 +241,15 @@ class Columns:
     def has(self, *names: str) -> bool:
         """Whether this input has all these columns."""
         return all(self.get(name) for name in names)
+
+    def is_full(self, name: str) -> bool:
+        """True if the parsing has shown already that no cell of the column is blank."""
+        return name in self._full
+
+    @cached_property
+    def _full(self) -> frozenset[str]:
+        parsed = (use for use in self._uses if use.name in self._parsed)
+        return frozenset(use.name for use in parsed if not (use.gaps or use.strays))
 
     def with_role(self, *roles: str) -> list[Column]:
         """The columns to learn from that have one of these roles."""
@@ -292,12 +314,12 @@ def decimals_of(values: np.ndarray, share: float = 1.0) -> int:
     >>> decimals_of(np.array([1.5, 0.1 + 0.2, 12.25]))
     2
     """
-    for decimals in range(10):
-        scaled = values * 10.0**decimals
-        if np.sum(np.abs(scaled - np.rint(scaled)) <= 1e-13 * np.abs(scaled)) >= share * len(
-            values
-        ):
-            return decimals
+    step = 10 if len(values) < 1_000 else 1  # for few values, a loop costs more than its work
+    for first in range(0, 10, step):
+        scaled = np.abs(values * 10.0 ** np.arange(first, first + step)[:, None])
+        fitting = np.count_nonzero(np.abs(scaled - np.rint(scaled)) <= 1e-13 * scaled, axis=1)
+        if (enough := fitting >= share * len(values)).any():
+            return first + int(enough.argmax())
     return 10
 
 
