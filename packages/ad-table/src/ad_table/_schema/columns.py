@@ -58,7 +58,8 @@ class Column:
         """The numbers, or the dates as seconds since 1970, with NaN where there is none."""
         assert self.parsed is not None
         is_native = isinstance(self.feature, NumberFeature) and self.source.dtype.is_numeric()
-        if is_native and self.rows is None and len(self.parsed) > _ROWS_WORTH_A_VIEW:
+        is_slow = len(self.parsed) > _ROWS_WORTH_A_VIEW and not self.parsed.flags.c_contiguous
+        if is_native and is_slow and self.rows is None:
             assert isinstance(self.feature, NumberFeature)
             return self.feature.format.parse(self.source).to_numpy()
         return np.ascontiguousarray(self.parsed) if self.rows is None else self.parsed[self.rows]

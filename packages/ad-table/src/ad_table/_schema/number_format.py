@@ -47,8 +47,8 @@ class NumberFormat:
         >>> NumberFormat(",", suffix=" €").parse(pl.Series(["1.234,5 €", "(7)", "n/a"])).to_list()
         [1234.5, -7.0, None]
         """
-        if column.dtype.is_numeric():
-            values = column.cast(pl.Float64)
+        if (dtype := column.dtype).is_numeric():
+            values = column if dtype == pl.Float64 else column.cast(pl.Float64)
         else:
             column = column.cast(pl.String)
             values = self._parse_plain(column)

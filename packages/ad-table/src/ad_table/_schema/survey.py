@@ -286,7 +286,9 @@ def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cell
     days = [(moments[:, later] - moments[:, earlier]) / DAY for earlier, later in lags]
     columns = [reading.values for reading in numbers] + [pl.Series(lag) for lag in days]
     values = np.empty((height, 0))
-    if columns:
+    if columns and saved:  # scoring reads column by column, where a fit picks rows
+        values = np.array([column.to_numpy() for column in columns]).T
+    elif columns:
         values = pl.DataFrame({str(j): c for j, c in enumerate(columns)}).to_numpy(order="c")
 
     features = saved.numbers if saved else [reading.feature for reading in numbers]
