@@ -3,8 +3,9 @@
 import gzip
 import signal
 import sqlite3
+import subprocess
 import sys
-import threading
+import time
 import traceback
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
@@ -166,13 +167,24 @@ def test_a_query_that_fails_at_a_late_row_gives_no_result(kind, shop, monkeypatc
         ad_table.detect(shop, query=query[kind])
 
 
-def test_ctrl_c_stops_a_long_query(shop, request):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    detect = ad_table.detect
-    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        detect(shop, query=f"{_COUNTING} max(i) FROM n")
+def test_ctrl_c_stops_a_long_query(shop):
+    """In a process of its own, so that a query that cannot be stopped fails and does not hang."""
+    script = (
+        "import signal, sys, ad_table\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it\n"
+        "ad_table.detect(sys.argv[1], query='SELECT 1 AS a' + ' UNION ALL SELECT 2' * 9)\n"
+        "print(flush=True)\n"
+        "ad_table.detect(sys.argv[1], query=f'{sys.argv[2]} max(i) FROM n')"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script, shop, _COUNTING], **pipes) as job:
+        try:
+            assert job.stdout.readline() == "\n"
+            time.sleep(0.5)
+            job.send_signal(signal.SIGINT)
+            assert job.communicate(timeout=60)[1].endswith("KeyboardInterrupt\n")
+        finally:
+            job.kill()
 
 
 def test_sqlite_cells_may_change_type_in_any_batch(read_table, tmp_path, monkeypatch):

@@ -177,7 +177,8 @@ class TableDetector(OutlierMixin, BaseEstimator):
         return state | {name: to_plain(state[name]) for name in _AS_PLAIN if name in state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, **{n: from_plain(state[n]) for n in _AS_PLAIN if n in state})
+        for name, value in state.items():
+            setattr(self, name, from_plain(value) if name in _AS_PLAIN else value)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -127,8 +127,8 @@ class Extremes(CellCheck):
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for fence in self.fences:
-            column = rows.columns[fence.column]
-            if len(at := np.flatnonzero(fence.is_beyond(column.numbers))):
+            if len(at := fence.is_beyond(rows.columns.numbers_of(fence.column)).nonzero()[0]):
+                column = rows.columns[fence.column]
                 distances = _distances(column.numbers[at], fence.side, fence.centre)
                 most = 2.0 if fence.side == "tiny" else 3.0
                 scores = by_share(fence.edge / distances, 1.01 / _LEAST_GAP, most)

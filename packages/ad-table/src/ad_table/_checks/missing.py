@@ -59,7 +59,8 @@ class Fullness:
 
     @cached_property
     def score_of_kind(self) -> dict[str | None, float]:
-        return dict(zip([*self.kinds] or [None], self.scores.tolist(), strict=True))
+        kinds: list[str | None] = [*self.kinds] if self.by else [None]
+        return dict(zip(kinds, self.scores.tolist(), strict=True))
 
     def places(self, columns: Columns, rows: np.ndarray) -> np.ndarray:
         """Each row's position among the ``kinds``."""

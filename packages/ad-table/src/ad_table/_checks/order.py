@@ -132,6 +132,8 @@ class Order(CellCheck):
     def find(self, rows: Partition) -> Iterator[Findings]:
         for rule in self.rules:
             names, at = rule.columns, np.flatnonzero(rule.margins(rows.columns) < 0)
+            if not len(at):
+                continue
             is_date = isinstance(rows.columns[names[0]].feature, DateFeature)
             share = max(rule.rows - rule.kept, 0.3) / rule.rows
             score = by_share(share, 0.05, 3.0) if is_date else by_share(share, 0.01, 2.0)

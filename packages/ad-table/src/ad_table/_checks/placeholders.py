@@ -125,11 +125,13 @@ class Placeholders(CellCheck):
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for name, shares in self.numbers.items():
-            column = rows.columns[name]
+            numbers = rows.columns.numbers_of(name)
             # They lie outside the other values, so two comparisons rule out nearly all rows.
             low = max((value for value in shares if value <= 0), default=-np.inf)
             high = min((value for value in shares if value > 0), default=np.inf)
-            at = np.flatnonzero((column.numbers <= low) | (column.numbers >= high))
+            if not len(at := np.flatnonzero((numbers <= low) | (numbers >= high))):
+                continue
+            column = rows.columns[name]
             places = column.take(at).positions_in(pl.Series(list(shares), dtype=pl.Float64))
             at, scores = at[places >= 0], _score(np.array([*shares.values()]))[places[places >= 0]]
             yield Findings("placeholder", name, at, scores, partial(_describe, column))

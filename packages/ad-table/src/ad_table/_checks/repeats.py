@@ -10,9 +10,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from ad_table._io.table import Table
+from ad_table._io.table import Table, as_floats
 from ad_table._schema.columns import row_hashes
 from ad_table._schema.partition import Partition, Partitions
 
@@ -90,7 +89,8 @@ def find_repeats(partitions: Partitions, keys: list[list[str]]) -> list[Repeats]
     dataset, search = partitions.dataset, partial(_search, len(keys))
     like = dataset.like
     # Columns that are stored as numbers need no parsing, which would be most of the pass.
-    parse = not all(like.frame[like.matches(n)[0]].dtype.is_numeric() for k in keys for n in k)
+    types = dict(zip(like.frame.columns, like.frame.dtypes, strict=True))
+    parse = not all(types[like.matches(name)[0]].is_numeric() for key in keys for name in key)
     hashed = _hashed if parse else _hashed_as_stored
     if partitions.whole is not None:
         rows: Any = partitions.whole if parse else partitions.whole.table
@@ -117,11 +117,13 @@ def _hashed(rows: Partition, keys: list[list[str]]) -> Piece:
 def _hashed_as_stored(table: Table, keys: list[list[str]]) -> Piece:
     piece = []
     for names in keys:
-        frame = table.frame[[table.matches(name)[0] for name in names]].fill_nan(None)
+        here = [table.matches(name)[0] for name in names]
+        frame = table.frame if here == table.frame.columns else table.frame[here]
+        has_blanks = np.isnan(as_floats(frame).min(initial=0))
+        frame = frame.fill_nan(None) if has_blanks else frame
         hashes, positions = frame.hash_rows().to_numpy(), table.input_rows
-        if any(frame.null_count().row(0)):
-            blanks = frame.select(pl.sum_horizontal(pl.all().is_null())).to_series().to_numpy()
-            has_key = 2 * blanks < len(names)
+        if has_blanks:
+            has_key = 2 * np.isnan(as_floats(frame)).sum(axis=0) < len(names)
             hashes, positions = hashes[has_key], positions[has_key]
         piece.append((hashes, positions))
     return piece

@@ -256,7 +256,7 @@ class Spelling(CellCheck):
     def find(self, rows: Partition) -> Iterator[Findings]:
         for vocabulary in self.vocabularies:
             if column := rows.columns.get(vocabulary.column):
-                scores = column.per_text(vocabulary.judge)
+                scores = column.per_text(vocabulary.judge, vocabulary.judge_one)
                 at = np.flatnonzero(scores)
                 describe = vocabulary.describer(column, at)
                 yield Findings("spelling", column.name, at, scores[at], describe)

@@ -25,7 +25,9 @@ class SmallestHashes:
     @classmethod
     def of(cls, cells: Cells) -> "SmallestHashes":
         schema = cells.schema
-        columns = [*cells.numbers.T, *cells.dates.T]
+        columns = [*cells.dates.T]
+        if schema.numbers:
+            columns.append(pl.DataFrame(cells.numbers, orient="row").hash_rows().to_numpy())
         coded = [*zip(schema.categories, cells.codes.T, strict=True), (schema.group, cells.groups)]
         for feature, codes in coded:
             if feature:  # a new value's code differs from one partition to the next

@@ -34,7 +34,7 @@ def read_frame(source: Any) -> Table:
     elif are_records(source):
         table = from_records(source)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-        table = from_polars(source.lazy().collect())
+        table = from_polars(source.collect() if isinstance(source, pl.LazyFrame) else source)
     elif isinstance(source, np.ndarray) and source.ndim in (1, 2):
         columns = [_from_array(column) for column in np.atleast_2d(source.T)]
         table = Table.from_columns([""] * len(columns), columns)
@@ -92,9 +92,8 @@ def _with_fields(column: pl.Series, is_field: bool = False) -> Iterator[tuple[pl
 
 
 def from_pandas(frame: Any) -> Table:
-    if frame.shape[1] > max(
-        len(frame), _MANY_COLUMNS
-    ):  # pandas is slow to hand out columns one by one
+    # pandas is slow to hand out columns one by one.
+    if frame.shape[1] > max(len(frame), _MANY_COLUMNS):
         is_float = (frame.dtypes == np.float64).to_numpy()
         floats = map(_from_array, frame.loc[:, is_float].to_numpy(np.float64).T.copy())
         others = (_from_pandas_column(column) for _, column in frame.loc[:, ~is_float].items())

@@ -153,6 +153,12 @@ def is_number_list(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric()
 
 
+def as_floats(numbers: pl.DataFrame) -> np.ndarray:
+    """(columns, rows), with NaN for gaps."""
+    is_double = set(map(type, numbers.dtypes)) == {pl.Float64}
+    return (numbers if is_double else numbers.cast(pl.Float64)).to_numpy(order="fortran").T
+
+
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(

@@ -19,7 +19,7 @@ NONE = -1
 #: A file's True must equal a frame's, which as text is "true".
 TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
-_LONGEST_SHOWN = 40
+_LONGEST_SHOWN, _FEW_TEXTS = 40, 100
 # Picking a column out of the parsed rows copies it slowly, where the source's own is often free.
 _ROWS_WORTH_A_VIEW = 20_000
 #: How far a number may be off, as a share of it, for having once been held in 32 bits.
@@ -86,7 +86,11 @@ class Column:
         """If the cells repeat much: the distinct texts, then null, and each cell's place there."""
         given = self.given
         probe = given.gather_every(1 + len(given) // 10_000)
-        if len(given) < 2_000 or 2 * probe.n_unique() > len(probe) or given.dtype not in _QUICK:
+        if (
+            len(given) < _FEW_TEXTS
+            or 2 * probe.n_unique() > len(probe)
+            or given.dtype not in _QUICK
+        ):
             return None
         distinct = given.drop_nulls().unique()
         texts = self._tidy(as_text(distinct)).extend_constant(None, 1)
@@ -147,11 +151,20 @@ class Column:
             return self.keys.hash().to_numpy()
         return self._each(lambda texts: texts.hash().to_numpy())
 
-    def per_text(self, judge: Callable[[pl.Series], np.ndarray]) -> np.ndarray:
-        """``judge``'s score for each cell's text, and 0 for an empty one."""
-        return self._each(
-            lambda texts: np.where(texts.is_null().to_numpy(), 0.0, judge(texts.fill_null("")))
-        )
+    def per_text(
+        self, judge: Callable[[pl.Series], np.ndarray], one: Callable[[str], float] | None = None
+    ) -> np.ndarray:
+        """``judge``'s score for each cell's text, and 0 for an empty one.
+
+        ``one`` gives the same for a single text, which is quicker if there are few.
+        """
+
+        def scores(texts: pl.Series) -> np.ndarray:
+            if one and len(texts) <= _FEW_TEXTS:
+                return np.array([one(text) if text else 0.0 for text in texts.to_list()])
+            return np.where(texts.is_null().to_numpy(), 0.0, judge(texts.fill_null("")))
+
+        return self._each(scores)
 
     def positions_in(self, values: pl.Series) -> np.ndarray:
         """Each cell's position among the distinct keys ``values``, or -1."""
@@ -242,6 +255,12 @@ class Columns:
     def has(self, *names: str) -> bool:
         """Whether this input has all these columns."""
         return all(self.get(name) for name in names)
+
+    def numbers_of(self, name: str) -> np.ndarray:
+        """``self[name].numbers``, without building the column if that can be helped."""
+        _, parsed = self._parsed.get(name, (None, None))
+        is_at_hand = parsed is not None and self._rows is None and parsed.flags.c_contiguous
+        return parsed if is_at_hand else self[name].numbers
 
     def is_full(self, name: str) -> bool:
         """True if the parsing has shown already that no cell of the column is blank."""

@@ -54,11 +54,11 @@ class Row(Partition):
     def __init__(self, record: dict[str, Any], cells: Cells, numbers: dict[str, Any]) -> None:
         keys = _Keys(numbers)
         keys.record = record
-        blank = {"uses": [], "strays": {}, "skips": _NO, "known": _NO, "truth": None, "times": None}
-        vars(self).update(blank, cells=cells, key=keys.__getitem__, _keys=keys)
+        vars(self).update(uses=[], strays={}, skips=_NO, known=_NO, truth=None, times=None)
+        vars(self).update(cells=cells, key=keys.__getitem__, _keys=keys)
 
     @cached_property
-    def table(self) -> Table:  # type: ignore[override]
+    def table(self) -> Table:
         """It is built only if a check may have something to say."""
         return table_of(iter([dict(self._keys.record)]))
 

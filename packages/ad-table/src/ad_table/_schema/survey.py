@@ -1,16 +1,16 @@
 """Decide what each column is for, and parse the ones that the detector will see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from typing import Any
+from itertools import compress, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ad_table._errors import InputError
-from ad_table._io.table import Table, is_plain
+from ad_table._io.table import Table, as_floats, is_plain
 from ad_table._saved import saved
 from ad_table._schema.categories import GAP, CategoryFeature, keys_of
 from ad_table._schema.cells import Cells, Schema
@@ -18,11 +18,12 @@ from ad_table._schema.dates import DAY, EACH_ITS_OWN, DateFeature, read_moments
 from ad_table._schema.identifiers import why_not_a_measurement
 from ad_table._schema.kinds import SELDOM_REPEATED, Guess, Style, guess_kind
 from ad_table._schema.number_feature import NumberFeature
-from ad_table._schema.number_format import DecimalEvidence, NumberFormat, stray_rows
+from ad_table._schema.number_format import LARGEST, DecimalEvidence, NumberFormat, stray_rows
 from ad_table._schema.vectors import VectorFeature, vector_size
 from ad_table._wording import counted, quoted
 
 _USED_ROLES = ("number", "category", "boolean", "date", "vector", "group", "time")
+_FLOATS_HOLD = {pl.Float64, pl.Float32, pl.Int64, pl.Int32}
 _ROWS_WORTH_THREADS = 20_000
 #: Why a column with one value is left out.
 CONSTANT = "one value throughout"
@@ -89,8 +90,7 @@ class Survey:
     decimal: str  # the mark that the file as a whole uses
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(NamedTuple):
     use: ColumnUse
     feature: Any = None
     values: Any = None
@@ -119,7 +119,9 @@ class Plan:
 
 def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = None) -> Survey:
     """With a ``saved`` schema, the cells come out in its order, under its codes and scales."""
-    columns = [column for column in table.frame if column.name not in plan.reserved]
+    readings = dict(_stored_numbers(table.frame, plan))
+    names = (name for name in table.frame.columns if name not in plan.reserved)
+    columns = [table.frame.get_column(name) for name in names if name not in readings]
 
     def guess(column: pl.Series) -> Guess:
         if style := plan.styles.get(column.name):
@@ -135,7 +137,7 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
             marks = {each.evidence.mark for each in guesses} - {None}
         shared_mark = spelling.decimal or (marks.pop() if len(marks) == 1 else None)
         reader = _Reader(plan, table, spelling.date_order, shared_mark)
-        readings = {reading.use.name: reading for reading in each_of(reader.read, guesses)}
+        readings |= {reading.use.name: reading for reading in each_of(reader.read, guesses)}
 
     uses = {**plan.reserved, **{name: reading.use for name, reading in readings.items()}}
     for name in plan.wanted:
@@ -153,6 +155,22 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
     styles = {name: reading.style for name, reading in readings.items() if reading.style}
     in_order = [uses[name] for name in table.frame.columns]
     return Survey(in_order, cells, strays, styles, shared_mark or ".")
+
+
+def _stored_numbers(frame: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, _Reading]]:
+    """A model's number columns that are typed and full need no reading, so all go in one step."""
+    names = [
+        name
+        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
+        if type(dtype) in _FLOATS_HOLD and isinstance(plan.saved.get(name), NumberFeature)
+    ]
+    if names and frame.height:
+        block = as_floats(frame if len(names) == frame.width else frame[names])
+        are_full = np.maximum(block.max(axis=1), -block.min(axis=1)) <= LARGEST
+        for name, values in compress(zip(names, block, strict=True), are_full):
+            feature = plan.saved[name]
+            style = plan.styles.get(name) or Style("number", feature.format)
+            yield name, _Reading(ColumnUse(name, "number"), feature, values, None, style)
 
 
 @dataclass(frozen=True)
@@ -287,7 +305,7 @@ def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cell
     columns = [reading.values for reading in numbers] + [pl.Series(lag) for lag in days]
     values = np.empty((height, 0))
     if columns and saved:  # scoring reads column by column, where a fit picks rows
-        values = np.array([column.to_numpy() for column in columns]).T
+        values = np.array([c.to_numpy() if isinstance(c, pl.Series) else c for c in columns]).T
     elif columns:
         values = pl.DataFrame({str(j): c for j, c in enumerate(columns)}).to_numpy(order="c")
 
