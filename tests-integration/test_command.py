@@ -50,7 +50,9 @@ def test_light_commands_import_nothing_heavy(arguments):
     assert not imported(run) & {"numpy", "sklearn", "torch", "scipy", "numba", "polars"}
 
 
-@pytest.mark.parametrize("name", ["synthetic_payments", "synthetic_metrics"])
+@pytest.mark.parametrize(
+    "name", [f"synthetic_{what}" for what in ("payments", "invoices", "metrics")]
+)
 def test_an_example_is_what_its_script_writes(name, tmp_path):
     runpy.run_path(str(EXAMPLE.with_name(f"make_{name}.py")))["main"](tmp_path / "a.csv")
     assert records(tmp_path / "a.csv") == records(EXAMPLE.with_stem(name))

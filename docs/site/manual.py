@@ -8,7 +8,7 @@ from docutils import nodes
 from latex2mathml.converter import convert
 from sphinx.util import logging
 
-PAGES_WITH_MENUS = ("docs/index", "docs/api")
+PAGES_WITH_MENUS = ("docs/index", "docs/api", "docs/benchmarks")
 FIRST_LINK_IN_A_ROW = re.compile(r"^\| \[(.+?)\]\((.+?)\.(?:md|rst)\)", re.MULTILINE)
 
 
