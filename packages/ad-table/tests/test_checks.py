@@ -551,3 +551,11 @@ def test_long_numbers_of_one_length_are_codes_however_often_they_recur():
     tracts = 42_003_000_000 + 100 * rng.choice(6_000, 400, replace=False)
     frame = pl.DataFrame({"tract": np.r_[tracts, tracts[:80]], "visits": rng.poisson(9, 480)})
     assert [use.role for use in detect(frame).columns] == ["id", "number"]
+
+
+@pytest.mark.parametrize(("first", "expected"), [(99_700, []), (999_700, []), (20_000, [300])])
+def test_nines_are_no_placeholder_in_a_running_number_that_passes_them(first, expected):
+    ids = np.arange(first, first + 600)
+    ids[299] = max(ids[299], 99_999)
+    found = detect(pl.DataFrame({"id": ids, "n": np.arange(600) % 7})).findings
+    assert found.filter(kind="placeholder")["row"].to_list() == expected

@@ -6,7 +6,7 @@ column, or exactly some kinds of row, is the table's way to say "does not apply"
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -91,17 +91,31 @@ def _among_numbers(column: Column, sample: Columns) -> dict[float, float]:
     return found
 
 
+def _counted(column: Column, rows: int) -> tuple[float, float] | None:
+    """If it numbers the input's ``rows``: the values that it takes, here or in the next file."""
+    values = column.values.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    if len(values) < max(0.9 * column.counts.sum(), _FEWEST_VALUES):
+        return None
+    low, high = np.quantile(values, [0.02, 0.98]).tolist()
+    span = high - low
+    return (max(low - span / 10, 1), high + span) if span <= 10 * rows else None
+
+
 def _marks_kinds(holds: np.ndarray, sample: Columns) -> bool:
     return any(is_told_by(by, holds) for by in kind_columns(sample) if len(by.counts) > 2)
 
 
-@saved("placeholders", "numbers", "texts")
+@saved("placeholders", "numbers", "texts", "counters")
 @dataclass(frozen=True)
 class Placeholders(CellCheck):
-    """For each column, the share of its cells that each number, or each kind of text, fills."""
+    """For each column, the share of its cells that each number, or each kind of text, fills.
+
+    ``counters`` has the range of each running number, which passes 99999 like any other value.
+    """
 
     numbers: dict[str, dict[float, float]]
     texts: dict[str, tuple[float, float]]
+    counters: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, training: Training) -> Self | None:
@@ -115,7 +129,9 @@ class Placeholders(CellCheck):
             )
             texts[column.name] = fake, evasive
         numbers = {name: found for name, found in numbers.items() if found}
-        return cls(numbers, texts) if numbers or texts else None
+        rows = training.all_rows.dataset.rows
+        counters = {c.name: span for c in sample.with_role("id") if (span := _counted(c, rows))}
+        return cls(numbers, texts, counters) if numbers or texts else None
 
     def score_one(self, row: Row) -> float | None:
         if any(map(_ANY_TEXT.match, filter(None, map(row.key, self.texts)))):
@@ -139,6 +155,9 @@ class Placeholders(CellCheck):
             if text := rows.columns.get(name):
                 scores = text.per_text(partial(_judge_texts, fake, evasive))
                 at = np.flatnonzero(scores)
+                if len(at) and name in self.counters:
+                    values = text.take(at).text.cast(pl.Float64, strict=False)
+                    at = at[~values.is_between(*self.counters[name]).fill_null(False).to_numpy()]
                 yield Findings("placeholder", name, at, scores[at], partial(_describe, text))
 
 
