@@ -71,6 +71,8 @@ def from_plain(plain: dict[str, Any]) -> Any:
 
 def _storage_for(content: bytes) -> int:
     """Most arrays of floats hardly shrink, and trying would take most of the time."""
+    if len(content) <= 2 * _PROBE_BYTES:  # a trial would cost half as much as the work
+        return zipfile.ZIP_DEFLATED
     middle = content[len(content) // 2 : len(content) // 2 + _PROBE_BYTES]
     shrinks = 3 * len(zlib.compress(middle, 1)) < len(middle)
     return zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
