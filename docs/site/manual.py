@@ -47,6 +47,11 @@ def format_docstring(app, what, name, member, options, lines):
     )
 
 
+def skip_routing(app, what, name, member, skip, options):
+    """scikit-learn adds `set_fit_request` and its like, whose text links into its own manual."""
+    return True if re.fullmatch(r"set_\w+_request", name) else None
+
+
 def public_names(app):
     """Each name in a package's `__all__`, loaded: autodoc cannot see a lazy export before that."""
     for folder in Path(app.srcdir).glob("packages/*/src/ad_*"):
@@ -70,6 +75,7 @@ def add_front_door(app, error):
 def setup(app):
     app.connect("builder-inited", lambda app: list(public_names(app)))
     app.connect("autodoc-process-docstring", format_docstring)
+    app.connect("autodoc-skip-member", skip_routing)
     app.connect("source-read", add_menus)
     app.connect("env-check-consistency", check_reference)
     app.connect("build-finished", add_front_door)
