@@ -126,17 +126,17 @@ class Expectation(NamedTuple):
     def band(self, X: np.ndarray, times: Any = None) -> Band:
         """``X`` has the channels that this was learned from."""
         values = self.values(X)
-        expected, width = np.tile(self.usual[:, None], len(X)), np.zeros(values.shape)
+        expected, low, high = np.tile(self.usual[:, None], (3, 1, len(X)))
         is_off, is_stuck = np.zeros((2, *values.shape), bool)
         clock = self.clock(local_seconds(times, len(X)))
         for channel, baseline in enumerate(self.baselines):
             if baseline:
                 own = baseline.read(values[channel], clock)
-                expected[channel], width[channel] = own.expected, own.width
+                expected[channel], high[channel] = own.expected, own.expected + own.width
+                floor = np.where(own.expected >= baseline.floor, baseline.floor, -np.inf)
+                low[channel] = np.maximum(own.expected - own.width, floor)
                 is_off[channel], is_stuck[channel] = own.is_off, own.is_stuck
-        floors = np.array([[own.floor if own else -np.inf] for own in self.baselines])
-        low = np.where(expected >= floors, np.maximum(expected - width, floors), expected - width)
-        fields = values, expected, low, expected + width, is_off, is_stuck
+        fields = values, expected, low, high, is_off, is_stuck
         return Band._make([*(field.T for field in fields), self.is_counter])
 
     def faults(self, X: np.ndarray, seconds: np.ndarray | None, steps: slice) -> Faults:

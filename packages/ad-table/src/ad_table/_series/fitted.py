@@ -22,7 +22,7 @@ from ad_table._series.filling import REACH
 from ad_table._series.steps import Steps
 from ad_table._wording import counted, quoted
 
-_STRETCH_CELLS, _FEWEST_STRETCH_ROWS, _MOST_STRETCH_ROWS = 2_000_000, 20_000, 500_000
+_STRETCH_CELLS, _FEWEST_STRETCH_ROWS, _MOST_STRETCH_ROWS = 1_000_000, 20_000, 500_000
 # The filling of a longer gap after the model's last rows would lead gently up to any new level.
 _LONGEST_LEAD = 128
 
