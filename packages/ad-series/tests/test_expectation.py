@@ -196,6 +196,14 @@ def test_the_band_of_a_count_stops_at_zero(random):
     assert AutoSeries().fit(values - 2).band(values - 2).low.max() < -2
 
 
+def test_a_count_is_never_expected_below_zero(random):
+    lull = np.interp(np.arange(2400), [800, 1400, 2000], [0, 9, 0])  # deeper than the troughs
+    values = np.maximum(wave(random) - 38 - lull, 0)
+    band = AutoSeries().fit(values).band(values)
+    assert band.low.min() == band.expected.min() == 0
+    assert (np.diff([band.low, band.expected, band.high], axis=0) >= 0).all()
+
+
 @pytest.mark.parametrize("shape", ["walk", "growth", "on and off", "sparse counts"])
 @pytest.mark.parametrize("training", ["mixed", "clean"])
 def test_a_clean_series_goes_on(shape, training):

@@ -132,9 +132,11 @@ class Expectation(NamedTuple):
         for channel, baseline in enumerate(self.baselines):
             if baseline:
                 own = baseline.read(values[channel], clock)
-                expected[channel], high[channel] = own.expected, own.expected + own.width
-                floor = np.where(own.expected >= baseline.floor, baseline.floor, -np.inf)
-                low[channel] = np.maximum(own.expected - own.width, floor)
+                # The floor holds unless the readings themselves have moved below it.
+                has_floor = np.maximum(own.expected, values[channel]) >= baseline.floor
+                floor = np.where(has_floor, baseline.floor, -np.inf)
+                for field, side in ((expected, 0), (low, -1), (high, 1)):
+                    field[channel] = np.maximum(own.expected + side * own.width, floor)
                 is_off[channel], is_stuck[channel] = own.is_off, own.is_stuck
         fields = values, expected, low, high, is_off, is_stuck
         return Band._make([*(field.T for field in fields), self.is_counter])
