@@ -110,3 +110,13 @@ def test_several_columns_name_one_group():
     result = detect(pl.DataFrame({"shop": shop, "day": day, "x": x}), by=["shop", "day"])
     assert result.suspects[0].row == 1
     assert f"for shop / day {shop[0]} / {day[0]}" in result.suspects[0].reason
+
+
+def test_a_huge_row_that_keeps_its_sum_breaks_no_proportion():
+    rng = np.random.default_rng(2)
+    net, shipping = rng.lognormal(6, 0.5, 900).round(2), rng.choice([4.95, 9.9, 24.9], 900)
+    net[7], shipping[7] = 21_439.82, 4.95
+    frame = pl.DataFrame({"shop": list("abc") * 300, "net": net, "shipping": shipping})
+    frame = frame.with_columns(total=(pl.col("net") + pl.col("shipping")).round(2))
+    findings = detect(frame, by="shop").findings.filter(pl.col("row") == 8)
+    assert set(findings["kind"]) == {"extreme"}

@@ -12,6 +12,7 @@ from ad_table._schema.number_feature import on_their_scales
 
 # Nine in ten Gaussian values lie within this many standard deviations.
 _TYPICAL = 1.645
+_FAR_OUT, _SLACK = 5, 0.05
 
 
 class GroupWords:
@@ -29,6 +30,10 @@ class GroupWords:
         net = abs(context.standardise(self._scaled, self._cells.groups))
         for follower in context.followers:  # beside a gap the distance is NaN, so nothing is broken
             leader, broken = context.leaders[follower], net[:, follower] > _TYPICAL
+            # Far out, the line is less sure than its spread says, and both values are just extreme.
+            miss = net[:, follower] * context.net.spreads[self._groups, follower]
+            distance = alone[:, follower] * context.plain.spreads[self._groups, follower]
+            broken &= ~((alone[:, leader] > _FAR_OUT) & (miss < _SLACK * distance))
             moved = broken & (alone[:, leader] > alone[:, follower])
             partners[broken & ~moved, follower] = leader
             partners[
