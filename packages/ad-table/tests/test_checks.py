@@ -546,6 +546,13 @@ def test_columns_that_mostly_agree_keep_no_formula():
     assert flagged(detect(frame), "rule") == []
 
 
+def test_long_numbers_named_like_codes_are_codes_at_any_length():
+    rng = np.random.default_rng(0)
+    numbers = (10 ** rng.uniform(8, 13, 400)).astype(np.int64)[np.r_[:400, :80]]
+    frame = pl.DataFrame({"SHOPNUM": numbers, "bytes": numbers[::-1]})
+    assert [use.role for use in detect(frame).columns] == ["id", "number"]
+
+
 def test_long_numbers_of_one_length_are_codes_however_often_they_recur():
     rng = np.random.default_rng(0)
     tracts = 42_003_000_000 + 100 * rng.choice(6_000, 400, replace=False)

@@ -115,14 +115,16 @@ def _are_codes(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
     """
     if len(distinct) < 10 or distinct[0] < 0:
         return False
-    if distinct[0] >= 1e9 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}"):
+    is_hinted = name.lower().endswith(_CODE_HINTS)
+    has_one_length = len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+    if distinct[len(distinct) // 2] >= 1e9 and (has_one_length or is_hinted):
         return bool(np.mean(distinct % 1_000 == 0) < 0.6)  # however seldom they recur
     if np.mean(counts > 1) < 0.3:
         return False
     if np.mean(distinct % 10 == 0) > 0.6 or np.mean(distinct % 100 == 99) > 0.3:
         return False
     low, middle, high = np.quantile(distinct, [0.1, 0.5, 0.9])
-    if low >= 1_000 and len(distinct) >= 20 and name.lower().endswith(_CODE_HINTS):
+    if low >= 1_000 and len(distinct) >= 20 and is_hinted:
         return True
     digits = np.floor(np.log10(np.maximum(distinct, 1))) + 1
     length = np.floor(np.log10(max(middle, 1))) + 1
