@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import eye
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
@@ -223,3 +224,32 @@ def test_a_notebook_shows_problems_and_keeps_cells_as_text(training):
     html = ad_table.detect(rows)._repr_html_()
     assert "<img" not in html
     assert html.index("Problems") < html.index("&lt;img src=x&gt;") < html.index("Top rows")
+
+
+def test_a_loaded_model_knows_its_columns_and_their_places(tmp_path):
+    random = np.random.default_rng(0)
+    X = np.empty((300, 4), object)
+    X[:, 0], X[:, 1] = random.choice(["north", "south"], 300), 1
+    X[:, 2:] = random.normal(size=(300, 2))
+    for array in X, X[:, [0, 2, 3]]:
+        detector = TableDetector(by="column 1", use="column 1=category").fit(array)
+        detector.save(tmp_path / "model.ad")
+        loaded = TableDetector.load(tmp_path / "model.ad")
+        assert_allclose(loaded.anomaly_score(array), detector.anomaly_score(array))
+        used = {use.name for use in detector.columns_ if use.used}
+        assert sorted(use.name for use in loaded.columns_) == sorted(used)
+        assert loaded.n_features_in_ == loaded.explain(array).shape[1] == 3
+
+
+@pytest.mark.parametrize("nest", [lambda city: [city], lambda city: {"city": city}])
+def test_nested_cells_of_a_pandas_frame_score_alike_everywhere(training, nest):
+    frame = pd.DataFrame([{"net": row["net"], "to": nest(row["city"])} for row in training[:200]])
+    detector = TableDetector().fit(frame)
+    for rows in frame[:3], frame[:3].to_dict("records"), frame[:50].to_dict("records"):
+        assert_allclose(detector.anomaly_score(rows), detector.anomaly_score(frame)[: len(rows)])
+
+
+def test_input_that_is_no_table_is_named(fitted):
+    for X, words in (eye(3), "sparse"), ("orders.csv", "not str"):
+        with pytest.raises(TypeError, match=words):
+            fitted.predict(X)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,7 @@ import ad_core
 from ad_table._engine.detector_choice import refusals_of
 from ad_table._engine.row_scorer import RowScorer
 from ad_table._errors import InputError
-from ad_table._io.frames import read_frame
+from ad_table._io.frames import is_pandas, read_frame
 from ad_table._io.listing import Listing
 from ad_table._io.output_paths import MODEL, check_file
 from ad_table._io.places import place_of
@@ -24,6 +25,7 @@ from ad_table._io.table import Table, unique_names
 from ad_table._persist.model import Model
 from ad_table._persist.model_file import from_plain, save_model, to_plain
 from ad_table._schema.roles import Names
+from ad_table._schema.survey import ColumnUse
 from ad_table.api import SavedModel, detect, load
 from ad_table.result import Result
 
@@ -136,7 +138,11 @@ class TableDetector(OutlierMixin, BaseEstimator):
         """A fitted estimator from a table's model file. Its columns are those that are used."""
         model = load(path, allow)._model
         self = cls(model.detector_name, set=model.settings or None)
-        self._keep(model, model.schema.sources, True)
+        roles = dict.fromkeys(model.schema.by, "group") | model.schema.kinds
+        self.columns_ = [
+            ColumnUse(name, roles[name]) for name in dict.fromkeys(model.schema.sources)
+        ]
+        self._keep(model, [use.name for use in self.columns_], are_named=True, has_all=False)
         return self
 
     def _fit(self, X: Any, y: Any) -> Result:
@@ -156,11 +162,11 @@ class TableDetector(OutlierMixin, BaseEstimator):
         result = detect(table, **options)
         self.train_scores_ = result.scores
         self.columns_ = [use for use in result.columns if use.name in columns]
-        self._keep(result._model(), columns, not isinstance(rows, np.ndarray))
+        self._keep(result._model(), columns, not isinstance(rows, np.ndarray), has_all=True)
         return result
 
-    def _keep(self, model: Model, columns: list[str], are_named: bool) -> None:
-        self._scorer = RowScorer(model, columns)
+    def _keep(self, model: Model, columns: list[str], are_named: bool, has_all: bool) -> None:
+        self._scorer, self._has_all = RowScorer(model, columns, has_all), has_all
         self._model, self._columns, self.n_features_in_ = model, columns, len(columns)
         if are_named:
             self.feature_names_in_ = np.array(columns, dtype=object)
@@ -169,7 +175,7 @@ class TableDetector(OutlierMixin, BaseEstimator):
     @cached_property
     def _scorer(self) -> RowScorer:
         check_is_fitted(self, "threshold_")
-        return RowScorer(self._model, self._columns)
+        return RowScorer(self._model, self._columns, self._has_all)
 
     def __getstate__(self) -> dict[str, Any]:
         """The fit travels as a model file's content, so a later release can still open it."""
@@ -187,13 +193,19 @@ class TableDetector(OutlierMixin, BaseEstimator):
 
 
 _AS_PLAIN = ("_model", "columns_")
+_READ_AS_THEY_ARE = np.ndarray, pl.DataFrame, pl.LazyFrame
 
 
 def _as_rows(X: Any) -> Any:
     if isinstance(X, Mapping):
         raise InputError("X is one dict; give a list of dicts, one for each row, or a data frame")
-    if isinstance(X, list | tuple) and not are_records(X):
-        X = np.array(X, dtype=object)
+    if issparse(X):
+        raise TypeError("X is sparse, which is not supported; give X.toarray()")
+    if not (is_pandas(X) or are_records(X) or isinstance(X, _READ_AS_THEY_ARE)):
+        if not (isinstance(X, list | tuple) or hasattr(X, "__array__")) or hasattr(X, "columns"):
+            kind = type(X).__name__
+            raise TypeError(f"X must be a data frame, a list of dicts or an array, not {kind}")
+        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
     if isinstance(X, np.ndarray) and X.ndim != 2:
         raise InputError(
             f"X must be rows of columns, but its shape is {X.shape}. Reshape your data"

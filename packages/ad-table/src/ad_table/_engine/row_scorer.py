@@ -1,6 +1,6 @@
 """Score rows as a service gets them: each by itself, whatever else comes in the same call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -34,9 +34,12 @@ _AHEAD = 3_653 * DAY
 
 
 class RowScorer:
-    """``columns`` are the names of the training columns, in their order."""
+    """``columns`` are the names of the training columns, in their order.
 
-    def __init__(self, model: Model, columns: Sequence[str]) -> None:
+    A model file knows only those that are used, so it does not pass ``has_all``.
+    """
+
+    def __init__(self, model: Model, columns: Sequence[str], has_all: bool = True) -> None:
         if not isinstance(model.fit, TableModel):
             raise InputError("this is the model of a series; score it with ad_table.score")
         dates = [replace(date, ahead=_AHEAD) for date in model.schema.dates]
@@ -44,6 +47,13 @@ class RowScorer:
         self._model, self._review = model.fit.alone(self._schema), Review(cleared=model.cleared)
         self._rows, self._needed = RowParser(self._schema), dict.fromkeys(self._schema.sources)
         self._decimals = {f.name: f.format.decimal for f in self._schema.given_numbers}
+        self._has_all = has_all
+        # The lists and dicts in a pandas column were learnt as Python prints them.
+        self._printed = {
+            feature.name
+            for feature in self._schema.categories
+            if any(text.startswith(("['", "{'")) for text in feature.spellings)
+        }
         self._renamings = lru_cache(100)(self._renaming)
 
     def scores(self, source: Any) -> np.ndarray:
@@ -74,6 +84,8 @@ class RowScorer:
         table = read_frame(source)
         if not isinstance(source, np.ndarray):
             return table
+        if not self._has_all and all(map(table.matches, self._needed)):
+            return table  # it was fitted on an array too, so the names tell the positions
         if table.frame.width != len(self._columns):
             raise InputError(
                 f"X has {table.frame.width} features, but TableDetector is expecting "
@@ -95,6 +107,8 @@ class RowScorer:
         """Nothing, unless the source is a few rows whose columns all have names."""
         if are_records(source):
             return list(map(self._record, source)) if len(source) <= _FEW_ROWS else []
+        if self._printed:
+            return []
         if isinstance(source, pl.DataFrame) and source.height <= _FEW_ROWS:
             names, rows = source.columns, source.rows()
         elif is_pandas(source) and len(source) <= _FEW_ROWS and source.columns.is_unique:
@@ -107,6 +121,9 @@ class RowScorer:
 
     def _record(self, given: Any) -> dict[str, Any]:
         """Under the names of training, and with a gap for each needed key that it lacks."""
+        if self._printed and isinstance(given, Mapping):
+            nested = (key for key in self._printed if isinstance(given.get(key), list | dict))
+            given = {**given, **{key: str(given[key]) for key in nested}}
         record = plain_record(given)
         if names := self._renamings(tuple(record), False):
             record = {names.get(key, key): cell for key, cell in record.items()}
