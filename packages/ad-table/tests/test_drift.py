@@ -157,3 +157,10 @@ def test_a_partner_shows_a_rise_that_a_short_file_would_hide(tmp_path):
     named = [drift_of(model.score(goods(200, n, 1.3)))["column"].to_list() for n in range(1, 21)]
     assert named.count(["price"]) >= 16
     assert not any(model.score(goods(200, seed)).has_drifted for seed in range(1, 21))
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_faulty_row_or_two_are_no_drift_in_a_short_file(model, rows):
+    result = model.score(orders(rows, 1).with_columns(price=pl.lit("soon")))
+    assert result.flags.all()
+    assert result.has_drifted is False

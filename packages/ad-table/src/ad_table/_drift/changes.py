@@ -28,6 +28,7 @@ KIND = "drift"
 # A move is large from Cohen's "small" effect on the arcsine scale, which is 45% to 55% or 5% to
 # 10%. It also takes this share of the rows, since fewer are anomalies and are flagged as such.
 _LEAST_EFFECT, _LEAST_SHARE = 0.2, 0.05
+_FEW_ROWS = 2  # likewise, however short the file
 # The odds that an unchanged file reports anything, which all its columns share.
 _FALSE_ALARMS = 0.01
 # Neighbouring percentiles move together, so they count as this many tests.
@@ -65,7 +66,8 @@ class Shares:
 
     def are_large(self) -> Any:
         before, after = (np.arcsin(np.sqrt(np.clip(s, 0, 1))) for s in (self.before, self.after))
-        return (2 * np.abs(after - before) >= _LEAST_EFFECT) & (self.move >= _LEAST_SHARE)
+        are_many = (self.move >= _LEAST_SHARE) & (self.move * self.later_rows > _FEW_ROWS)
+        return (2 * np.abs(after - before) >= _LEAST_EFFECT) & are_many
 
     @classmethod
     def below(cls, before: np.ndarray, after: np.ndarray) -> "Shares":
