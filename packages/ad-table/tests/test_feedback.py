@@ -248,3 +248,28 @@ def test_every_kind_in_the_source_can_be_accepted():
     kinds = set(re.findall(r'(?:Findings|Wording)\(\s*"(\w+)"', source))
     assert "rare" in kinds
     assert kinds <= set(KINDS)
+
+
+@pytest.mark.parametrize("option", ["output", "findings"])
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet", "xlsx"])
+def test_an_output_that_was_given_verdicts_is_not_replaced(tmp_path, option, ending):
+    rows, path = payments(changes={LARGE: {"amount": 2000.0}}, rows=200), tmp_path / f"o.{ending}"
+    for _ in range(2):
+        result = detect(rows, detector="pca", **{option: path})
+    written = result.frame if option == "output" else result.findings
+    reviewed = written.select(pl.lit("no").alias("Verdict"), pl.all())
+    if ending == "xlsx":
+        reviewed.write_excel(path, worksheet="scored" if option == "output" else option)
+    else:
+        getattr(reviewed, f"write_{ending.replace('jsonl', 'ndjson')}")(path)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match='given a column "verdict"'):
+        detect(rows, detector="pca", **{option: path})
+    assert path.read_bytes() == before
+
+
+def test_an_input_may_have_a_verdict_of_its_own(tmp_path):
+    rows = payments(changes={}, rows=200).rename({"currency": "verdict"})
+    for _ in range(2):
+        detect(rows, detector="pca", output=tmp_path / "scored.csv")
+    assert pl.read_csv(tmp_path / "scored.csv")["verdict"].equals(rows["verdict"])

@@ -32,6 +32,10 @@ TABLE_ENDINGS = (*_TEXT_ENDINGS, ".xlsx", *PARQUET_ENDINGS)
 # A report or a model, which no frame is read from.
 _NO_TABLE_ENDINGS = (".html", ".htm", ".ad")
 _START_BYTES = 1 << 22
+_VERDICT_NAME = re.compile(
+    rb'(^|[,;|\t]|\xef\xbb\xbf)[" ]*verdict[" \r]*($|[,;|\t])', re.IGNORECASE
+)
+_CELL_TEXTS = re.compile(r"xl/(sharedStrings|worksheets/\w+)\.xml")
 _PART = re.compile(r"scored-[0-9]+\.[a-z.]+")
 
 
@@ -122,19 +126,48 @@ def _is_earlier_output(path: Place, kind: FileKind) -> bool:
             with path.open("rb") as file, zipfile.ZipFile(file).open(member) as part:
                 start = part.read(_START_BYTES)
             return bool(kind.mark.search(start)) or f'name="{kind.sheet}"'.encode() in start
-        with path.open("rb") as file:
-            if name.endswith(PARQUET_ENDINGS):
-                start = ",".join(parquet_names(file, isinstance(path, ObjectPath))).encode()
-            else:
-                text = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
-                start = text.read(_START_BYTES)
-        if name.endswith(JSON_ENDINGS) and start:
-            start = ",".join(dict(json.loads(start.partition(b"\n")[0]))).encode()
-        elif name.endswith(JSON_ENDINGS):  # without rows there is no header either
+        start = _start_of(path)
+        if name.endswith(JSON_ENDINGS) and start is None:  # without rows there is no header either
             return True
-        return bool(kind.mark.search(start))
+        return bool(kind.mark.search(start or b""))
     except (*DAMAGED, KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
         return False
+
+
+def _start_of(path: Place) -> bytes | None:
+    """A table's begins with the names of its columns. None if it is empty."""
+    name = path.name.lower()
+    with path.open("rb") as file:
+        if name.endswith(PARQUET_ENDINGS):
+            return ",".join(parquet_names(file, isinstance(path, ObjectPath))).encode()
+        start = (gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file).read(_START_BYTES)
+    if name.endswith(JSON_ENDINGS) and start:
+        return ",".join(dict(json.loads(start.partition(b"\n")[0]))).encode()
+    return start or None
+
+
+def check_not_reviewed(path: Place) -> None:
+    """An earlier output to which a reviewer has added verdicts is no longer ours to replace."""
+    with naming_failures(path):
+        if not (path.is_file() and path.stat().st_size):
+            return
+        if path.name.lower().endswith(".xlsx"):
+            with path.open("rb") as file, zipfile.ZipFile(file) as book:
+                parts = filter(_CELL_TEXTS.fullmatch, book.namelist())
+                is_reviewed = any(_has_verdict_cell(book, part) for part in parts)
+        else:
+            is_reviewed = bool(_VERDICT_NAME.search((_start_of(path) or b"").partition(b"\n")[0]))
+    if is_reviewed:
+        raise InputError(
+            f'{path} has been given a column "verdict", so it is not replaced; '
+            "choose another name, or delete it first"
+        )
+
+
+def _has_verdict_cell(book: zipfile.ZipFile, member: str) -> bool:
+    with book.open(member) as part:
+        # A sheet begins with its header, but a new text may be the last of the shared ones.
+        return b">verdict</t>" in part.read(_START_BYTES if "sheet" in member else -1).lower()
 
 
 def _check_folder(path: Place, source: Listing) -> None:

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from ad_table._io.listing import Listing
-from ad_table._io.output_paths import TABLE_ENDINGS, FileKind, Output, check_file, writing_to
+from ad_table._io.output_paths import (
+    TABLE_ENDINGS,
+    FileKind,
+    Output,
+    check_file,
+    check_not_reviewed,
+    writing_to,
+)
 from ad_table._io.places import Place
 from ad_table._io.table import Dialect, Table
 from ad_table._io.writing import Writer, check_fits
@@ -25,6 +32,7 @@ class SideTable:
         check_file(
             path, source, FileKind(f"table of {self.name}", TABLE_ENDINGS, header, self.name)
         )
+        check_not_reviewed(path)
 
     def write(
         self,

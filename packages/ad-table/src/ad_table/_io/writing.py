@@ -16,7 +16,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from ad_table._errors import InputError
-from ad_table._io.output_paths import JSON_ENDINGS, SCORED, Output
+from ad_table._io.output_paths import JSON_ENDINGS, SCORED, Output, check_not_reviewed
 from ad_table._io.reading import PARQUET_ENDINGS
 from ad_table._io.table import Table, is_number_list, is_plain
 from ad_table._wording import quoted
@@ -31,7 +31,12 @@ _SIGNED_NUMBER = (
 
 
 def check_fits(output: Output, table: Table, rows: int) -> None:
-    """Refuse ``rows`` like those of ``table``, with their verdicts, if the format cannot."""
+    """Refuse ``rows`` like those of ``table``, with their verdicts, if the format cannot.
+
+    Nor may they replace a file that a reviewer has marked since.
+    """
+    if not (output.is_standard_output or table.matches("verdict")):
+        check_not_reviewed(output.path)
     if output.ending in PARQUET_ENDINGS:
         return
     is_json = output.ending in JSON_ENDINGS
