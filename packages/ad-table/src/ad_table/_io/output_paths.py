@@ -126,10 +126,9 @@ def _is_earlier_output(path: Place, kind: FileKind) -> bool:
             with path.open("rb") as file, zipfile.ZipFile(file).open(member) as part:
                 start = part.read(_START_BYTES)
             return bool(kind.mark.search(start)) or f'name="{kind.sheet}"'.encode() in start
-        start = _start_of(path)
-        if name.endswith(JSON_ENDINGS) and start is None:  # without rows there is no header either
-            return True
-        return bool(kind.mark.search(start or b""))
+        if (header := _start_of(path)) is None:
+            return name.endswith(JSON_ENDINGS)  # without rows there is no header either
+        return bool(kind.mark.search(header))
     except (*DAMAGED, KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
         return False
 
