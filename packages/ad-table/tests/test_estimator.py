@@ -250,6 +250,6 @@ def test_nested_cells_of_a_pandas_frame_score_alike_everywhere(training, nest):
 
 
 def test_input_that_is_no_table_is_named(fitted):
-    for X, words in (eye(3), "sparse"), ("orders.csv", "not str"):
+    for X, words in (eye(3).todok(), "sparse"), ("orders.csv", "not str"):
         with pytest.raises(TypeError, match=words):
             fitted.predict(X)

@@ -197,10 +197,10 @@ _READ_AS_THEY_ARE = np.ndarray, pl.DataFrame, pl.LazyFrame
 
 
 def _as_rows(X: Any) -> Any:
-    if isinstance(X, Mapping):
-        raise InputError("X is one dict; give a list of dicts, one for each row, or a data frame")
     if issparse(X):
         raise TypeError("X is sparse, which is not supported; give X.toarray()")
+    if isinstance(X, Mapping):
+        raise InputError("X is one dict; give a list of dicts, one for each row, or a data frame")
     if not (is_pandas(X) or are_records(X) or isinstance(X, _READ_AS_THEY_ARE)):
         if not (isinstance(X, list | tuple) or hasattr(X, "__array__")) or hasattr(X, "columns"):
             kind = type(X).__name__
