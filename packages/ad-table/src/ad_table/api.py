@@ -77,7 +77,7 @@ def detect(
     An input that is read in batches is fitted on a sample of at most 4 million cells, drawn from
     the ``train_rows`` if those are given. A group of over 100,000 rows is then measured on 100,000
     of its own, and a category of over 500,000 values is counted in the sample. A series is fitted
-    whole up to 500,000 rows or 2 million cells, whatever ``sample_rows`` says.
+    whole up to 500,000 rows or a million cells, whatever ``sample_rows`` says.
 
     Parameters
     ----------
