@@ -88,7 +88,7 @@ def _distances(values: np.ndarray, side: str, centre: float) -> np.ndarray:
 def _fences(feature: NumberFeature, column: Column, sample: np.ndarray) -> Iterator[Fence]:
     """``sample`` is sorted, and has no gaps."""
     values, centre, found = column.numbers, float(sample[len(sample) // 2]), {}
-    rows = len(values) - int(np.count_nonzero(column.blank))
+    rows = int(np.count_nonzero(values == values))
     if len(sample) > 10_000:  # only the tails matter, and picking them out is quicker than sorting
         outer = int(1.5 * _MOST_BEYOND * len(sample))
         zeros = int(np.searchsorted(sample, 0, "right")) if feature.knee else 0

@@ -85,7 +85,8 @@ class Missing(CellCheck):
     def learn(cls, training: Training) -> Self | None:
         whole, found = training.sample.columns, []
         for column in whole:
-            blanks = int(column.blank.sum()) - len(stray_rows(training.sample, column))
+            empty = 0 if whole.is_full(column.name) else int(column.blank.sum())
+            blanks = empty - len(stray_rows(training.sample, column))
             if max(blanks, 1) <= _LISTED_BELOW * whole.rows:
                 found.append(Fullness(column.name, None, [], [blanks], [whole.rows]))
             if blanks > _FLAGGED_BELOW * whole.rows:

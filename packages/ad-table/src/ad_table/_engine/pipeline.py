@@ -102,7 +102,7 @@ def prepare(
         )
     trained |= rows.judged & (rows.known | sample.parser.labels.is_cleared(rows.table)) & labelled
     order = canonical_order(rows.cells, rows.known, trained)
-    cells, was_grouped = rows.cells.take(order), bool(rows.cells.schema.by)
+    cells, was_grouped = rows.cells.in_order(order), bool(rows.cells.schema.by)
     cells = cells.with_numbers_as(_typical_of(cells, clean))
     given = rows.cells.with_numbers_as(cells.schema.numbers)
     sample = sample.viewed_as(choose_view(given, cells, sample.free_categories))

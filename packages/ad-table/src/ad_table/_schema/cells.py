@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ad_core.parallel import map_threads, row_blocks
 from ad_table._saved import saved
 from ad_table._schema.categories import CategoryFeature
 from ad_table._schema.dates import DateFeature
 from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.vectors import VectorFeature
+
+_BLOCK_CELLS = 1 << 16
 
 
 @saved("schema", "numbers", "categories", "dates", "lags", "by", "group", "vectors")
@@ -100,6 +103,24 @@ class Cells:
             numbers = self.numbers[rows]
         arrays = numbers, self.codes[rows], self.dates[rows], self.groups[rows]
         return Cells(self.schema, *arrays, tuple(each[rows] for each in self.vectors))
+
+    def in_order(self, rows: np.ndarray) -> "Cells":
+        """``take`` for many distinct positions, with each row's numbers side by side.
+
+        The numbers are held by column, so picking a row misses the cache once for each. Dealing
+        out the rows of one block after another misses it once for a row.
+        """
+        places = np.full(len(self), len(rows))  # the rows that are not wanted land in a spare one
+        places[rows] = np.arange(len(rows))
+        numbers = np.empty((len(rows) + 1, self.numbers.shape[1]))
+
+        def deal(block: slice) -> None:
+            numbers[places[block]] = np.ascontiguousarray(self.numbers[block])
+
+        step = max(1, _BLOCK_CELLS // max(numbers.shape[1], 1))
+        map_threads(deal, row_blocks(len(self), step), -1)
+        others = replace(self, numbers=self.numbers[:, :0]).take(rows)
+        return replace(others, numbers=numbers[:-1])
 
     def with_numbers_as(self, features: list[NumberFeature]) -> "Cells":
         return replace(self, schema=replace(self.schema, numbers=features))

@@ -20,8 +20,6 @@ NONE = -1
 TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
 _LONGEST_SHOWN, _FEW_TEXTS = 40, 100
-# Picking a column out of the parsed rows copies it slowly, where the source's own is often free.
-_ROWS_WORTH_A_VIEW = 20_000
 #: How far a number may be off, as a share of it, for having once been held in 32 bits.
 FLOAT_ERROR = 1.2e-7
 _QUICK = pl.String, pl.Int64, pl.Int32, pl.Boolean
@@ -57,11 +55,6 @@ class Column:
     def numbers(self) -> np.ndarray:
         """The numbers, or the dates as seconds since 1970, with NaN where there is none."""
         assert self.parsed is not None
-        is_native = isinstance(self.feature, NumberFeature) and self.source.dtype.is_numeric()
-        is_slow = len(self.parsed) > _ROWS_WORTH_A_VIEW and not self.parsed.flags.c_contiguous
-        if is_native and is_slow and self.rows is None:
-            assert isinstance(self.feature, NumberFeature)
-            return self.feature.format.parse(self.source).to_numpy()
         return np.ascontiguousarray(self.parsed) if self.rows is None else self.parsed[self.rows]
 
     @cached_property

@@ -145,7 +145,7 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
             whose = "the model's" if saved else "--use:"
             raise InputError(f"{whose} column {quoted(name)} cannot be used ({uses[name].why})")
     used = [readings[name] for name in plan.saved or readings if readings[name].use.used]
-    cells = _gather(used, table.frame.height, saved)
+    cells = _gather(used, table.frame.height, saved, plan.for_series)
     if plan.by:
         blank = CategoryFeature(" / ".join(plan.by), [], [])
         group, codes = ((saved and saved.group) or blank).read(group_names(table.frame, plan.by))
@@ -290,7 +290,7 @@ class _Reader:
         return _Reading(use, feature, moments.seconds, strays, style)
 
 
-def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cells:
+def _gather(readings: list[_Reading], height: int, saved: Schema | None, for_series: bool) -> Cells:
     numbers, categories, dates, vectors = (
         [reading for reading in readings if isinstance(reading.feature, kind)]
         for kind in (NumberFeature, CategoryFeature, DateFeature, VectorFeature)
@@ -304,7 +304,7 @@ def _gather(readings: list[_Reading], height: int, saved: Schema | None) -> Cell
     days = [(moments[:, later] - moments[:, earlier]) / DAY for earlier, later in lags]
     columns = [reading.values for reading in numbers] + [pl.Series(lag) for lag in days]
     values = np.empty((height, 0))
-    if columns and saved:  # scoring reads column by column, where a fit picks rows
+    if columns and (saved or not for_series):  # the checks of a table read column by column
         values = np.array([c.to_numpy() if isinstance(c, pl.Series) else c for c in columns]).T
     elif columns:
         values = pl.DataFrame({str(j): c for j, c in enumerate(columns)}).to_numpy(order="c")
