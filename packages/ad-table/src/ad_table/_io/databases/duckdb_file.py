@@ -1,6 +1,7 @@
 """DuckDB files."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -35,10 +36,6 @@ def connected(path: Path, scratch: Scratch) -> Iterator[Run]:
             connection.execute("SET enable_progress_bar = false")
             connection.execute("SET enable_external_access = false")
             yield partial(_batches, connection)
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":  # its word for Ctrl-C
-            raise KeyboardInterrupt from None
-        raise
     except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
         raise InputError(str(error).partition("\n")[0]) from error
 
@@ -51,6 +48,14 @@ def _batches(connection: Any, query: str) -> Iterator[list[pl.Series]]:
     wanted = (
         f"#{at}{'::VARCHAR' * (type.id in _AS_TEXT)}" for at, type in enumerate(rows.types, 1)
     )
-    names = rows.columns
-    for batch in rows.project(", ".join(wanted)).to_arrow_reader(BATCH_CELLS // len(names)):
-        yield [from_arrow(c).alias(name) for name, c in zip(names, batch.columns, strict=True)]
+    names, rows = rows.columns, rows.project(", ".join(wanted))
+    # A thread that is at work on a query does not notice Ctrl-C, so this one only waits.
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            reader = worker.submit(rows.to_arrow_reader, BATCH_CELLS // len(names)).result()
+            while (batch := worker.submit(next, reader, None).result()) is not None:
+                columns = zip(names, batch.columns, strict=True)
+                yield [from_arrow(column).alias(name) for name, column in columns]
+        except (KeyboardInterrupt, SystemExit):
+            connection.interrupt()
+            raise
