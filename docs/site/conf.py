@@ -37,7 +37,7 @@ autodoc_default_options = {
     "inherited-members": "Detector, BaseEstimator, BaseException, tuple",
     # The first is scikit-learn's. The rest concern authors, so ad_core.rst alone shows them.
     "exclude-members": "get_metadata_routing, accepts_any_array, is_network, keeps_foreign_scores, "
-    "max_block_rows, min_parallel_cells, state_version",
+    "max_block_rows, min_parallel_cells, unsteady_checks, state_version",
 }
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False

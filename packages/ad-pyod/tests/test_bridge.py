@@ -70,6 +70,12 @@ def test_some_checks_of_the_slow_models(name, check):
     run_check(ad_core.create(f"pyod.{name}"), check)
 
 
+def test_rounding_decides_the_one_unsteady_check():
+    assert ad_pyod.KPCA.unsteady_checks == ("tied_rows",)
+    tied = np.r_[np.zeros((85, 3)), np.ones((15, 3))]
+    assert np.abs(ad_pyod.KPCA().fit(tied).train_scores_).max() < 1e-12
+
+
 def test_a_large_batch_reaches_pyod_whole():
     X, new = table(100), table(9000, seed=1)
     expected = pyod_class("ECOD")().fit(X).decision_function(new)

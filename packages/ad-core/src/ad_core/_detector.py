@@ -39,6 +39,8 @@ class Detector(OutlierMixin, BaseEstimator):
 
     #: Conformance checks that the method's definition rules out, each with the reason.
     waived_checks: Mapping[str, str] = {}
+    #: Those of the waived checks that rounding decides, so that they pass on some processors.
+    unsteady_checks: tuple[str, ...] = ()
     #: The scores are another library's, so any check but those on errors may be waived.
     keeps_foreign_scores: ClassVar[bool] = False
     #: Training amplifies rounding, so results repeat only at one thread count and one scale.

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from ad_core import UnsupervisedDetector, thresholds
 from ad_pyod._models import MODELS
-from ad_pyod._waivers import waivers_of
+from ad_pyod._waivers import UNSTEADY, waivers_of
 
 _global_generator_lock = threading.Lock()
 
@@ -143,5 +143,6 @@ def bridge_class(name: str) -> type:
         + (inspect.getdoc(model_class) or ""),
         "_model_class": model_class,
         "waived_checks": waivers_of(name),
+        "unsteady_checks": UNSTEADY.get(name, ()),
     }
     return type(name, (base,), members)

@@ -113,6 +113,9 @@ _REVERSED = {
     },
 }
 
+#: KPCA rebuilds two distinct rows exactly, so its scores of them are rounding errors.
+UNSTEADY = {"KPCA": ("tied_rows",)}
+
 
 def waivers_of(name: str) -> dict[str, str]:
     """The checks that PyOD's model `name` fails, each with the reason."""

@@ -86,7 +86,7 @@ def run_check(detector: Detector, name: str) -> None:
             cause = str(error) if is_verdict else f"{type(error).__name__}: {error}"
             raise ConformanceError(f"{name}: {cause}") from error
     else:
-        if waived:
+        if waived and name not in detector.unsteady_checks:
             raise ConformanceError(f"{name}: is waived, but passes; remove the waiver")
 
 

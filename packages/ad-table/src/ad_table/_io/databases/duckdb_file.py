@@ -1,7 +1,7 @@
 """DuckDB files."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -52,10 +52,16 @@ def _batches(connection: Any, query: str) -> Iterator[list[pl.Series]]:
     # A thread that is at work on a query does not notice Ctrl-C, so this one only waits.
     with ThreadPoolExecutor(1) as worker:
         try:
-            reader = worker.submit(rows.to_arrow_reader, BATCH_CELLS // len(names)).result()
-            while (batch := worker.submit(next, reader, None).result()) is not None:
+            reader = _result(worker.submit(rows.to_arrow_reader, BATCH_CELLS // len(names)))
+            while (batch := _result(worker.submit(next, reader, None))) is not None:
                 columns = zip(names, batch.columns, strict=True)
                 yield [from_arrow(column).alias(name) for name, column in columns]
         except (KeyboardInterrupt, SystemExit):
             connection.interrupt()
             raise
+
+
+def _result(future: Future[Any]) -> Any:
+    while not future.done():
+        wait([future], 0.1)  # once polars has run, Ctrl-C no longer ends an endless wait
+    return future.result()
