@@ -253,3 +253,10 @@ def test_input_that_is_no_table_is_named(fitted):
     for X, words in (eye(3).todok(), "sparse"), ("orders.csv", "not str"):
         with pytest.raises(TypeError, match=words):
             fitted.predict(X)
+
+
+def test_an_accent_is_the_same_in_both_its_encodings():
+    rows = [{"city": ["Orléans", "Köln"][n % 2], "size": n % 7} for n in range(300)]
+    split = {"city": "Orle\u0301ans", "size": 3}
+    assert not ad_table.detect([*rows, split]).flags.any()
+    assert not TableDetector().fit(rows).is_anomaly([split]).any()

@@ -67,6 +67,8 @@ class Column:
 
     def _tidy(self, text: pl.Series) -> pl.Series:
         text = text.str.strip_chars()
+        if text.str.len_bytes().sum() > text.str.len_chars().sum():  # an accent has two encodings
+            text = text.str.normalize("NFC")
         if not self.feature and text.str.ends_with(".0").any():  # a code that was saved as a float
             text = text.str.replace(r"^(-?\d+)\.0$", "${1}")
         if not self.feature and text.is_in(list(TRUTHS)).any():

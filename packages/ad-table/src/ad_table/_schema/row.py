@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any
+from unicodedata import is_normalized
 
 import numpy as np
 import polars as pl
@@ -149,7 +150,8 @@ def _coder(feature: CategoryFeature, names: Sequence[str]) -> Callable[[dict[str
 
 
 def _text(cell: Any) -> str | None:
-    if type(cell) is str and cell.isprintable() and ".0" not in cell and cell.strip() not in TRUTHS:
+    is_plain = type(cell) is str and cell.isprintable() and is_normalized("NFC", cell)
+    if is_plain and ".0" not in cell and cell.strip() not in TRUTHS:
         return cell.strip() or None
     if type(cell) is int or cell is None:
         return cell if cell is None else str(cell)
