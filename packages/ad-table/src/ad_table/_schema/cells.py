@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ad_core.parallel import map_threads, row_blocks
+from ad_core.parallel import row_blocks
 from ad_table._saved import saved
 from ad_table._schema.categories import CategoryFeature
 from ad_table._schema.dates import DateFeature
@@ -113,12 +113,8 @@ class Cells:
         places = np.full(len(self), len(rows))  # the rows that are not wanted land in a spare one
         places[rows] = np.arange(len(rows))
         numbers = np.empty((len(rows) + 1, self.numbers.shape[1]))
-
-        def deal(block: slice) -> None:
+        for block in row_blocks(len(self), max(1, _BLOCK_CELLS // max(numbers.shape[1], 1))):
             numbers[places[block]] = np.ascontiguousarray(self.numbers[block])
-
-        step = max(1, _BLOCK_CELLS // max(numbers.shape[1], 1))
-        map_threads(deal, row_blocks(len(self), step), -1)
         others = replace(self, numbers=self.numbers[:, :0]).take(rows)
         return replace(others, numbers=numbers[:-1])
 
