@@ -22,23 +22,29 @@ from ad_table._schema.row import Row
 
 _BLOCK_CELLS = 1 << 20
 _NOTHING = Wording("combination", None, "no single value stands out")
+# Ordinary scores end this many times as far above the median as their 90th percentile.
+_BULK_REACH = 3.0
 # Bounds on the detector's score that 2 stands for. The rarest category scores nearly 8.
 _FARTHEST = 16, 1_000
 
 
-@saved("table model", "detector", "checks", "threshold", "stretch")
+@saved("table model", "detector", "checks", "threshold", "stretch", "bulk")
 @dataclass(frozen=True)
 class TableModel:
     """Scores and ``threshold`` are on the detector's scale.
 
     That scale has no top, while 2 among findings means certainly wrong. So a cell check's score
     above 1 is raised to the power ``stretch``, which puts 2 beyond every training row.
+
+    A long tail puts the threshold far beyond the detector's ordinary scores, which end at the share
+    ``bulk`` of the way. Evidence that earns no flag is scaled down to rank among those.
     """
 
     detector: DetectorCheck
     checks: list[Check]
     threshold: float
     stretch: float = 1.0
+    bulk: float = 1.0
 
     @classmethod
     def learn(cls, detector: ad_core.Detector, training: Training) -> "TableModel":
@@ -49,7 +55,9 @@ class TableModel:
         own = detector.threshold_
         threshold = max(own, fitted.centre + fitted.unit) if checks else own
         farthest = (detector.train_scores_.max() - fitted.centre) / fitted.unit
-        return cls(fitted, checks, threshold, float(np.log2(np.clip(farthest, *_FARTHEST))))
+        reach = _BULK_REACH * (np.quantile(detector.train_scores_, 0.9) - fitted.centre)
+        bulk = float(min(reach / fitted.unit, 1)) if reach > 0 else 1.0
+        return cls(fitted, checks, threshold, float(np.log2(np.clip(farthest, *_FARTHEST))), bulk)
 
     def bind(self, partitions: Partitions) -> "TableModel":
         return replace(self, checks=[check.bind(partitions) for check in self.checks])
@@ -65,7 +73,7 @@ class TableModel:
         others = _scores(rows, [c for c in self.checks if not isinstance(c, CellCheck)])
         if len(at := _any_of(others)):
             own = (scores[at] - centre) / unit
-            other = soft_maximum(np.column_stack([each[at] for each in others]))
+            other = self._in_bulk(soft_maximum(np.column_stack([each[at] for each in others])))
             raised = soft_maximum(np.column_stack([np.maximum(own, 0), other]))
             # Very ordinary numbers offset weak evidence, but not any that earns a flag.
             raised += np.minimum(own, 0) * np.maximum(1 - other, 0)
@@ -75,10 +83,14 @@ class TableModel:
         if len(at := _any_of(of_cells)):
             own = (scores[at] - centre) / unit
             found = _joined(np.column_stack([each[at] for each in of_cells]))
-            found = found ** np.where(found > 1, self.stretch, 8)  # a weak one counts for little
+            # A weak one counts for little.
+            found = self._in_bulk(found ** np.where(found > 1, self.stretch, 8))
             raised = _joined(np.column_stack([np.maximum(own, 0), found]))
             scores[at] = centre + unit * (raised + np.minimum(own, 0) * np.maximum(1 - found, 0))
         return scores
+
+    def _in_bulk(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(scores * self.bulk ** (1 - np.minimum(scores, 1) ** 4))
 
     def suspects(self, rows: Partition) -> np.ndarray:
         """The positions of the rows in which a check points at a cell, however weakly."""
