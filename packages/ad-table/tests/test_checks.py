@@ -566,3 +566,17 @@ def test_nines_are_no_placeholder_in_a_running_number_that_passes_them(first, ex
     ids[299] = max(ids[299], 99_999)
     found = detect(pl.DataFrame({"id": ids, "n": np.arange(600) % 7})).findings
     assert found.filter(kind="placeholder")["row"].to_list() == expected
+
+
+def test_a_gross_term_is_blamed_for_the_sum_that_it_breaks():
+    result = detect(planted(invoices(), "fee", pl.col("fee") + 25_000))
+    assert {leading(result, row)["column"] for row in BAD} == {"fee"}
+
+
+def test_a_long_tail_does_not_lift_weak_findings_above_far_rows():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.standard_t(1.5, (20_000, 2)), ["a", "b"])
+    is_blank = np.arange(20_000) % 80 == 0  # a few too many for a flag
+    result = detect(frame.with_columns(note=pl.Series(np.where(is_blank, "", "ok"))))
+    assert result.findings.filter(kind="missing", flagged=False).height > 200
+    assert np.median(result.verdicts["anomaly_rank"].to_numpy()[is_blank]) > 1_000

@@ -22,9 +22,14 @@ class Blame:
             self._doubt[name] -= kept
             self._doubt[name][broken] += 1
 
-    def among(self, columns: Sequence[str], rows: np.ndarray) -> np.ndarray:
-        """For each row, the position of the most doubtful column; in a tie, the first."""
-        return np.argmax([self._doubt[name][rows] for name in columns], axis=0)
+    def among(
+        self, columns: Sequence[str], rows: np.ndarray, odd: np.ndarray | bool = False
+    ) -> np.ndarray:
+        """For each row, the position of the most doubtful column.
+
+        A tie goes to a cell that is ``odd`` in itself, or else to the first.
+        """
+        return np.argmax(np.array([self._doubt[name][rows] for name in columns]) + odd / 2, axis=0)
 
 
 def drop_explained(explanations: Sequence[Explanation]) -> None:

@@ -126,16 +126,30 @@ class Formula:
         text = "".join(marks[sign] + name for sign, name in terms)
         return text[3:] if terms[0][0] > 0 else f"{int(self.is_product)}{text}"
 
-    def describe(self, columns: Columns, blamed: int, row: int) -> tuple[str | None, str]:
-        values = [each[row : row + 1] for each in self.values(columns)]
-        column, fitting = columns[self.columns[blamed]], self.result(values)[0]
-        if blamed:
-            sign, given, total = self.signs[blamed - 1], values[blamed][0], values[0][0]
+    def fitting(self, values: Sequence[np.ndarray], at: int) -> Any:
+        """What the column at that position would have to be, for the formula to hold."""
+        fitting = self.result(values)
+        if at:
+            sign, given, total = self.signs[at - 1], values[at], values[0]
             with np.errstate(all="ignore"):
                 scaled, moved = given * (total / fitting) ** sign, given + sign * (total - fitting)
             fitting = scaled if self.is_product else moved
-        if rate := self.rates.get(column.name):
-            fitting = (fitting - 1) / rate
+        rate = self.rates.get(self.columns[at])
+        return (fitting - 1) / rate if rate else fitting
+
+    def far_out(self, columns: Columns, rows: np.ndarray) -> np.ndarray:
+        """(columns, rows): the cells that are extreme, where the formula asks for a usual value."""
+        values, found = [each[rows] for each in self.values(columns)], []
+        for at, name in enumerate(self.columns):
+            feature, fitting = columns[name].feature, self.fitting(values, at)
+            assert isinstance(feature, NumberFeature)
+            is_usual = (feature.low <= fitting) & (fitting <= feature.high)
+            found.append(is_usual & feature.is_extreme(columns[name].numbers[rows]))
+        return np.array(found)
+
+    def describe(self, columns: Columns, blamed: int, row: int) -> tuple[str | None, str]:
+        values = [each[row : row + 1] for each in self.values(columns)]
+        column, fitting = columns[self.columns[blamed]], self.fitting(values, blamed)[0]
         assert isinstance(column.feature, NumberFeature)
         decimals = min(decimals_of(np.array([2 * self.slack[blamed]])), 6)
         decimals = decimals or min(decimals_of(np.array([fitting, values[blamed][0]])), 4)
@@ -282,7 +296,9 @@ class Formulas(CellCheck):
             breaches.append(np.flatnonzero(excess > 0))
             blame.count(formula.columns, excess <= 0, breaches[-1])
         for formula, at in zip(self.formulas, breaches, strict=True):
-            blamed = blame.among(formula.columns, at)
+            if not len(at):
+                continue
+            blamed = blame.among(formula.columns, at, formula.far_out(columns, at))
             is_copy = formula.signs == [1] and formula.constant == formula.is_product
             share = max(formula.rows - formula.kept, 0.3) / formula.rows
             score = by_share(share, _COPY_FLAGGED_BELOW if is_copy else _FLAGGED_BELOW)

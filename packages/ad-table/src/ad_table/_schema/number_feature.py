@@ -70,10 +70,10 @@ class NumberFeature:
     def is_typical(self, value: float) -> bool:
         return self.low <= value <= self.high
 
-    def is_extreme(self, value: float) -> bool:
+    def is_extreme(self, value: Any) -> Any:
         """Whether the value needs no other column to look wrong."""
         lowest, highest = self._fences
-        return value < lowest or value > highest
+        return (value < lowest) | (value > highest)
 
     def cite(self, value: float) -> str:
         """The column and a value of it: "amount 48,200"."""
