@@ -157,6 +157,18 @@ def wheels(session: nox.Session) -> None:
             session.run("hatchling", "build", "-t", "wheel", "-d", WHEELS, silent=True)
 
 
+# It is the longest session, so it starts first.
+@nox.session(requires=["wheels"])
+def integration(session: nox.Session) -> None:
+    """Test the wheels together, and historical/."""
+    session.install(TORCH, "uv", *wheels_for(list(PACKAGES)))
+    session.run(
+        *("python", *PYTEST, "tests-integration", "historical", f"--ignore={BROWSER_TESTS}"),
+        *(f"--ignore={SERVER_TESTS}", *session.posargs),
+        env={**ONE_BLAS_THREAD, "AD_WHEELS": str(WHEELS)},
+    )
+
+
 @nox.session(requires=["wheels"])
 def types(session: nox.Session) -> None:
     """Run mypy on the source."""
@@ -170,17 +182,6 @@ def tests(session: nox.Session, name: str) -> None:
     """Test a package's wheel, with nothing installed but what it declares."""
     session.install(*wheels_for([name]), *([TORCH] if needs_torch(name) else []))
     run_tests(session, "python", name)
-
-
-@nox.session(requires=["wheels"])
-def integration(session: nox.Session) -> None:
-    """Test the wheels together, and historical/."""
-    session.install(TORCH, "uv", *wheels_for(list(PACKAGES)))
-    session.run(
-        *("python", *PYTEST, "tests-integration", "historical", f"--ignore={BROWSER_TESTS}"),
-        *(f"--ignore={SERVER_TESTS}", *session.posargs),
-        env={**ONE_BLAS_THREAD, "AD_WHEELS": str(WHEELS)},
-    )
 
 
 @nox.session(default=False, requires=["wheels"])
