@@ -10,12 +10,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ad_table._io.table import Table, as_floats
 from ad_table._schema.columns import row_hashes
 from ad_table._schema.partition import Partition, Partitions
 
-_BUCKET_ROWS = 2_000_000
+_BUCKET_ROWS, _LONG_ROWS = 2_000_000, 20_000
 # Past this many rows in a bucket, repeats are normal and only counted. That bounds the memory.
 _MOST_LISTED = 100_000
 
@@ -119,7 +120,7 @@ def _hashed_as_stored(table: Table, keys: list[list[str]]) -> Piece:
     for names in keys:
         here = [table.matches(name)[0] for name in names]
         frame = table.frame if here == table.frame.columns else table.frame[here]
-        has_blanks = np.isnan(as_floats(frame).min(initial=0))
+        has_blanks = _has_blanks(frame)
         frame = frame.fill_nan(None) if has_blanks else frame
         hashes, positions = frame.hash_rows().to_numpy(), table.input_rows
         if has_blanks:
@@ -127,6 +128,17 @@ def _hashed_as_stored(table: Table, keys: list[list[str]]) -> Piece:
             hashes, positions = hashes[has_key], positions[has_key]
         piece.append((hashes, positions))
     return piece
+
+
+def _has_blanks(numbers: pl.DataFrame) -> bool:
+    """A long table is not copied for it, and a wide one not taken column by column."""
+    is_long = numbers.height > _LONG_ROWS
+    parts = (
+        (column.cast(pl.Float64).to_numpy() for column in numbers)
+        if is_long
+        else [as_floats(numbers)]
+    )
+    return any(np.isnan(part.min(initial=0)) for part in parts)
 
 
 def _split(

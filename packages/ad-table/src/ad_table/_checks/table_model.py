@@ -140,9 +140,9 @@ def _as_named(each: Explanation, rows: Partition) -> Explanation:
 
 
 def _scores(rows: Partition, checks: list[Check]) -> list[np.ndarray]:
-    """Those of each check, but on a single row not of one that is known to give 0."""
+    """Those of each check, unless it is known to have nothing against these rows."""
     if not isinstance(rows, Row):
-        return [check.score(rows) for check in checks]
+        return [scores for check in checks if (scores := check.score(rows)).any()]
     each = ((check, check.score_one(rows)) for check in checks)
     return [c.score(rows) if one is None else np.array([one]) for c, one in each if one != 0]
 

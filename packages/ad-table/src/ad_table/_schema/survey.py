@@ -164,7 +164,7 @@ def _stored_numbers(frame: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, _Rea
         for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
         if type(dtype) in _FLOATS_HOLD and isinstance(plan.saved.get(name), NumberFeature)
     ]
-    if names and frame.height:
+    if names and 0 < frame.height < _ROWS_WORTH_THREADS:  # in a long table, the copy costs more
         block = as_floats(frame if len(names) == frame.width else frame[names])
         are_full = np.maximum(block.max(axis=1), -block.min(axis=1)) <= LARGEST
         for name, values in compress(zip(names, block, strict=True), are_full):
