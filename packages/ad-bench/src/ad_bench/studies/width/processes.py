@@ -59,6 +59,7 @@ class _Folder:
         return time_process([sys.executable, *words], limit, cwd=self.path, env=environment)
 
     def ad(self, *words: str, first_run: bool = False) -> Result:
+        (self.path / "out.csv").unlink(missing_ok=True)  # ad does not write over the peer's
         return self.python("-m", "ad_cli", *words, first_run=first_run)
 
     def detect(self, *words: str, first_run: bool = False) -> Result:
