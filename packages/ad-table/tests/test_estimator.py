@@ -16,6 +16,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 import ad_table
 from ad_table import InputError, TableDetector
@@ -260,3 +261,9 @@ def test_an_accent_is_the_same_in_both_its_encodings():
     split = {"city": "Orle\u0301ans", "size": 3}
     assert not ad_table.detect([*rows, split]).flags.any()
     assert not TableDetector().fit(rows).is_anomaly([split]).any()
+
+
+def test_scikit_learns_own_checks():
+    """Those for outliers expect flags in clean blobs, so they need a share."""
+    results = check_estimator(TableDetector(contamination=0.1), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) >= 45

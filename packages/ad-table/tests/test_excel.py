@@ -9,6 +9,7 @@ import zipfile
 import openpyxl
 import polars as pl
 import pytest
+import xlsxwriter
 from numpy.testing import assert_array_equal
 
 import ad_core
@@ -225,3 +226,68 @@ def test_no_flagged_row_gives_a_sheet_with_only_the_header(tmp_path, batch_rows)
     detect(frame, output=out, flagged_only=True, batch_rows=batch_rows)
     (header,) = openpyxl.load_workbook(out).active.values
     assert header[:3] == ("a", "b", "anomaly_score")
+
+
+def with_formulas(rows):
+    return [[*rows[0], "each"], *([*row, f"=D{n}/C{n}"] for n, row in enumerate(rows[1:], 2))]
+
+
+def by_xlsxwriter(path, rows, results=None):
+    """It stores a 0 where it is given no result."""
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+            if results and number:
+                sheet.write_formula(number, len(row) - 1, row[-1], None, results[number % 3])
+    return path
+
+
+@pytest.mark.parametrize("writer", ["openpyxl", "xlsxwriter"])
+def test_formulas_that_were_never_calculated_get_a_note(typed, workbook, writer, tmp_path):
+    rows = with_formulas(typed)
+    if writer == "openpyxl":
+        result = detect(workbook(Cover=[["=1+1"]], Data=rows))
+    else:
+        result = detect(by_xlsxwriter(tmp_path / "in.xlsx", rows))
+    assert any("60 formulas with no stored result, first in cell F2" in n for n in result.notes)
+    assert result.frame["each"].is_null().all()
+
+
+def test_a_zero_among_other_results_is_a_result(typed, tmp_path):
+    result = detect(by_xlsxwriter(tmp_path / "in.xlsx", with_formulas(typed), [0, 2.5, "a"]))
+    assert not any("formula" in note for note in result.notes)
+    assert result.frame["each"].head(3).to_list() == ["2.5", "a", "0"]
+
+
+def test_a_sheet_of_formulas_without_results_is_refused(workbook):
+    with pytest.raises(InputError, match="40 formulas with no stored result, first in cell A2"):
+        detect(workbook(Data=[["a", "b"], *[["=1+1", "=2+2"]] * 20]))
+
+
+def test_an_open_document_with_a_formula_that_was_never_calculated(tmp_path):
+    def number(value):
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    name = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [
+        name.format("a") + name.format("b"),
+        *(number(n % 7) + number(n % 5) for n in range(30)),
+    ]
+    rows[4] = number(1) + '<table:table-cell table:formula="of:=[.A5]"/>'
+    spaces = " ".join(
+        f'xmlns:{each}="urn:oasis:names:tc:opendocument:xmlns:{each}:1.0"'
+        for each in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "in.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            '<table:table table:name="Data">'
+            + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    notes = detect(tmp_path / "in.ods").notes
+    assert any("1 formula with no stored result, first in cell B5" in note for note in notes)

@@ -162,3 +162,16 @@ def test_vectors_are_written_as_text_where_a_format_has_no_lists(tmp_path):
     detect(FRAME, output=tmp_path / "out.csv")
     text = pl.read_csv(tmp_path / "out.csv")["v"]
     assert_array_equal(text.str.json_decode(pl.List(pl.Float32)).to_list(), X)
+
+
+@pytest.mark.parametrize("batch_rows", [None, 100])
+@pytest.mark.parametrize("dtype", [pl.Null, pl.String, pl.List(pl.Float64)])
+def test_vectors_that_a_later_file_lacks_are_one_problem_of_drift(dtype, batch_rows, tmp_path):
+    frame = FRAME.with_columns(n=pl.int_range(N) % 9)
+    detect(frame, save=tmp_path / "m.ad")
+    later = frame.with_columns(v=pl.lit(None, dtype))
+    result = ad_table.score(tmp_path / "m.ad", later, batch_rows=batch_rows)
+    assert not result.flags.any()
+    assert result.problems.select("kind", "column", "example").rows() == [
+        ("drift", "v", "v is 100% empty (0% in training)")
+    ]

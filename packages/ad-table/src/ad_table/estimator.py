@@ -25,7 +25,9 @@ from ad_table._io.table import Table, unique_names
 from ad_table._persist.model import Model
 from ad_table._persist.model_file import from_plain, save_model, to_plain
 from ad_table._schema.roles import Names
+from ad_table._schema.skipped_rows import FEWEST_ROWS
 from ad_table._schema.survey import ColumnUse
+from ad_table._wording import counted
 from ad_table.api import SavedModel, detect, load
 from ad_table.result import Result
 
@@ -150,6 +152,8 @@ class TableDetector(OutlierMixin, BaseEstimator):
             delattr(self, name)  # a fit that fails must not leave the last one
         rows = _as_rows(X)
         table, options = read_frame(rows), self.get_params(deep=False)
+        if (count := table.frame.height) < FEWEST_ROWS:
+            raise InputError(f"X has {counted(count, 'sample')}, and a fit takes {FEWEST_ROWS}")
         columns = table.frame.columns
         if self.contamination == "auto":
             del options["contamination"]  # `set` may have one
@@ -210,6 +214,10 @@ def _as_rows(X: Any) -> Any:
         raise InputError(
             f"X must be rows of columns, but its shape is {X.shape}. Reshape your data"
         )
+    if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+        raise InputError("Complex data not supported; give the real and imaginary parts as columns")
+    if isinstance(X, np.ndarray) and not X.shape[1]:
+        raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
 
 

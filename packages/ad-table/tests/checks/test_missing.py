@@ -2,6 +2,7 @@
 
 import polars as pl
 
+import ad_table
 from ad_table import detect
 
 from .tables import OWN_KINDS, ROWS, C, flagged, invoices, leading, planted
@@ -19,3 +20,11 @@ def test_common_blanks_and_set_phrases_are_not_flagged():
     frame = planted(invoices(), "weight", None, list(range(0, ROWS, 10)))
     frame = planted(frame, "margin", "withheld", list(range(3, ROWS, 10)))
     assert flagged(detect(frame), *OWN_KINDS) == []
+
+
+def test_a_column_that_is_full_for_some_kinds_may_drift_as_a_whole(tmp_path):
+    frame = invoices().with_columns(weight=pl.when(C("channel") != "counter").then("weight"))
+    detect(frame, save=tmp_path / "m.ad")
+    result = ad_table.score(tmp_path / "m.ad", frame.with_columns(weight=None))
+    assert flagged(result, "missing") == []
+    assert result.problems.filter(kind="drift")["column"].to_list() == ["weight"]

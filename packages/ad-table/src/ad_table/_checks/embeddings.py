@@ -1,16 +1,18 @@
 """A vector, such as a text's embedding, that points away from all others, or that is faulty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from ad_table._checks.base import Check, Explanation, Training, Wording
+from ad_table._checks.missing import has_drifted
 from ad_table._checks.scale import CERTAIN, WEAKEST, by_share
 from ad_table._features.directions import Directions
 from ad_table._features.rarity import soft_maximum
 from ad_table._saved import saved
-from ad_table._schema.partition import Partition
+from ad_table._schema.cells import Schema
+from ad_table._schema.partition import Partition, Partitions
 from ad_table._schema.skipped_rows import FEWEST_ROWS
 
 _SOUND, _MISSING, _STRAY, _ZEROS = range(4)
@@ -39,6 +41,13 @@ class VectorColumn:
         scores[_STRAY] = CERTAIN
         directions = Directions.learn(sample.cells.vectors[place], rows)
         return cls(place, directions, np.where(scores < WEAKEST, 0, scores))
+
+    def bind(self, partitions: Partitions) -> Self:
+        if not has_drifted(_faults(partitions.first_rows, self.place) == _MISSING):
+            return self
+        scores = self.fault_scores.copy()
+        scores[_MISSING] = 0
+        return replace(self, fault_scores=scores)
 
     def score(self, rows: Partition) -> np.ndarray:
         faults = _faults(rows, self.place)
@@ -78,6 +87,12 @@ class Embeddings(Check):
         places = range(len(training.cells.vectors))
         columns = [own for place in places if (own := VectorColumn.learn(training, place))]
         return cls(columns) if columns else None
+
+    def alone(self, schema: Schema) -> Check:
+        return self
+
+    def bind(self, partitions: Partitions) -> Check:
+        return Embeddings([column.bind(partitions) for column in self.columns])
 
     def score(self, rows: Partition) -> np.ndarray:
         return soft_maximum(np.column_stack([column.score(rows) for column in self.columns]))

@@ -25,11 +25,15 @@ _FEWEST_ROWS = 50
 _EXPLAINED = 0.8
 
 
+def has_drifted(blank: np.ndarray) -> bool:
+    """A column that is mostly empty in a later file has changed as a whole, which faults no row."""
+    return bool(blank.sum() > max(len(blank) / 2, 10))
+
+
 def is_emptied(partitions: Partitions, name: str) -> bool:
-    """A column that is mostly empty in a later file has drifted as a whole, which faults no row."""
     columns = (partitions.whole or partitions.first_rows).columns
     column = None if columns.is_full(name) else partitions.first_rows.columns.get(name)
-    return column is not None and column.blank.sum() > max(len(column.blank) / 2, 10)
+    return column is not None and has_drifted(column.blank)
 
 
 @saved("fullness", "column", "by", "kinds", "blanks", "rows")
@@ -68,6 +72,15 @@ class Fullness:
             return np.zeros(len(rows), np.int64)
         return columns[self.by].take(rows).positions_in(pl.Series(self.kinds))
 
+    def is_emptied(self, partitions: Partitions) -> bool:
+        """Whether the rows that should have a value mostly lack it in this input."""
+        if self.by is None:
+            return is_emptied(partitions, self.column)
+        if not (columns := partitions.first_rows.columns).has(self.column, self.by):
+            return False
+        are_full_kinds = self.places(columns, np.arange(columns.rows)) != NONE
+        return has_drifted(columns[self.column].blank[are_full_kinds])
+
     def describe(self, columns: Columns, row: int) -> tuple[None, str]:
         place = self.kinds.index(columns[self.by].text[row]) if self.by else 0
         blanks, rows = self.blanks[place], self.rows[place]
@@ -99,9 +112,7 @@ class Missing(CellCheck):
         return self
 
     def bind(self, partitions: Partitions) -> Check:
-        return Missing(
-            [each for each in self.columns if each.by or not is_emptied(partitions, each.column)]
-        )
+        return Missing([each for each in self.columns if not each.is_emptied(partitions)])
 
     def score_one(self, row: Row) -> float | None:
         blank = (e for e in self.columns if row.key(e.column) is None and row.has(e.column))

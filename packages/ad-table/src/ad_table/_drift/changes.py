@@ -139,9 +139,9 @@ def _changes(
 ) -> Iterator[Change]:
     numbers, categories, rows = schema.numbers, categories_of(schema), profile.distinct.rows
     names = [*schema.number_sources, *(f.name for f in schema.categories), *schema.by[:1]]
-    tests = len(numbers) + len(categories) + len(schema.dates) + 1
-    dated = zip(schema.dates, profile.filled, later.filled, strict=True)
-    filled = {date.name: (had, has) for date, had, has in dated}
+    tests = len(numbers) + len(categories) + len(profile.filled) + 1
+    others = [date.name for date in schema.dates] + [vector.name for vector in schema.vectors]
+    filled = dict(zip(others, zip(profile.filled, later.filled, strict=True), strict=True))
     had = [*profile.numbers.sum(axis=1).tolist(), *map(sum, profile.categories)]
     has = [*later.numbers.sum(axis=1).tolist(), *(int(own.sum()) for own in later.categories)]
     # The days between two dates have the gaps of those dates, which are there already.

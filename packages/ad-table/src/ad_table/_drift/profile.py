@@ -109,8 +109,9 @@ def _rising_with_a_date(cells: Cells) -> Iterator[int]:
 class Tally:
     """Of the judged rows of some partitions. ``numbers`` and ``categories`` have each bin's.
 
-    ``filled`` counts each date's values, and ``sides`` has those of the ``Lines``. A few rows are
-    there to be quoted: ``shown`` has their numbers, and ``new_values`` their new categories.
+    ``filled`` counts each date's values, then each vector's. ``sides`` has those of the ``Lines``.
+    A few rows are there to be quoted: ``shown`` has their numbers, and ``new_values`` their new
+    categories.
     """
 
     rows: int
@@ -139,7 +140,8 @@ class Tally:
         for (feature, codes), size in zip(coded, bins.sizes, strict=True):
             new_values.append(Counter(map(feature.spell, codes[is_shown & (codes >= size)])))
             counts.append(np.bincount(np.minimum(codes, size) + 1, minlength=size + 2)[1:])
-        filled = np.count_nonzero(~np.isnan(cells.dates), axis=0)
+        others = np.column_stack([cells.dates, *(vectors[:, 0] for vectors in cells.vectors)])
+        filled = np.count_nonzero(~np.isnan(others), axis=0)
         hashes = SmallestHashes.of(cells)
         quoted = cells.numbers[is_shown], new_values
         return cls(len(cells), numbers, counts, filled, sides, hashes, *quoted)

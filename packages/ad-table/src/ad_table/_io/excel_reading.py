@@ -3,12 +3,15 @@
 import zipfile
 from contextlib import suppress
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 import python_calamine as calamine
+from xlsxwriter.utility import xl_rowcol_to_cell
 
 from ad_table._errors import InputError
 from ad_table._io import blanks, layout, sources
+from ad_table._io.excel_formulas import Cell, uncalculated_cells
 from ad_table._io.mixed_cells import column_of, spell
 from ad_table._io.options import TextOptions
 from ad_table._io.table import Table
@@ -17,7 +20,7 @@ from ad_table._wording import counted, listed, quoted
 # A sheet with fewer rows, such as a cover or a legend, cannot be the table that is meant.
 _FEWEST_ROWS = 6
 _MOST_UNPACKED_BYTES = 2 * 10**9
-_UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError)
+_UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError, ParseError)
 
 
 def read_workbook(content: sources.Content, options: TextOptions) -> Table:
@@ -26,6 +29,7 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
         _check_size(content)
         with sources.opened(content) as file, calamine.load_workbook(file) as book:
             sheet = _choose_sheet(book, options.sheet, notes)
+        uncalculated = _uncalculated(content, sheet.name)
     except _UNREADABLE as error:
         if isinstance(error, calamine.PasswordError):
             raise InputError("it has a password; save a copy without one") from error
@@ -34,6 +38,7 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
             "save the table again as .xlsx or CSV"
         ) from error
     rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
+    _empty_uncalculated(rows, uncalculated, notes)
     if not rows:
         raise InputError(f"the sheet {quoted(sheet.name)} is empty")
 
@@ -56,6 +61,28 @@ def _check_size(content: sources.Content) -> None:
             raise InputError(
                 f"it unpacks to over {_MOST_UNPACKED_BYTES / 1e9:g} GB; save it as CSV"
             )
+
+
+def _uncalculated(content: sources.Content, sheet: str) -> list[Cell]:
+    if sources.first_bytes(content, 2) != b"PK":
+        return []
+    with sources.opened(content) as file, zipfile.ZipFile(file) as archive:
+        return uncalculated_cells(archive, sheet)
+
+
+def _empty_uncalculated(rows: list[list[Any]], cells: list[Cell], notes: list[str]) -> None:
+    """With a note, or an error if they are most of the sheet."""
+    if not cells:
+        return
+    for row, column in cells:
+        if row < len(rows) and column < len(rows[row]):
+            rows[row][column] = None
+    which = f"{counted(len(cells), 'formula')} with no stored result"
+    which += f", first in cell {xl_rowcol_to_cell(*cells[0])}"
+    cure = "open the workbook in a spreadsheet and save it, which calculates them"
+    if len(cells) > sum(len(row) - row.count(None) for row in rows):
+        raise InputError(f"it has {which}; {cure}")
+    notes.append(f"left empty {which}; {cure}")
 
 
 def _choose_sheet(
