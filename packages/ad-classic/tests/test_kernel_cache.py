@@ -39,8 +39,15 @@ UNUSED = 1
 def scaled(x, plus=10):
     return doubled(x) + plus
 
+class Writer:
+    def value(self):
+        return 10000
+
+def ask(writer):
+    return writer.value()
+
 def constant():
-    return 10000
+    return ask(Writer())
 
 @numba.extending.intrinsic
 def by_intrinsic(_):

@@ -66,6 +66,8 @@ def _contents(owner: FunctionType | ModuleType | type, names: tuple[str, ...]) -
     """What a function is made of, or those attributes of a module or class that may be used."""
     if not isinstance(owner, FunctionType):
         used = {name: getattr(owner, name) for name in names if hasattr(owner, name)}
+        if isinstance(owner, type):  # an instance may be handed on, so any method may be called
+            used.update((k, v) for k, v in vars(owner).items() if isinstance(v, FunctionType))
         return [used, getattr(owner, "_fields", None), dict(getattr(owner, "__members__", {}))]
     used = {name: owner.__globals__[name] for name in names if name in owner.__globals__}
     enclosed = [cell.cell_contents for cell in owner.__closure__ or ()]
