@@ -72,6 +72,14 @@ def test_gaps_are_those_to_the_nearest_references(k):
     np.testing.assert_allclose(References(rows, k).mean_gaps(X), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("k", [3, 4, 20])
+def test_a_row_has_the_same_distance_in_any_company(k):
+    references, X = References(noise(101, 7).round(1), k), noise(40, 7, seed=1).round(1)
+    X[::7] *= 1e20
+    alone = [references.mean_distance(row[None])[0] for row in X]
+    assert references.mean_distance(X).tolist() == alone
+
+
 def test_queries_are_standardised_and_absurd_ones_stay_finite():
     rows, X, centre, scale = noise(21, 7), noise(10, 7, seed=1), np.arange(7.0), np.arange(1.0, 8)
     references = References(rows, 1, centre, scale)

@@ -1,8 +1,8 @@
 """Manhattan distances to the nearest of a few reference rows.
 
 `ad_classic.neighbors` prunes a large table for a few neighbours. Here the references are few and
-up to a fifth of them are wanted, so every distance is computed, in single precision. The search's
-loops run along the references without a branch, so they vectorise however narrow the table is.
+up to a fifth of them are wanted, so every distance is computed, in single precision. Several rows
+are searched side by side without a branch, so it vectorises however narrow the table is.
 """
 
 from __future__ import annotations
@@ -11,13 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from ad_adrank._auto.manhattan import BATCH, measure, tiled
-from ad_classic.compiling import checked, kernel, read_only, summing_helper
+from ad_adrank._auto.manhattan import (
+    LANES,
+    SMALLEST,
+    find_ends,
+    halve,
+    measure,
+    padded,
+    total_below,
+)
+from ad_classic.compiling import checked, helper, kernel, read_only
 
 # A sum of millions of such values is still finite in single precision.
 _LARGEST = 1e30
-# Up to this many distances are picked one by one; more are found by bisection.
-_FEW = 4
+_CACHE_LINE = 64
 
 
 def single(rows: np.ndarray) -> np.ndarray:
@@ -46,13 +53,13 @@ class References:
         width = rows.shape[-1]
         checked(rows[:1], (1, width))
         self._rows = single(rows)
-        self._tiles = tiled(self._rows)
+        self._padded = padded(self._rows)
         self._k = max(1, min(int(k), len(rows) - 1))
         self._centre = np.zeros(width) if centre is None else checked(centre, (width,))
         self._scale = np.ones(width) if scale is None else checked(scale, (width,))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle without the tiles, which are quicker to make than to write out."""
+        """Pickle without the padded copy, which is quicker to make than to write out."""
         return References, (self._rows, self._k, self._centre, self._scale)
 
     def mean_distance(self, X: np.ndarray) -> np.ndarray:
@@ -66,71 +73,30 @@ class References:
         return gaps / self._k
 
     def _sums(self, X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-        n_tiles, width, lanes = self._tiles.shape
-        sums, distances = np.empty(len(X)), np.empty((BATCH, n_tiles * lanes), np.float32)
+        height, width = self._padded.shape
+        sums, work = np.empty(len(X)), _aligned(height + width + SMALLEST + 1)
+        distances, tile, ends = work[:height], work[height:][:width], work[height + width :]
         _search(
             read_only(X),
             checked(self._centre, X.shape[1:]),
             self._scale,
-            self._rows,
-            self._tiles,
+            self._padded,
+            len(self._rows),
             self._k,
-            np.zeros((BATCH, width), np.float32),
-            distances,
-            distances.view(np.int32),  # as integers, they order as they do
+            tile,
+            distances.view(np.int32),
+            ends.view(np.int32),
             sums,
             gaps,
         )
         return sums
 
 
-@summing_helper
-def _nearest(
-    distances: np.ndarray, bits: np.ndarray, n: int, k: int
-) -> tuple[float, np.int32, int]:
-    """The sum of the k smallest of n distances, the bits of a cut round them, and their number.
-
-    An exact match adds nothing to a sum, so skipping it is just taking one distance more.
-    """
-    low = high = bits[0]
-    for r in range(n):
-        low = bits[r] if bits[r] < low else low  # numba would compile min and max separately
-        high = bits[r] if bits[r] > high else high
-    if low == 0 and k < n:
-        k += 1
-
-    if k <= _FEW:
-        total, taken = 0.0, np.int64(0)
-        while True:
-            # Unsigned, the distances up to `low` wrap round and are out of the minimum's way.
-            start, step, within = np.uint32(low + 1), np.uint32(0xFFFFFFFF), np.int32(0)
-            for r in range(n):
-                ahead = np.uint32(np.uint32(bits[r]) - start)
-                step = ahead if ahead < step else step
-                within = np.int32(within + (bits[r] <= low))
-            value = np.float64(np.int32(low).view(np.float32))
-            if within >= k:
-                return total + (k - taken) * value, low, k
-            total += (within - taken) * value
-            low, taken = np.int32(start + step), np.int64(within)
-            if taken == k - 1:
-                return total + np.float64(np.int32(low).view(np.float32)), low, k
-
-    # Each step is a count, where a partition would mispredict a branch for every other value.
-    count = np.int64(n)  # of those up to `high`
-    while low < high and count > k:
-        middle, within = np.int32(low + (high - low) // 2), np.int32(0)
-        for r in range(n):
-            within = np.int32(within + (bits[r] <= middle))
-        enough = within >= k
-        low = low if enough else np.int32(middle + 1)
-        high = middle if enough else high
-        count = np.int64(within) if enough else count
-    inside, n_inside = np.float32(0), np.int32(0)
-    for r in range(n):
-        inside += distances[r] if bits[r] < high else np.float32(0)
-        n_inside = np.int32(n_inside + (bits[r] < high))
-    return inside + (k - n_inside) * np.float64(np.int32(high).view(np.float32)), high, k
+def _aligned(vectors: int) -> np.ndarray:
+    """Zeros, as (vectors, lanes). A vector that lay across two cache lines would cost two loads."""
+    spare = np.zeros(vectors * LANES + _CACHE_LINE // 4, np.float32)
+    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // 4
+    return spare[start : start + vectors * LANES].reshape(vectors, LANES)
 
 
 @kernel
@@ -138,34 +104,61 @@ def _search(
     X: np.ndarray,
     centre: np.ndarray,
     scale: np.ndarray,
-    rows: np.ndarray,
-    tiles: np.ndarray,
+    references: np.ndarray,
+    n: int,
     k: int,
-    batch: np.ndarray,
+    tile: np.ndarray,
     distances: np.ndarray,
-    bits: np.ndarray,
+    ends: np.ndarray,
     sums: np.ndarray,
     gaps: np.ndarray,
 ) -> None:
     """Fill in `sums`, and `gaps` unless it is empty. As two kernels, it would compile twice."""
-    n, width = rows.shape
-    for first in range(0, len(X), BATCH):
-        size = BATCH if first + BATCH <= len(X) else len(X) - first
+    width, state = len(centre), np.zeros((4, LANES), np.int32)
+    wanted, cuts, counts, inside = state[0], state[1], state[2], state[3]
+    largest = ends[SMALLEST]
+    for first in range(0, len(X), LANES):
+        size = LANES if first + LANES <= len(X) else len(X) - first
         for q in range(size):
             for j in range(width):
                 value = (X[first + q, j] - centre[j]) / scale[j]
                 value = value if value < _LARGEST else _LARGEST
-                batch[q, j] = value if value > -_LARGEST else -_LARGEST
-        measure(batch, tiles, distances)
-        for q in range(size):
-            sums[first + q], cut, wanted = _nearest(distances[q], bits[q], n, k)
-            if len(gaps):
-                tied = 0
-                for r in range(n):
-                    wanted -= bits[q, r] < cut
-                    tied += bits[q, r] == cut
-                for r in range(n):
-                    if bits[q, r] <= cut:
-                        weight = 1.0 if bits[q, r] < cut else wanted / tied
-                        for j in range(width):
-                            gaps[first + q, j] += weight * abs(batch[q, j] - rows[r, j])
+                tile[j, q] = value if value > -_LARGEST else -_LARGEST
+        measure(references, tile, distances)
+        find_ends(distances, ends)
+        for q in range(LANES):
+            # An exact match adds nothing to a sum, so skipping it is just taking one distance more.
+            wanted[q] = k + (ends[0, q] == 0 and k < n)
+            cuts[q] = ends[wanted[q] - 1 if k < SMALLEST else SMALLEST - 1, q]
+        if k < SMALLEST:
+            for q in range(size):
+                total = 0.0
+                for r in range(wanted[q]):
+                    total += _as_float(ends[r, q])
+                sums[first + q] = total
+        else:
+            unsettled = 1
+            while unsettled:
+                halve(distances, wanted, cuts, largest)
+                unsettled = 0
+                for q in range(LANES):
+                    unsettled |= largest[q] ^ cuts[q]
+            total_below(distances, cuts, counts, inside)
+            for q in range(size):
+                at_cut = (wanted[q] - counts[q]) * _as_float(cuts[q])
+                sums[first + q] = _as_float(inside[q]) + at_cut
+        for q in range(size if len(gaps) else 0):
+            left, tied = wanted[q], 0
+            for r in range(n):
+                left -= distances[r, q] < cuts[q]
+                tied += distances[r, q] == cuts[q]
+            for r in range(n):
+                if distances[r, q] <= cuts[q]:
+                    weight = 1.0 if distances[r, q] < cuts[q] else left / tied
+                    for j in range(width):
+                        gaps[first + q, j] += weight * abs(tile[j, q] - references[r, j])
+
+
+@helper
+def _as_float(bits: int) -> np.float64:
+    return np.float64(np.int32(bits).view(np.float32))
