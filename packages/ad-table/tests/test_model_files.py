@@ -11,8 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
 from ad_table import InputError, detect, score
+from ad_table._features.relations import Relation
 from ad_table._persist.model_file import FORMAT_VERSION
 from ad_table._persist.packing import Packer, unpack, untrusted_types
+from ad_table._schema.number_feature import NumberFeature
+from ad_table._schema.number_format import NumberFormat
 
 STORED = Path(__file__).with_name("stored")
 
@@ -234,6 +237,26 @@ def test_a_pickled_array_is_refused(saved, tmp_path):
     )
     with pytest.raises(InputError, match="allow_pickle"):
         score(path, orders())
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 8, 50])
+def test_lists_of_records_and_arrays_come_back_as_they_were(count):
+    random = np.random.default_rng(count)
+    lines = [[Relation(n, *random.random(3).tolist())] * (n % 3) for n in range(count)]
+    numbers = [NumberFeature(f"x{n}", NumberFormat(suffix="%" * n), 0, n, 1) for n in range(count)]
+    arrays = [random.random((count, 40)).astype(kind) for kind in (bool, "u2", "f4", ">f8")]
+    packer = Packer()
+    packed = json.dumps(packer.pack([lines, numbers, [*numbers, None], *arrays, arrays[2].T]))
+    back = unpack(json.loads(packed), packer.blobs.__getitem__, ())
+    assert back[:3] == [lines, numbers, [*numbers, None]]
+    for array, copy in zip([*arrays, arrays[2].T], back[3:], strict=True):
+        np.testing.assert_array_equal(copy, array, strict=True)
+        assert copy.flags.writeable
+
+
+def test_a_small_array_cannot_hold_objects():
+    with pytest.raises(ValueError, match="OBJECT"):
+        unpack({"small array": ["O", [1], "AAAAAAAAAAA="]}, {}.__getitem__, ())
 
 
 def test_foreign_types_load_only_if_allowed(saved, tmp_path):

@@ -6,7 +6,10 @@ cannot name code. Another library's object goes through skops.
 """
 
 import io
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Collection
+from itertools import chain, islice, starmap
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from ad_table._saved import RECORD_NAMES, RECORDS
 
 #: These stand for themselves in JSON.
 PLAIN_TYPES: frozenset[type] = frozenset((bool, int, float, str, type(None)))
+_MANY, _SMALL_BYTES = 8, 4096
 
 
 class UnknownRecordError(Exception):
@@ -40,7 +44,7 @@ class Packer:
             fields = RECORDS[name][1].items()
             return {name: {field: self.pack(getattr(value, own)) for field, own in fields}}
         if type(value) is list:
-            return [self.pack(item) for item in value]
+            return self._pack_list(value)
         if isinstance(value, np.generic) and type(value.item()) in PLAIN_TYPES:
             return value.item()
         if type(value) is tuple:
@@ -48,14 +52,34 @@ class Packer:
         if type(value) is dict:
             return {"dict": [self.pack([key, item]) for key, item in value.items()]}
         if isinstance(value, np.ndarray) and not value.dtype.hasobject and not self._in_place:
-            buffer = io.BytesIO()
-            np.save(buffer, value, allow_pickle=False)
-            return {"array": self._keep("npy", buffer.getvalue())}
+            return self._pack_array(value)
         if isinstance(value, ad_core.Detector) and value.__sklearn_is_fitted__():
             return {"detector": self.pack(value.export_state(train_scores=False))}
         if self._in_place:
             return {"itself": value}
         return {"foreign": self._keep("skops", _dump_foreign(value))}
+
+    def _pack_list(self, items: list[Any]) -> Any:
+        """A wide table has thousands of like records, which are far quicker field by field."""
+        kinds = set(map(type, items))
+        if kinds <= PLAIN_TYPES:
+            return list(items)
+        if len(items) >= _MANY and kinds == {list}:
+            return {"runs": [list(map(len, items)), self.pack(list(chain(*items)))]}
+        name = RECORD_NAMES.get(kinds.pop())
+        if len(items) < _MANY or kinds or not name or not (fields := RECORDS[name][1]):
+            return [self.pack(item) for item in items]
+        each = {field: self.pack([*map(attrgetter(own), items)]) for field, own in fields.items()}
+        return {"records": [name, each]}
+
+    def _pack_array(self, array: np.ndarray) -> dict[str, Any]:
+        """Opening a blob takes far longer than reading a small one, and most are small."""
+        if array.nbytes <= _SMALL_BYTES and array.dtype.kind in "biuf" and array.flags.c_contiguous:
+            text = b64encode(array.tobytes()).decode()
+            return {"small array": [array.dtype.str, list(array.shape), text]}
+        buffer = io.BytesIO()
+        np.save(buffer, array, allow_pickle=False)
+        return {"array": self._keep("npy", buffer.getvalue())}
 
     def _keep(self, ending: str, blob: bytes) -> str:
         name = f"{len(self.blobs)}.{ending}"
@@ -68,6 +92,8 @@ def unpack(packed: Any, read: Callable[[str], bytes], allowed: Collection[str]) 
 
     def built(item: Any) -> Any:
         if type(item) is list:
+            if PLAIN_TYPES.issuperset(map(type, item)):
+                return item
             return [each if type(each) in PLAIN_TYPES else built(each) for each in item]
         ((kind, content),) = item.items()
         match kind:
@@ -75,24 +101,39 @@ def unpack(packed: Any, read: Callable[[str], bytes], allowed: Collection[str]) 
                 return tuple(built(content))
             case "dict":
                 return dict(built(content))
+            case "runs":
+                lengths, items = content[0], iter(built(content[1]))
+                return [list(islice(items, length)) for length in lengths]
+            case "records":
+                return _records(content[0], {k: built(each) for k, each in content[1].items()})
             case "itself":
                 return content
             case "array":
                 return np.lib.format.read_array(io.BytesIO(read(content)), allow_pickle=False)
+            case "small array":
+                dtype, shape, text = content
+                return np.frombuffer(b64decode(text), dtype).reshape(shape).copy()
             case "detector":
                 return ad_core.restore(built(content))
             case "foreign":
                 import skops.io  # slow to load, and most models have no use for it
 
                 return skops.io.loads(read(content), trusted=list(allowed))
-        if kind not in RECORDS:
-            raise UnknownRecordError(kind)
-        record, names = RECORDS[kind]
-        return record(
-            **dict(zip((names[k] for k in content), built([*content.values()]), strict=True))
-        )
+        return _records(kind, {k: built([each]) for k, each in content.items()})[0]
 
     return built([packed])[0]
+
+
+def _records(name: str, fields: dict[str, list[Any]]) -> list[Any]:
+    """``fields`` has each saved field's value in every record."""
+    if name not in RECORDS:
+        raise UnknownRecordError(name)
+    record, names = RECORDS[name]
+    values = {names[field]: each for field, each in fields.items()}
+    if values and values.keys() == set(in_order := getattr(record, "__match_args__", ())):
+        return list(starmap(record, zip(*map(values.__getitem__, in_order), strict=True)))
+    rows = zip(*values.values(), strict=True) if values else [()]
+    return [record(**dict(zip(values, row, strict=True))) for row in rows]
 
 
 def untrusted_types(blob: bytes) -> list[str]:
