@@ -1,5 +1,7 @@
 """A table's checks together: the one place where their evidence becomes a row's verdict."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import ad_core
+from ad_core.parallel import single_threaded_blas, thread_count
 from ad_table._checks.base import CellCheck, Check, Explanation, Training, Wording
 from ad_table._checks.blame import drop_explained
 from ad_table._checks.detector.check import DetectorCheck
@@ -20,12 +23,14 @@ from ad_table._schema.cells import Schema
 from ad_table._schema.partition import Partition, Partitions
 from ad_table._schema.row import Row
 
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS, _CELLS_WORTH_A_THREAD = 1 << 20, 1 << 18
 _NOTHING = Wording("combination", None, "no single value stands out")
 # Ordinary scores end this many times as far above the median as their 90th percentile.
 _BULK_REACH = 3.0
 # Bounds on the detector's score that 2 stands for. The rarest category scores nearly 8.
 _FARTHEST = 16, 1_000
+
+_Step = Callable[[np.ndarray], np.ndarray]
 
 
 @saved("table model", "detector", "checks", "threshold", "stretch", "bulk")
@@ -48,10 +53,9 @@ class TableModel:
 
     @classmethod
     def learn(cls, detector: ad_core.Detector, training: Training) -> "TableModel":
-        checks = [check for kind in all_checks() if (check := kind.learn(training)) is not None]
-        if checks and "contamination" in detector.get_params(deep=False):
+        if "contamination" in detector.get_params(deep=False):
             detector.set_params(contamination="auto")  # a share must not change the ranking
-        fitted = DetectorCheck.fit(detector, training)
+        checks, fitted = _side_by_side(detector, training)
         own = detector.threshold_
         threshold = max(own, fitted.centre + fitted.unit) if checks else own
         farthest = (detector.train_scores_.max() - fitted.centre) / fitted.unit
@@ -69,25 +73,26 @@ class TableModel:
     def score(self, rows: Partition, trained: np.ndarray | None = None) -> np.ndarray:
         """The detector's scores, raised where another check says more. The others stay exact."""
         scores = self.detector.score(rows, trained)
-        centre, unit = self.detector.centre, self.detector.unit
         others = _scores(rows, [c for c in self.checks if not isinstance(c, CellCheck)])
-        if len(at := _any_of(others)):
-            own = (scores[at] - centre) / unit
-            other = self._in_bulk(soft_maximum(np.column_stack([each[at] for each in others])))
-            raised = soft_maximum(np.column_stack([np.maximum(own, 0), other]))
-            # Very ordinary numbers offset weak evidence, but not any that earns a flag.
-            raised += np.minimum(own, 0) * np.maximum(1 - other, 0)
-            scores[at] = centre + unit * raised
-
+        self._raise(scores, others, soft_maximum, np.asarray)
         of_cells = _scores(rows, [c for c in self.checks if isinstance(c, CellCheck)])
-        if len(at := _any_of(of_cells)):
-            own = (scores[at] - centre) / unit
-            found = _joined(np.column_stack([each[at] for each in of_cells]))
-            # A weak one counts for little.
-            found = self._in_bulk(found ** np.where(found > 1, self.stretch, 8))
-            raised = _joined(np.column_stack([np.maximum(own, 0), found]))
-            scores[at] = centre + unit * (raised + np.minimum(own, 0) * np.maximum(1 - found, 0))
+        self._raise(scores, of_cells, _joined, self._stretched)
         return scores
+
+    def _raise(self, scores: np.ndarray, each: list[np.ndarray], join: _Step, scale: _Step) -> None:
+        """``join`` makes one score of a row's several, and ``scale`` makes it the detector's."""
+        if not len(at := _any_of(each)):
+            return
+        centre, unit = self.detector.centre, self.detector.unit
+        own = (scores[at] - centre) / unit
+        found = self._in_bulk(scale(join(np.column_stack([check[at] for check in each]))))
+        raised = join(np.column_stack([np.maximum(own, 0), found]))
+        # Very ordinary numbers offset weak evidence, but not any that earns a flag.
+        scores[at] = centre + unit * (raised + np.minimum(own, 0) * np.maximum(1 - found, 0))
+
+    def _stretched(self, found: np.ndarray) -> np.ndarray:
+        """A weak finding counts for little."""
+        return np.asarray(found ** np.where(found > 1, self.stretch, 8))
 
     def _in_bulk(self, scores: np.ndarray) -> np.ndarray:
         return np.asarray(scores * self.bulk ** (1 - np.minimum(scores, 1) ** 4))
@@ -127,16 +132,35 @@ class TableModel:
         return explanations
 
 
+def _side_by_side(
+    detector: ad_core.Detector, training: Training
+) -> tuple[list[Check], DetectorCheck]:
+    """The checks hold the interpreter most of the time, and the detector hardly does."""
+    kinds = all_checks()
+
+    def learn_checks() -> list[Check]:
+        return [check for kind in kinds if (check := kind.learn(training)) is not None]
+
+    # The checks of a sample pass over the whole input, which has threads of its own.
+    is_worth_it = training.cells.numbers.size >= _CELLS_WORTH_A_THREAD and not training.is_sample
+    if not is_worth_it or thread_count(getattr(detector, "n_jobs", -1)) == 1:
+        return learn_checks(), DetectorCheck.fit(detector, training)
+    with single_threaded_blas(), ThreadPoolExecutor(1) as pool:
+        checks = pool.submit(learn_checks)
+        fitted = DetectorCheck.fit(detector, training)
+        return checks.result(), fitted
+
+
 def _as_named(each: Explanation, rows: Partition) -> Explanation:
     """A saved check knows a column by the name that it had in training, perhaps in another case."""
 
     def here(name: str) -> str:
         return next(iter(rows.table.matches(name)), name)
 
-    suspects = {number: [*map(here, names)] for number, names in each.suspects.items()}
-    return replace(
-        each, columns=[name and here(name) for name in each.columns], suspects={**suspects}
-    )
+    suspects: dict[int, Sequence[str]] = {
+        number: [*map(here, names)] for number, names in each.suspects.items()
+    }
+    return replace(each, columns=[name and here(name) for name in each.columns], suspects=suspects)
 
 
 def _scores(rows: Partition, checks: list[Check]) -> list[np.ndarray]:
