@@ -4,6 +4,7 @@ The whole column is the measure, so a group whose values are all far out is foun
 that thins out evenly nothing is extreme, however long it is.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -45,15 +46,21 @@ def edge_and_fence(distances: np.ndarray, rows: int) -> tuple[float, float]:
     window = min(max(_FEWEST_WITHIN, len(distances) // 4), _MOST_WITHIN, len(distances) - most) - 1
     count = most + window + 1
     logs = np.log(np.sort(np.partition(distances, -count)[-count:])[::-1])
-    beyond, sums = np.arange(most + 1), np.r_[0, np.cumsum(logs)]
-    index = (sums[beyond + window] - sums[beyond]) / window - logs[beyond + window]
-    # Steps shrink further in, so a gap behind many values is the more telling.
-    needed = np.maximum(np.log(_LEAST_GAP), _SURPRISE * index / np.sqrt(np.maximum(beyond, 1)))
-    # But the more rows lie beyond, the wider it must be for them not to be a segment.
-    needed = np.maximum(needed, np.log(_LEAST_GAP * np.maximum(beyond / max(0.015 * rows, 5), 1)))
-    gaps = np.flatnonzero(-np.diff(logs)[:most] > needed[1:])
-    within = gaps[-1] + 1 if len(gaps) else 0
-    return float(np.exp(logs[within])), float(np.exp(min(logs[within] + needed[within], 700)))
+    sums = np.cumsum(logs)
+
+    def needed(beyond: int) -> float:
+        """The step that parts so many values from the rest."""
+        end = beyond + window
+        index = (sums[end - 1] - (sums[beyond - 1] if beyond else 0)) / window - logs[end]
+        # Steps shrink further in, so a gap behind many values is the more telling. But the more
+        # rows lie beyond, the wider it must be for them not to be a segment.
+        least = math.log(_LEAST_GAP * max(beyond / max(0.015 * rows, 5), 1))
+        return float(max(least, _SURPRISE * index / math.sqrt(max(beyond, 1))))
+
+    steps = logs[:most] - logs[1 : most + 1]
+    wide = (steps > math.log(_LEAST_GAP)).nonzero()[0].tolist()
+    within = max((at + 1 for at in wide if steps[at] > needed(at + 1)), default=0)
+    return math.exp(logs[within]), math.exp(min(logs[within] + needed(within), 700))
 
 
 @saved("fence", "column", "side", "centre", "edge", "limit")
@@ -77,6 +84,12 @@ class Fence:
         if self.side == "above":
             return values > self.centre + self.limit
         return values < self.centre - self.limit
+
+    def cuts(self, low: float, high: float) -> bool:
+        """Whether a value between these two may be beyond it."""
+        if self.side == "tiny":
+            low = max(low, 2 * _LEAST_POSITIVE)
+        return bool(self.is_beyond(high if self.side == "above" else low))
 
 
 def _distances(values: np.ndarray, side: str, centre: float) -> np.ndarray:
@@ -127,8 +140,10 @@ class Extremes(CellCheck):
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for fence in self.fences:
-            if len(at := fence.is_beyond(rows.columns.numbers_of(fence.column)).nonzero()[0]):
-                column = rows.columns[fence.column]
+            if not fence.cuts(*rows.columns.span_of(fence.column)):
+                continue
+            column = rows.columns[fence.column]
+            if len(at := np.flatnonzero(fence.is_beyond(column.numbers))):
                 distances = _distances(column.numbers[at], fence.side, fence.centre)
                 most = 2.0 if fence.side == "tiny" else 3.0
                 scores = by_share(fence.edge / distances, 1.01 / _LEAST_GAP, most)

@@ -56,6 +56,10 @@ class Ordering:
         margins[at[-margins[at] < np.maximum(1e-13 * size, _NOISE)]] = 0
         return margins
 
+    def holds_by_spans(self, columns: Columns) -> bool:
+        top = 0 if self.low is None else columns.span_of(self.low)[1]
+        return top <= (0 if self.high is None else columns.span_of(self.high)[0])
+
     def tested(self, columns: Columns) -> "Ordering | None":
         margins = self.margins(columns)
         beyond, within = -margins[margins < 0], margins[margins >= 0]
@@ -131,6 +135,8 @@ class Order(CellCheck):
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for rule in self.rules:
+            if rule.holds_by_spans(rows.columns):
+                continue
             names, at = rule.columns, np.flatnonzero(rule.margins(rows.columns) < 0)
             if not len(at):
                 continue

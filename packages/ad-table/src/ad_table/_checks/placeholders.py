@@ -141,15 +141,14 @@ class Placeholders(CellCheck):
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         for name, shares in self.numbers.items():
-            numbers = rows.columns.numbers_of(name)
-            # They lie outside the other values, so two comparisons rule out nearly all rows.
-            low = max((value for value in shares if value <= 0), default=-np.inf)
-            high = min((value for value in shares if value > 0), default=np.inf)
-            if not len(at := np.flatnonzero((numbers <= low) | (numbers >= high))):
+            # They lie outside the other values, so the span rules them out of most columns.
+            low, high = rows.columns.span_of(name)
+            if not (possible := [value for value in shares if low <= value <= high]):
                 continue
             column = rows.columns[name]
+            at = np.flatnonzero(np.isin(column.numbers, possible))
             places = column.take(at).positions_in(pl.Series(list(shares), dtype=pl.Float64))
-            at, scores = at[places >= 0], _score(np.array([*shares.values()]))[places[places >= 0]]
+            scores = _score(np.array([*shares.values()]))[places]
             yield Findings("placeholder", name, at, scores, partial(_describe, column))
         for name, (fake, evasive) in self.texts.items():
             if text := rows.columns.get(name):

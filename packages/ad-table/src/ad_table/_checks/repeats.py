@@ -4,19 +4,15 @@ Only a hash of those columns travels. Rows are dealt into buckets by it, so that
 memory. Among 50 million rows, two different ones share a hash in one run of 15,000.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ad_table._io.table import Table, as_floats
-from ad_table._schema.columns import row_hashes
 from ad_table._schema.partition import Partition, Partitions
 
-_BUCKET_ROWS, _LONG_ROWS = 2_000_000, 20_000
+_BUCKET_ROWS = 2_000_000
 # Past this many rows in a bucket, repeats are normal and only counted. That bounds the memory.
 _MOST_LISTED = 100_000
 
@@ -41,9 +37,7 @@ class Repeats:
         repeated = ordered[1:][ordered[1:] == ordered[:-1]]
         if not 0 < len(repeated) <= _MOST_LISTED:
             return cls(np.zeros((3, 0), np.int64), len(repeated), len(hashes))
-        is_copy = (
-            repeated[np.minimum(np.searchsorted(repeated, hashes), len(repeated) - 1)] == hashes
-        )
+        is_copy = pl.Series(hashes).is_in(pl.Series(repeated).implode()).to_numpy()
         own, positions = hashes[is_copy], positions[is_copy]
         order = np.lexsort((positions, own))
         _, starts, copies = np.unique(own[order], return_index=True, return_counts=True)
@@ -88,64 +82,28 @@ def find_repeats(partitions: Partitions, keys: list[list[str]]) -> list[Repeats]
     if not keys:
         return []
     dataset, search = partitions.dataset, partial(_search, len(keys))
-    like = dataset.like
-    # Columns that are stored as numbers need no parsing, which would be most of the pass.
-    types = dict(zip(like.frame.columns, like.frame.dtypes, strict=True))
-    parse = not all(types[like.matches(name)[0]].is_numeric() for key in keys for name in key)
-    hashed = _hashed if parse else _hashed_as_stored
     if partitions.whole is not None:
-        rows: Any = partitions.whole if parse else partitions.whole.table
-        found = [search([hashed(rows, keys)])]
+        found = [search([_hashed(partitions.whole, keys)])]
     else:
         buckets = 1 + dataset.rows // _BUCKET_ROWS
-        source = partitions if parse else dataset
-        handles = source.shuffle(_split, search, buckets, hashed, keys, buckets)
+        handles = partitions.shuffle(_split, search, buckets, keys, buckets)
         found = list(dataset.runner.map(list, [(each,) for each in handles], "sorting", buckets))
     return [Repeats.joined(list(parts)) for parts in zip(*found, strict=True)]
 
 
 def _hashed(rows: Partition, keys: list[list[str]]) -> Piece:
     """Rows that are mostly blank in a key's columns do not have that key."""
-    piece = []
+    piece, columns = [], rows.columns
     for names in keys:
-        columns = [rows.columns[name] for name in names]
-        blanks = sum((column.blank for column in columns), np.zeros(len(rows), np.int16))
-        has_key = rows.judged & (2 * blanks < len(columns))
-        piece.append((row_hashes(columns)[has_key], rows.positions[has_key]))
+        blanks = sum(columns[name].blank for name in names if not columns.is_full(name))
+        has_key = rows.judged & (2 * blanks < len(names))
+        piece.append((columns.row_hashes(names)[has_key], rows.positions[has_key]))
     return piece
 
 
-def _hashed_as_stored(table: Table, keys: list[list[str]]) -> Piece:
-    piece = []
-    for names in keys:
-        here = [table.matches(name)[0] for name in names]
-        frame = table.frame if here == table.frame.columns else table.frame[here]
-        has_blanks = _has_blanks(frame)
-        frame = frame.fill_nan(None) if has_blanks else frame
-        hashes, positions = frame.hash_rows().to_numpy(), table.input_rows
-        if has_blanks:
-            has_key = 2 * np.isnan(as_floats(frame)).sum(axis=0) < len(names)
-            hashes, positions = hashes[has_key], positions[has_key]
-        piece.append((hashes, positions))
-    return piece
-
-
-def _has_blanks(numbers: pl.DataFrame) -> bool:
-    """A long table is not copied for it, and a wide one not taken column by column."""
-    is_long = numbers.height > _LONG_ROWS
-    parts = (
-        (column.cast(pl.Float64).to_numpy() for column in numbers)
-        if is_long
-        else [as_floats(numbers)]
-    )
-    return any(np.isnan(part.min(initial=0)) for part in parts)
-
-
-def _split(
-    rows: Any, hashed: Callable[..., Piece], keys: list[list[str]], buckets: int
-) -> dict[int, Piece]:
+def _split(rows: Partition, keys: list[list[str]], buckets: int) -> dict[int, Piece]:
     pieces: dict[int, Piece] = {bucket: [] for bucket in range(buckets)}
-    for hashes, positions in hashed(rows, keys):
+    for hashes, positions in _hashed(rows, keys):
         own = ((hashes >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)).astype(np.uint16)
         order = np.argsort(own, kind="stable")
         for bucket, at in enumerate(

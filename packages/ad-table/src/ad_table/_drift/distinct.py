@@ -7,6 +7,7 @@ import polars as pl
 
 from ad_table._saved import saved
 from ad_table._schema.cells import Cells
+from ad_table._schema.hashing import hash_numbers, hash_rows
 
 # Up to this many distinct rows the count is exact. Beyond, its standard error is 0.4%.
 _KEPT = 1 << 16
@@ -25,15 +26,12 @@ class SmallestHashes:
     @classmethod
     def of(cls, cells: Cells) -> "SmallestHashes":
         schema = cells.schema
-        columns = [*cells.dates.T]
-        if schema.numbers:
-            columns.append(pl.DataFrame(cells.numbers, orient="row").hash_rows().to_numpy())
+        columns = [*hash_numbers(cells.dates.T)]
         coded = [*zip(schema.categories, cells.codes.T, strict=True), (schema.group, cells.groups)]
         for feature, codes in coded:
             if feature:  # a new value's code differs from one partition to the next
                 columns.append(pl.Series([*feature.keys, ""]).hash().to_numpy()[codes])
-        frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
-        hashes, copies = np.unique(frame.hash_rows().to_numpy(), return_counts=True)
+        hashes, copies = np.unique(hash_rows(cells.numbers, columns), return_counts=True)
         return cls(hashes[:_KEPT].copy(), copies[:_KEPT].copy())
 
     def __add__(self, other: "SmallestHashes") -> "SmallestHashes":

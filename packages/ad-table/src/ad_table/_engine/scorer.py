@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -58,8 +59,6 @@ class Scorer(ABC):
 
     threshold: float
     sampled: int | None = None
-    #: Lines like those of ``Result.examples``, if a saved model could tell drift.
-    drift: pl.DataFrame | None = None
     count_training: Callable[[], Profile] | None = None
     cleared = Cleared()
 
@@ -89,6 +88,11 @@ class Scorer(ABC):
     @abstractmethod
     def _explain(self, positions: np.ndarray) -> None:
         """``_keep`` the findings of the rows at these sorted positions, and perhaps of others."""
+
+    @cached_property
+    def drift(self) -> pl.DataFrame | None:
+        """Lines like those of ``Result.examples``, if a saved model could tell drift."""
+        return None
 
     def profile(self) -> Profile | None:
         """The counts of the training rows, by which a saved model tells drift."""

@@ -14,7 +14,7 @@ from ad_table._checks.table_model import TableModel
 from ad_table._drift.changes import DriftCounter, drift_lines
 from ad_table._drift.profile import Profile, Tally
 from ad_table._engine.scorer import ScoredPartition, Scorer
-from ad_table._features.encoder import GAP_SAMPLE_ROWS
+from ad_table._features.gaps import rows_to_learn_from
 from ad_table._schema.inference import Sample
 from ad_table._schema.number_feature import sample_rows
 from ad_table._schema.partition import Partition
@@ -48,27 +48,22 @@ class TableScorer(Scorer):
         scoring = self._explainer if review and self._training else self._shared
         # While a batch is in hand, its flagged rows are explained without reading it again.
         cut = model.threshold if share is None and self.dataset.whole is None else np.inf
-        alone, tally = 0, None
-        counter = self.partitions.share(
-            DriftCounter(profile.bins, self.dataset.rows) if profile else None
-        )
+        # Likewise it is counted for drift. A table in memory can wait until that is asked for.
+        self._profile, self._tally, alone = profile, None, 0
+        counter = self.partitions.share(self._counter if self.dataset.whole is None else None)
 
         def scored() -> Iterator[ScoredPartition]:
-            nonlocal alone, tally
+            nonlocal alone
             for each, findings, count, own in self.partitions.map(
                 _score, "scoring", scoring, self._review, trained, cut, counter
             ):
                 alone += count
-                tally = tally + own if tally else own
+                self._tally = self._tally + own if self._tally else own
                 if findings is not None:
                     self._keep(findings)
                 yield each
 
         self._rank(scored(), share, model.threshold)
-        if profile and tally:
-            lines = drift_lines(profile, tally, self.schema, self.columns)
-            accepted = [self.cleared.accepts(*each) for each in lines["kind", "column"].rows()]
-            self.drift = lines.filter(~pl.Series(accepted, dtype=pl.Boolean))
         if alone:
             self.notes.append(
                 f"judged {counted(alone, 'row')} against the whole table: "
@@ -78,6 +73,19 @@ class TableScorer(Scorer):
     @property
     def detector(self) -> ad_core.Detector:
         return self._model.detector.detector
+
+    @cached_property
+    def drift(self) -> pl.DataFrame | None:
+        if not (self._profile and self._counter):
+            return None
+        tally = self._tally or next(self.partitions.map(self._counter.tally, "counting values"))
+        lines = drift_lines(self._profile, tally, self.schema, self.columns)
+        accepted = [self.cleared.accepts(*each) for each in lines["kind", "column"].rows()]
+        return lines.filter(~pl.Series(accepted, dtype=pl.Boolean))
+
+    @property
+    def _counter(self) -> DriftCounter | None:
+        return DriftCounter(self._profile.bins, self.dataset.rows) if self._profile else None
 
     def model(self) -> TableModel:
         threshold = self.later_threshold(self.threshold)
@@ -89,9 +97,8 @@ class TableScorer(Scorer):
         if self._training is None:
             return self._model.detector
         cells, order = self._training
-        return self._model.detector.ready_for_gaps(
-            cells.take(order[sample_rows(len(order), GAP_SAMPLE_ROWS)])
-        )
+        some = sample_rows(len(order), rows_to_learn_from(len(cells.schema.numbers)))
+        return self._model.detector.ready_for_gaps(cells.take(order[some]))
 
     @cached_property
     def _explainer(self) -> TableModel:

@@ -18,7 +18,7 @@ from ad_table._schema.number_feature import on_their_scales, sample_rows
 # gives it the spread that its scale stands for.
 _RARITY_BLUR = 0.15
 _MOST_INDICATORS = 32
-GAP_SAMPLE_ROWS = 200_000
+_GAP_SAMPLE_ROWS = 200_000
 
 
 def choose_view(cells: Cells, rows: Cells, free_categories: list[int]) -> Cells:
@@ -72,7 +72,7 @@ class Encoder:
         """It costs a covariance matrix, so it is put off until there are gaps, or may be."""
         if self.gap_filler or not cells.schema.numbers:
             return self
-        sample = cells.take(sample_rows(len(cells), GAP_SAMPLE_ROWS))
+        sample = cells.take(sample_rows(len(cells), _GAP_SAMPLE_ROWS))
         return replace(self, gap_filler=GapFiller.learn(self._numbers(sample)))
 
     def encode(self, cells: Cells, noise: np.random.Generator | None = None) -> np.ndarray:

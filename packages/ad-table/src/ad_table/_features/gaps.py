@@ -13,12 +13,17 @@ import numpy as np
 from ad_table._saved import saved
 from ad_table._schema.number_feature import sample_rows
 
-_SAMPLE_ROWS = 20_000
+_MOST_ROWS, _SAMPLE_CELLS, _ROWS_A_COLUMN = 20_000, 500_000, 50
 _BLOCK_CELLS = 1 << 18
 _MOST_STEPS = 30
 _MANY_COLUMNS = 256
 # A row is solved once its squared residual has shrunk to this share.
 _SETTLED = {"float64": 1e-22, "float32": 1e-4}
+
+
+def rows_to_learn_from(width: int) -> int:
+    """With 50 rows a column, a fill errs by only 1% more than it would with any number."""
+    return min(max(_SAMPLE_CELLS // max(width, 1), _ROWS_A_COLUMN * width), _MOST_ROWS)
 
 
 @saved("gap filler", "centre", "scale", "correlations", "usual")
@@ -39,7 +44,7 @@ class GapFiller:
         rows = np.flatnonzero(~gaps.any(axis=1))
         if len(rows) < 10 + 5 * width:
             rows = np.arange(len(values))
-        sample = values[np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS]]
+        sample = values[np.random.default_rng(0).permutation(rows)[: rows_to_learn_from(width)]]
         # With no more rows than columns, correlations put every row at the same distance. With
         # very many columns, filling the sample twice would cost more than the whole job.
         if len(sample) <= width or (width > _MANY_COLUMNS and np.isnan(sample).any()):
@@ -130,12 +135,12 @@ def _nearest(sample: np.ndarray, z: np.ndarray) -> np.ndarray:
 
 def _medians(values: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's median, and the same where over half of its cells hold that, else NaN."""
-    rows = sample_rows(len(values), _SAMPLE_ROWS)
+    rows = sample_rows(len(values), _MOST_ROWS)
     median, usual = np.zeros(values.shape[1]), np.full(values.shape[1], np.nan)
     for j, present in enumerate(np.ascontiguousarray(values[rows].T)):
         if np.isnan(present).any():  # the sample may have missed the few values that it has
             present = values[~gaps[:, j], j]
-            present = present[sample_rows(len(present), _SAMPLE_ROWS)]
+            present = present[sample_rows(len(present), _MOST_ROWS)]
         if count := len(present):
             ordered = np.sort(present)
             median[j] = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2

@@ -123,9 +123,8 @@ def row_quantiles(rows: np.ndarray, share: float | list[float]) -> np.ndarray:
     """A column for each share. numpy's ``nanquantile`` would loop over the rows in Python."""
     rows = np.sort(rows, axis=1)
     place = np.array(share) * np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True) - 1, 0)
-    low, high = (
-        np.take_along_axis(rows, at(place).astype(int), axis=1) for at in (np.floor, np.ceil)
-    )
+    starts = np.arange(len(rows))[:, None] * rows.shape[1]
+    low, high = (rows.take(starts + at(place).astype(int)) for at in (np.floor, np.ceil))
     quantiles: np.ndarray = low + (high - low) * (place % 1)
     return quantiles
 

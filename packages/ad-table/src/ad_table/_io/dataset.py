@@ -117,17 +117,6 @@ class Dataset:
         tasks = (self.task(function, number, *shared, *extra) for number, *extra in own)
         return self.runner.map(on_batch, tasks, stage, len(numbers))
 
-    def shuffle(
-        self,
-        split: Callable[..., dict[int, Any]],
-        combine: Callable[[list[Any]], Any],
-        buckets: int,
-        *shared: Any,
-    ) -> list[Any]:
-        """``Partitions.shuffle``, on the batches as they were read."""
-        tasks = [self.task(split, number, *shared) for number in range(len(self.batches))]
-        return self.runner.shuffle(on_batch, tasks, combine, buckets)
-
     def by_batch(self, positions: np.ndarray) -> list[np.ndarray]:
         """Sorted positions in the input, as rows of each batch."""
         parts = np.split(positions, np.searchsorted(positions, self.starts[1:]))

@@ -156,7 +156,8 @@ def is_number_list(dtype: pl.DataType) -> bool:
 def as_floats(numbers: pl.DataFrame) -> np.ndarray:
     """(columns, rows), with NaN for gaps."""
     is_double = set(map(type, numbers.dtypes)) == {pl.Float64}
-    return (numbers if is_double else numbers.cast(pl.Float64)).to_numpy(order="fortran").T
+    doubles = numbers if is_double else numbers.cast(pl.Float64)
+    return doubles.to_numpy(order="fortran", writable=True).T
 
 
 def check_width(columns: int) -> None:

@@ -24,7 +24,7 @@ class ColumnCounts:
     @classmethod
     def of(cls, rows: Partition) -> "ColumnCounts":
         table = rows.table
-        found = cls(len(rows), Counter({use.name: use.gaps for use in rows.uses if use.used}))
+        found = cls(len(rows), Counter({use.name: use.gaps for use in rows.uses if use.gaps}))
         for name, strays in rows.strays.items():
             row = int(strays.rows[0])
             found.strays[name] = len(strays.rows)
@@ -46,7 +46,13 @@ class ColumnCounts:
         self.examples = later.examples | self.examples
 
     def counted_in(self, uses: list[ColumnUse]) -> list[ColumnUse]:
-        return [replace(u, gaps=self.gaps[u.name], strays=self.strays[u.name]) for u in uses]
+        faulty = self.gaps.keys() | self.strays.keys()
+        return [
+            replace(use, gaps=self.gaps[use.name], strays=self.strays[use.name])
+            if use.name in faulty or use.gaps or use.strays
+            else use
+            for use in uses
+        ]
 
     def notes(self) -> list[str]:
         strays = [

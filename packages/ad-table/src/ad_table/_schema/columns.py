@@ -11,6 +11,7 @@ import polars as pl
 from ad_table._io.table import Table, is_plain
 from ad_table._schema.cells import Cells
 from ad_table._schema.dates import DateFeature
+from ad_table._schema.hashing import hash_numbers, hash_rows
 from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.survey import CONSTANT, ColumnUse
 
@@ -143,7 +144,7 @@ class Column:
     def hashes(self) -> np.ndarray:
         """Equal for equal keys. They change with polars' version, so they are never saved."""
         if self.feature:
-            return self.keys.hash().to_numpy()
+            return hash_numbers(self.numbers)
         return self._each(lambda texts: texts.hash().to_numpy())
 
     def per_text(
@@ -220,8 +221,8 @@ class Columns:
         roles = {u.name: "constant" if u.why == CONSTANT else _ROLES.get(u.role) for u in uses}
         self._roles = {name: role for name, role in roles.items() if role}
         numbers, dates = enumerate(cells.schema.given_numbers), enumerate(cells.schema.dates)
-        self._parsed: dict[str, Any] = {f.name: (f, cells.numbers[:, j]) for j, f in numbers}
-        self._parsed |= {f.name: (f, cells.dates[:, j]) for j, f in dates}
+        self._parsed: dict[str, Any] = {f.name: (f, j) for j, f in numbers}
+        self._parsed |= {f.name: (f, j) for j, f in dates}
         self._columns: dict[str, Column | None] = {}
         self._samples: dict[int, Columns] = {}
         self.rows = len(cells) if rows is None else len(rows)
@@ -233,7 +234,9 @@ class Columns:
             here = name if name in found else next(iter(found), None)
             column = None
             if here is not None and is_plain((source := self._table.frame.get_column(here)).dtype):
-                feature, parsed = self._parsed.get(here, (None, None))
+                feature, at = self._parsed.get(here, (None, None))
+                held = self._cells.dates if type(feature) is DateFeature else self._cells.numbers
+                parsed = held[:, at] if feature else None
                 role = self._roles.get(here, "")
                 column = Column(name, role, source, feature, parsed, self._rows)
             self._columns[name] = column
@@ -245,17 +248,45 @@ class Columns:
         return column
 
     def __iter__(self) -> Iterator[Column]:
-        return (column for name in self._roles if (column := self.get(name)))
+        return iter(self._learnable)
+
+    @cached_property
+    def _learnable(self) -> list[Column]:
+        return [column for name in self._roles if (column := self.get(name))]
 
     def has(self, *names: str) -> bool:
         """Whether this input has all these columns."""
         return all(self.get(name) for name in names)
 
-    def numbers_of(self, name: str) -> np.ndarray:
-        """``self[name].numbers``, without building the column if that can be helped."""
-        _, parsed = self._parsed.get(name, (None, None))
-        is_at_hand = parsed is not None and self._rows is None and parsed.flags.c_contiguous
-        return parsed if is_at_hand else self[name].numbers
+    def span_of(self, name: str) -> tuple[float, float]:
+        """No number or date of the column lies outside these two. They are NaN if it has none.
+
+        They are found for all columns at once, and spare a check most of those in a wide table.
+        """
+        return self._spans.get(name, (-np.inf, np.inf))
+
+    @cached_property
+    def _spans(self) -> dict[str, tuple[float, float]]:
+        cells, spans = self._cells, dict[str, tuple[float, float]]()
+        for features, held in (
+            (cells.schema.given_numbers, cells.numbers),
+            (cells.schema.dates, cells.dates),
+        ):
+            ends = (end.reduce(held, axis=0, initial=np.nan).tolist() for end in (np.fmin, np.fmax))
+            spans |= {f.name: (low, high) for f, low, high in zip(features, *ends, strict=False)}
+        return spans
+
+    def row_hashes(self, names: Sequence[str]) -> np.ndarray:
+        """One number for each row, equal where the rows agree in all these columns."""
+        places, others = [], []
+        for name in names:
+            feature, at = self._parsed.get(name) or self._parsed.get(self[name].source.name, (0, 0))
+            if type(feature) is NumberFeature:
+                places.append(at)
+            else:
+                others.append(self[name])
+        numbers = self._cells.numbers if self._rows is None else self._cells.numbers[self._rows]
+        return hash_rows(numbers, (column.hashes for column in others), places)
 
     def is_full(self, name: str) -> bool:
         """True if the parsing has shown already that no cell of the column is blank."""
@@ -279,10 +310,10 @@ class Columns:
 
     @cached_property
     def _draw(self) -> np.ndarray:
-        if not (columns := list(self)):  # it has only vectors
+        if not (names := [column.name for column in self]):  # it has only vectors
             return np.arange(self.rows)
         most = min(self.rows, _SAMPLE_ROWS, max(_SAMPLE_CELLS // len(self._roles), 5_000))
-        order = np.argsort(row_hashes(columns))
+        order = np.argsort(self.row_hashes(names))
         return order[np.random.default_rng(0).choice(self.rows, most, replace=False)]
 
 
@@ -291,15 +322,6 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         return cells.dt.to_string()
     return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-
-
-def row_hashes(columns: Sequence[Column]) -> np.ndarray:
-    """One number for each row, equal where the rows agree in all these columns."""
-    total = np.array(columns[0].hashes)
-    for column in columns[1:]:
-        total *= np.uint64(0x9E3779B97F4A7C15)
-        total += column.hashes
-    return total
 
 
 def positions_in(keys: pl.Series, values: pl.Series) -> np.ndarray:

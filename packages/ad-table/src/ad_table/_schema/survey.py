@@ -1,8 +1,9 @@
 """Decide what each column is for, and parse the ones that the detector will see."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
@@ -119,7 +120,7 @@ class Plan:
 
 def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = None) -> Survey:
     """With a ``saved`` schema, the cells come out in its order, under its codes and scales."""
-    readings = dict(_stored_numbers(table.frame, plan))
+    readings, block = _stored_numbers(table.frame, plan)
     names = (name for name in table.frame.columns if name not in plan.reserved)
     columns = [table.frame.get_column(name) for name in names if name not in readings]
 
@@ -145,7 +146,7 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
             whose = "the model's" if saved else "--use:"
             raise InputError(f"{whose} column {quoted(name)} cannot be used ({uses[name].why})")
     used = [readings[name] for name in plan.saved or readings if readings[name].use.used]
-    cells = _gather(used, table.frame.height, saved, plan.for_series)
+    cells = _gather(used, block, saved, plan.for_series)
     if plan.by:
         blank = CategoryFeature(" / ".join(plan.by), [], [])
         group, codes = ((saved and saved.group) or blank).read(group_names(table.frame, plan.by))
@@ -157,20 +158,31 @@ def survey(table: Table, plan: Plan, spelling: Spelling, saved: Schema | None = 
     return Survey(in_order, cells, strays, styles, shared_mark or ".")
 
 
-def _stored_numbers(frame: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, _Reading]]:
-    """A model's number columns that are typed and full need no reading, so all go in one step."""
+def _stored_numbers(frame: pl.DataFrame, plan: Plan) -> tuple[dict[str, _Reading], np.ndarray]:
+    """A model's number columns that are typed and full need no reading, so all go in one step.
+
+    Their values are the rows of the block that comes with them, in the model's order.
+    """
+    types = dict(zip(frame.columns, map(type, frame.dtypes), strict=True))
     names = [
         name
-        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
-        if type(dtype) in _FLOATS_HOLD and isinstance(plan.saved.get(name), NumberFeature)
+        for name, feature in plan.saved.items()
+        if type(feature) is NumberFeature and types[name] in _FLOATS_HOLD
     ]
-    if names and 0 < frame.height < _ROWS_WORTH_THREADS:  # in a long table, the copy costs more
-        block = as_floats(frame if len(names) == frame.width else frame[names])
-        are_full = np.maximum(block.max(axis=1), -block.min(axis=1)) <= LARGEST
-        for name, values in compress(zip(names, block, strict=True), are_full):
-            feature = plan.saved[name]
-            style = plan.styles.get(name) or Style("number", feature.format)
-            yield name, _Reading(ColumnUse(name, "number"), feature, values, None, style)
+    if not (names and frame.height):
+        return {}, np.empty((0, frame.height))
+    block, readings = as_floats(frame if names == frame.columns else frame[names]), {}
+    are_full = np.maximum(block.max(axis=1), -block.min(axis=1)) <= LARGEST
+    for name, values in compress(zip(names, block, strict=True), are_full):
+        feature = plan.saved[name]
+        style = plan.styles.get(name) or _number_style(feature.format)
+        readings[name] = _Reading(ColumnUse(name, "number"), feature, values, None, style)
+    return readings, block
+
+
+@lru_cache(100)
+def _number_style(format: NumberFormat) -> Style:
+    return Style("number", format)
 
 
 @dataclass(frozen=True)
@@ -290,7 +302,10 @@ class _Reader:
         return _Reading(use, feature, moments.seconds, strays, style)
 
 
-def _gather(readings: list[_Reading], height: int, saved: Schema | None, for_series: bool) -> Cells:
+def _gather(
+    readings: list[_Reading], block: np.ndarray, saved: Schema | None, for_series: bool
+) -> Cells:
+    height = block.shape[1]
     numbers, categories, dates, vectors = (
         [reading for reading in readings if isinstance(reading.feature, kind)]
         for kind in (NumberFeature, CategoryFeature, DateFeature, VectorFeature)
@@ -303,10 +318,11 @@ def _gather(readings: list[_Reading], height: int, saved: Schema | None, for_ser
     lags = saved.lags if saved else _find_lags(date_features, moments)
     days = [(moments[:, later] - moments[:, earlier]) / DAY for earlier, later in lags]
     columns = [reading.values for reading in numbers] + [pl.Series(lag) for lag in days]
-    values = np.empty((height, 0))
-    if columns and (saved or not for_series):  # the checks of a table read column by column
+    if len(columns) == len(block) and all(type(c) is np.ndarray for c in columns):
+        values = block.T
+    elif saved or not for_series:  # the checks of a table read column by column
         values = np.array([c.to_numpy() if isinstance(c, pl.Series) else c for c in columns]).T
-    elif columns:
+    else:
         values = pl.DataFrame({str(j): c for j, c in enumerate(columns)}).to_numpy(order="c")
 
     features = saved.numbers if saved else [reading.feature for reading in numbers]
