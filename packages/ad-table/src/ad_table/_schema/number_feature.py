@@ -98,6 +98,14 @@ class NumberFeature:
         return f"{subject} is {verdict} (typically {self.span(low, high)})"
 
     def span(self, low: float, high: float) -> str:
+        return self._own_span if (low, high) == (self.low, self.high) else self._span(low, high)
+
+    @cached_property
+    def _own_span(self) -> str:
+        """Most reasons quote it."""
+        return self._span(self.low, self.high)
+
+    def _span(self, low: float, high: float) -> str:
         start, end = self.spell(low), self.spell(high)
         return start if start == end else f"{start} to {end}"
 
