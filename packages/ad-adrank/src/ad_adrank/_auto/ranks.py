@@ -7,8 +7,8 @@ from scipy.special import ndtri
 
 from ad_classic.compiling import checked, kernel, read_only
 
-# The longest sample whose places fit in 16 bits.
-_MOST_ROWS = 2**16 - 1
+# A place takes 16 bits. The last value stands for one that is not known yet.
+_UNKNOWN = 2**16 - 1
 # A logarithm's last bit depends on the processor. Values this close, for their size, still tie.
 _TIE = 1e-13
 
@@ -23,13 +23,9 @@ class NormalScores:
     """
 
     def __init__(self, ordered: np.ndarray, n_columns: int) -> None:
-        size = min(max(1, np.shape(ordered)[-1]), _MOST_ROWS)
+        size = min(max(1, np.shape(ordered)[-1]), _UNKNOWN - 1)
         self._ordered = checked(ordered, (n_columns, size))
-        # For each value, how many of its column are not above it.
-        self._run_ends = np.tile(np.arange(1, size + 1, dtype=np.uint16), (n_columns, 1))
-        self._run_ends[:, :-1][self._ordered[:, 1:] == self._ordered[:, :-1]] = size
-        backwards = self._run_ends[:, ::-1]
-        np.minimum.accumulate(backwards, axis=1, out=backwards)
+        self._run_ends = _run_ends(self._ordered)
         # Ranks come in halves, so a table of quantiles serves. Its ends, for values out of range,
         # are half a rank inside 0 and 1.
         self._quantiles = ndtri((np.arange(2 * size + 1) + 1) / (2 * size + 2))
@@ -38,6 +34,21 @@ class NormalScores:
         scores, places = np.empty(X.shape), np.empty(len(X), np.uint32)
         _look_up(read_only(X.T), self._ordered, self._run_ends, self._quantiles, places, scores)
         return scores
+
+
+def _run_ends(ordered: np.ndarray) -> np.ndarray:
+    """For each value, how many of its sorted row are not above it.
+
+    >>> _run_ends(np.array([[1, 2, 2, 2, 2, 3]])).tolist()
+    [[1, 5, 5, 5, 5, 6]]
+    """
+    ends = np.tile(np.arange(1, ordered.shape[1] + 1, dtype=np.uint16), (len(ordered), 1))
+    ends[:, :-1] |= (ordered[:, 1:] == ordered[:, :-1]) * np.uint16(_UNKNOWN)
+    step = 1
+    while ends.max(initial=0) == _UNKNOWN:  # a running minimum would not be vectorised
+        ends[:, :-step] = np.minimum(ends[:, :-step], ends[:, step:])
+        step *= 2
+    return ends
 
 
 @kernel
