@@ -1,8 +1,11 @@
 """Which rows are written, where, and what a failure leaves."""
 
 import gzip
+import os
 import resource
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import polars as pl
@@ -142,3 +145,12 @@ def test_no_output_is_replaced_unless_all_are(payments, tmp_path, name):
     with no_room_beyond(10_000), pytest.raises(InputError, match=r"cannot write .*model\.ad"):
         detect(payments, top=3, **options)
     assert contents(tmp_path) == before
+
+
+def test_a_result_that_outlives_the_program_leaves_no_folder_and_no_warning(tmp_path):
+    code = "from ad_table._io.scratch import Scratch; held = Scratch(); held.new_path()"
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    run = subprocess.run(
+        [sys.executable, "-Werror", "-c", code], env=environment, capture_output=True
+    )
+    assert (run.returncode, run.stderr, list(tmp_path.iterdir())) == (0, b"", [])

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,14 +17,16 @@ _making_a_folder = threading.Lock()
 class Scratch:
     """The folder is made when it is first needed. It goes on ``close``, or with this object."""
 
-    _folder: tempfile.TemporaryDirectory[str] | None = None
+    _folder: str | None = None
 
     def new_path(self) -> Path:
         """Of an empty file."""
         with _making_a_folder, naming_scratch(Path(tempfile.gettempdir())):
             if self._folder is None:
-                self._folder = tempfile.TemporaryDirectory(prefix="ad-", ignore_cleanup_errors=True)
-            with tempfile.NamedTemporaryFile(dir=self._folder.name, delete=False) as file:
+                # A TemporaryDirectory would warn if a result still held it when Python ends.
+                self._folder = tempfile.mkdtemp(prefix="ad-")
+                self._remove = weakref.finalize(self, shutil.rmtree, self._folder, True)
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
                 return Path(file.name)
 
     def store(self, blocks: Iterable[bytes]) -> Path:
@@ -35,9 +38,7 @@ class Scratch:
 
     def close(self) -> None:
         if self._folder is not None:
-            self._folder.cleanup()
-
-    __del__ = close
+            self._remove()
 
 
 def check_room(size: float, doing: str) -> None:
