@@ -74,3 +74,40 @@ def test_a_lone_gross_value_among_nine_rows_is_flagged(n_columns, seed):
     X = np.random.RandomState(seed).normal(100, 10, (9, n_columns))
     X[4, 0] = 1000
     assert np.flatnonzero(fit(X).is_anomaly(X)).tolist() == [4]
+
+
+BY_CHANCE = {
+    "a lone low count": lambda random, n: random.poisson(0.2, (n, 1)),
+    "a lone count": lambda random, n: random.poisson(3, (n, 1)),
+    "five flags": beside_noise(lambda random, n: random.rand(n, 5) < 0.05),
+    "very rare flags": lambda random, n: np.c_[random.rand(n, 10) < 0.004, random.randn(n, 2)],
+}
+
+
+@pytest.mark.parametrize("kind", BY_CHANCE)
+def test_flags_and_counts_that_chance_explains(kind):
+    shares = []
+    for seed in range(3):
+        X = BY_CHANCE[kind](np.random.RandomState(seed), 4000).astype(float)
+        shares.append(AutoDetector(random_state=0).fit(X[:2000]).is_anomaly(X[2000:]).mean())
+    assert np.mean(shares) <= 0.0075
+
+
+def test_flags_that_come_together_beyond_chance_are_flagged():
+    X = BY_CHANCE["five flags"](np.random.RandomState(0), 2000)
+    X[:20, :5] = 1
+    assert AutoDetector(random_state=0).fit(X).is_anomaly(X[:20]).all()
+
+
+def test_a_count_far_beyond_the_others_is_flagged_although_it_recurs():
+    X = BY_CHANCE["a lone low count"](np.random.RandomState(0), 2000).astype(float)
+    X[:12] = 30
+    assert AutoDetector(random_state=0).fit(X).is_anomaly(X[:12]).all()
+
+
+@pytest.mark.parametrize("count", [4, 30, 100])
+def test_gross_faults_in_rows_with_flags_do_not_raise_the_threshold(count):
+    random = np.random.RandomState(0)
+    X = BY_CHANCE["five flags"](random, 2000)
+    X[:count, -1] = 30 * 2 ** random.uniform(0, 6, count)
+    assert AutoDetector(random_state=0).fit(X).is_anomaly(X[:count]).all()

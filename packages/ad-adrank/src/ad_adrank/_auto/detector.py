@@ -8,6 +8,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from ad_adrank._auto.chance import score_of_chance
 from ad_adrank._auto.columns import has_few_levels, telling_cells
 from ad_adrank._auto.correlations import Correlations, fit_correlations
 from ad_adrank._auto.new_rows import ROWS_PER_COLUMN, as_if_seen
@@ -112,6 +113,7 @@ class AutoDetector(UnsupervisedDetector):
     The default threshold is ``ad_core.thresholds.tail_threshold``, with the tail tested on the
     Mahalanobis distance, and a fence at ``fence_reach``, which ``ad_table`` sets to 3. Rows that
     only a flag or a mostly zero column sets apart are ordinary if they are 1% of the table or more.
+    So are rows with several flags or high counts, if shuffling the columns gives as many of them.
     Under "clean" the threshold lies at the end of the tail.
 
     Parameters
@@ -236,7 +238,10 @@ class AutoDetector(UnsupervisedDetector):
             discount = partial(self._overwhelming.distances, squares, errors)
             is_stepped = has_few_levels(self.ordered_, about.centre, about.steps)
             tested = self._standing("correlations", discount(is_stepped))
-            self._tail = Tail(scores, mahalanobis, discount(), tested)
+            by_chance = partial(
+                score_of_chance, scores, sample, self.ordered_, about.steps, is_stepped
+            )
+            self._tail = Tail(scores, mahalanobis, discount(), tested, by_chance)
 
         self.summary_ = (
             f"combined {'robust ' * mixed}Mahalanobis distance with distances, by rank and by "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ _LEAST = 1.5
 # A mostly zero column accounts for a row if it makes up all but this share of its distance.
 _LEFT_OVER = 0.25
 _RARE_SHARE = 0.01
+# Fewer flags than this are not worth the test of whether chance explains them.
+_FEW_FLAGS = 0.0025
 
 
 class Tail(NamedTuple):
@@ -21,12 +23,14 @@ class Tail(NamedTuple):
 
     The ``discounted`` distances count the usual values of mostly zero columns as ordinary. The
     ``standings`` do so only for columns of few levels, and are on the scale of a view.
+    ``by_chance()`` gives the score that a row's flags and counts reach by chance.
     """
 
     scores: np.ndarray
     distances: np.ndarray
     discounted: np.ndarray
     standings: np.ndarray
+    by_chance: Callable[[], float]
 
 
 def mixed_threshold(scores: np.ndarray, tail: Tail, reach: float) -> float:
@@ -39,7 +43,10 @@ def mixed_threshold(scores: np.ndarray, tail: Tail, reach: float) -> float:
         least = max(least, _fence(tail.scores, reach), _fence(tail.scores[rows], 3.0))
         scores = tail.scores[~rows]
     sample = tail.scores[~rows], tail.standings[~rows]
-    return thresholds.tail_threshold(scores, reach, least, sample)
+    threshold = thresholds.tail_threshold(scores, reach, least, sample)
+    if np.mean(tail.scores > threshold) <= _FEW_FLAGS:
+        return threshold
+    return max(threshold, float(thresholds.above_ties(tail.by_chance())))
 
 
 def clean_threshold(scores: np.ndarray, reach: float) -> float:
