@@ -108,3 +108,13 @@ def test_known_cases_teach_a_category(cells):
     result = detect(pl.DataFrame(cells | {"k": known, "y": bad}), known="k", truth="y")
     assert result.grade.auroc > 0.98
     assert "is common among the known anomalies" in result.suspects[0].reason
+
+
+def test_beside_a_catch_all_no_value_is_rare():
+    rng = np.random.default_rng(0)
+    plane = rng.integers(0, 100, 8_000)
+    carrier, tail = np.array(list("ABCD"))[plane % 4], np.char.add("N", plane.astype(str))
+    tail[:80], carrier[:80] = "other", list("A" * 40 + "B" * 38 + "CC")
+    carrier[100] = "A" if carrier[100] != "A" else "B"
+    frame = pl.DataFrame({"plane": tail, "carrier": carrier, "delay": rng.normal(size=8_000)})
+    assert np.flatnonzero(detect(frame).flags).tolist() == [100]

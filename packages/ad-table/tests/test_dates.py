@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from ad_table import InputError, detect
+from ad_table import InputError, TableDetector, detect
 from ad_table._schema.dates import read_moments
 
 EPOCH = dt.datetime(1970, 1, 1)
@@ -125,3 +125,27 @@ def test_evenly_spaced_times_suggest_a_series(cells):
     assert detect(frame).notes == []
     hours = pl.Series([EPOCH + dt.timedelta(days=9000, hours=n) for n in range(frame.height)])
     assert detect(frame.with_columns(ordered=hours)).notes[0].endswith('--time "ordered"')
+
+
+@pytest.mark.parametrize("batch_rows", [None, 200])
+def test_two_digit_years_that_run_across_1969_stay_together(batch_rows):
+    rng = np.random.default_rng(0)
+    born = np.datetime64("1968-03-01") + rng.integers(0, 13_000, 900)
+    frame = pl.DataFrame({"born": born, "n": rng.normal(size=900)})
+    spelt = frame.with_columns(pl.col("born").dt.strftime("%d.%m.%y"))
+    assert_array_equal(detect(spelt, batch_rows=batch_rows).scores, detect(frame).scores)
+    eldest = spelt.row(int(born.argmin()), named=True)
+    assert not TableDetector().fit(spelt).is_anomaly([eldest])[0]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+def test_day_counts_are_dates_if_they_rest_at_weekends(dtype):
+    rng = np.random.default_rng(0)
+    days = np.busday_offset("2024-01-01", rng.integers(0, 250, 600))
+    columns = {
+        "posted": (days - np.datetime64("1899-12-30")).astype(int),
+        "salary": rng.integers(45_200, 45_600, 600),
+        "tier": rng.choice([45_001, 45_002, 45_003, 45_004, 45_005], 600),
+    }
+    uses = detect(pl.DataFrame(columns).cast(dtype)).columns
+    assert [use.role for use in uses] == ["date", "number", "number"]

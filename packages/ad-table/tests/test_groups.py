@@ -120,3 +120,15 @@ def test_a_huge_row_that_keeps_its_sum_breaks_no_proportion():
     frame = frame.with_columns(total=(pl.col("net") + pl.col("shipping")).round(2))
     findings = detect(frame, by="shop").findings.filter(pl.col("row") == 8)
     assert set(findings["kind"]) == {"extreme"}
+
+
+@pytest.mark.parametrize("batch_rows", [None, 700])
+def test_a_tenfold_price_is_flagged_although_errors_of_all_sizes_form_one_tail(sales, batch_rows):
+    factors = np.exp(0.25 * np.random.default_rng(1).standard_t(2.5, N))
+    frame = pl.DataFrame(sales).with_columns((pl.col("value") * factors).round(2))
+    result, off = detect(frame, by="product", batch_rows=batch_rows), np.abs(np.log10(factors))
+    gross = np.flatnonzero(off > 1.15)
+    assert len(gross) > 5
+    assert result.flags[gross].all()
+    assert not result.flags[off < 0.7].any()
+    assert {"relation"} == set(result.findings.filter("flagged")["kind"])

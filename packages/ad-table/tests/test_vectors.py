@@ -175,3 +175,11 @@ def test_vectors_that_a_later_file_lacks_are_one_problem_of_drift(dtype, batch_r
     assert result.problems.select("kind", "column", "example").rows() == [
         ("drift", "v", "v is 100% empty (0% in training)")
     ]
+
+
+def test_a_vector_of_the_usual_direction_and_a_gross_length():
+    places = np.random.default_rng(0).normal([48, 11], 1, (N, 2))
+    places[7] *= 10
+    top = detect(pl.DataFrame({"v": places})).suspects[0]
+    assert (top.row, top.flagged) == (8, True)
+    assert top.reason.startswith(f"v has length {np.hypot(*places[7]):.0f} (typically 4")

@@ -73,3 +73,9 @@ def test_columns_that_mostly_agree_keep_no_formula():
         }
     )
     assert flagged(detect(frame), "rule") == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_columns_that_nearly_cancel_are_no_terms(seed):
+    frame = invoices(seed, 300).with_columns(C(pl.Date).cast(pl.Int64) + 25_569, C("net") * 10)
+    assert flagged(detect(frame.drop("total", "margin", "fee")), "rule") == []

@@ -6,7 +6,7 @@ import pytest
 
 from ad_table import detect
 
-from .tables import ROWS, C, flagged, invoices, planted
+from .tables import ROWS, C, flagged, invoices, leading, planted
 
 
 @pytest.mark.parametrize(("value", "step"), [("-999", 4), ("9999", 4), ("9999", 400)])
@@ -35,3 +35,9 @@ def test_nines_are_no_placeholder_in_a_running_number_that_passes_them(first, ex
     ids[299] = max(ids[299], 99_999)
     found = detect(pl.DataFrame({"id": ids, "n": np.arange(600) % 7})).findings
     assert found.filter(kind="placeholder")["row"].to_list() == expected
+
+
+def test_na_is_a_placeholder_except_among_codes_like_it():
+    result = detect(planted(planted(invoices(), "channel", "NA", [3]), "state", "NA", [4]))
+    assert leading(result, 3)["message"] == 'channel "NA" looks like a placeholder'
+    assert flagged(result, "placeholder") == [3]

@@ -5,7 +5,7 @@ import polars as pl
 
 from ad_table import detect
 
-from .tables import ROWS, flagged, invoices, leading
+from .tables import ROWS, flagged, invoices, leading, planted
 
 
 def test_a_word_misspelt_in_free_text():
@@ -42,3 +42,21 @@ def test_a_rare_country_is_no_misspelling_of_a_common_one():
     countries = np.random.default_rng(0).choice([*common, *["PRT"] * 40], ROWS)
     countries[7] = "PRI"
     assert flagged(detect(invoices().with_columns(country=countries)), "spelling") == []
+
+
+def test_a_word_that_is_built_like_the_others_may_be_real():
+    rng = np.random.default_rng(0)
+    starts, ends = ["scal", "cal", "pal", "tal", "scar"], ["ales", "les", "es"]
+    middles = ["ibor", "untam", "evid", "ogun", "yphen", "astr", "omb", "inkw"]
+    words = [a + b + c for a in starts for b in middles for c in ends]
+    names = [f"{rng.choice(words)} sales {n}" for n in range(ROWS)]
+    names[8], names[9] = f"{words[0]} scales 8", f"{words[0]} sazles 9"
+    found = detect(invoices().with_columns(shop=pl.Series(names))).findings
+    assert found.filter("flagged", kind="spelling")["value"].to_list() == [names[9]]
+
+
+def test_a_recurring_code_within_a_long_value_is_no_misspelling():
+    branches = ["FISHER SCI CHI", "FISHER SCI ATL", "ACME TOOLS", "NORTH PAPER", "CITY FUEL"]
+    frame = invoices().with_columns(shop=np.random.default_rng(0).choice(branches, ROWS))
+    frame = planted(frame, "shop", "FISHER SCI CHU", list(range(0, ROWS, 150)))
+    assert flagged(detect(planted(frame, "shop", "ACME TOLS", [7])), "spelling") == [7]

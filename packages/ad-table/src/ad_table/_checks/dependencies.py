@@ -1,12 +1,13 @@
 """Dependencies: one column, or a pair, decides another, as a zip code decides its state.
 
 It cannot judge a value that is seen only once or twice. Of two cells that do not go together it
-may name the wrong one, unless other dependencies vouch for one of them.
+may name the wrong one, unless other dependencies vouch for one of them. Where second values are
+usual, as second locations are among merchants, a wrong one is only listed.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -19,8 +20,9 @@ from ad_table._checks.dependency_search import SPAN, group_keys, propose
 from ad_table._checks.missing import is_emptied
 from ad_table._checks.scale import WEAKEST, by_share
 from ad_table._saved import saved
+from ad_table._schema.categories import key_of, keys_of
 from ad_table._schema.cells import Schema
-from ad_table._schema.columns import NONE, Columns, is_same, positions_in
+from ad_table._schema.columns import NONE, Column, Columns, is_same, positions_in
 from ad_table._schema.partition import Partition, Partitions
 from ad_table._schema.row import Row
 
@@ -28,6 +30,9 @@ _SEARCH_ROWS = 5_000
 _MOST_TRIED, _MOST_KEPT, _MOST_FOR_A_COLUMN = 120, 60, 4
 _MOST_GROUPS = 20_000
 _RECURRING = 20
+# Exceptions are a habit if so many groups, and this share of those with any, repeat one of them.
+# Among few values, slips would coincide by chance.
+_FEWEST_HABITS, _HABIT_SHARE, _FEWEST_VALUES = 5, 0.25, 10
 # Numbers that merely go together also agree often, so they must be more exact.
 _MOST_BROKEN, _MOST_BROKEN_OF_NUMBERS = 0.5, 0.05
 #: By the number of deciding columns, the share of exceptions below which they are flagged.
@@ -92,6 +97,39 @@ class Dependency:
     def columns(self) -> list[str]:
         return [self.effect, *self.causes]
 
+    @property
+    def repeats_exceptions(self) -> bool:
+        """Whether a group's exceptions tend to be one second value, as slips would not."""
+        keys, usual, agreeing, sizes = self.groups
+        exceptions = sizes - agreeing
+        own = exceptions[np.searchsorted(keys, self.others[0] // SPAN)]
+        habits = np.count_nonzero(2 * self.others[1] > own)
+        enough = max(_FEWEST_HABITS, _HABIT_SHARE * np.count_nonzero(exceptions))
+        return bool(habits >= enough and len(np.unique(usual)) >= _FEWEST_VALUES)
+
+    def by_records(self, others: "list[Dependency]", sample: Columns) -> Self:
+        """With its share broken counted over distinct records, if the rows only repeat those.
+
+        200 purchases from one shop show once that its name goes with its state. But the many
+        shops of a zip code each show that the code does.
+        """
+        if not self.repeats_exceptions:
+            return self
+        linked = (d for d in others if len(d.causes) == 1 and {*d.columns} & {*self.columns})
+        names = sorted({name for each in (self, *linked) for name in each.columns})
+        codes = pl.DataFrame({name: sample[name].codes for name in names})
+        records = codes.filter(pl.all_horizontal(pl.col(self.columns) != NONE)).unique()
+        groups, values = (records.n_unique(subset) for subset in (self.causes, self.columns))
+        broken = max(self.broken, (values - groups) / max(len(records) - groups, 1))
+        if broken > _FLAGGED_BELOW[len(self.causes)]:
+            return replace(self, broken=broken)
+        # The value of a single record is not the usual one, however many rows repeat it.
+        keys = group_keys([records[name].to_numpy() for name in self.causes])
+        pairs, counts = np.unique(keys * SPAN + records[self.effect].to_numpy(), return_counts=True)
+        kept = self.groups[:, np.isin(self.groups[0] * SPAN + self.groups[1], pairs[counts > 1])]
+        recurring = self.others[:, np.isin(self.others[0] // SPAN, kept[0])]
+        return replace(self, groups=kept, others=recurring, broken=broken)
+
     def look_up(self, codes: Codes) -> np.ndarray:
         """Each row's position in ``groups``, or ``NONE``."""
         keys = group_keys([codes[name] for name in self.causes])
@@ -130,6 +168,13 @@ class Dependency:
         return dict(zip(pairs, scores, strict=True)), other, blank
 
 
+def _are_alike(column: Column, rows: np.ndarray, usual: pl.Series) -> np.ndarray:
+    """Rounding makes no other number, nor do case, spacing and full-width letters another text."""
+    if column.feature:
+        return is_same(column.numbers[rows], usual.to_numpy())
+    return (keys_of(column.take(rows).text) == keys_of(usual)).fill_null(False).to_numpy()
+
+
 @saved("dependencies", "values", "dependencies")
 @dataclass(frozen=True)
 class Dependencies(CellCheck):
@@ -156,6 +201,7 @@ class Dependencies(CellCheck):
                 limits.append(_MOST_BROKEN_OF_NUMBERS)
             if found and found.broken < min([_MOST_BROKEN, *limits]):
                 chosen.append(found)
+        chosen = [each.by_records(chosen, columns.sample()) for each in chosen]
         names = sorted({name for each in chosen for name in each.columns})
         values = {name: columns.sample()[name].values.to_list() for name in names}
         return cls(values, chosen) if chosen else None
@@ -179,6 +225,8 @@ class Dependencies(CellCheck):
             place, usual = groups.get(tuple(map(row.key, causes)), (NONE, None))
             if place != NONE and (value := row.key(effect)) != usual and row.has(effect):
                 if isinstance(value, float) and is_same(np.float64(value), usual):
+                    continue
+                if isinstance(value, str) and key_of(value) == key_of(usual):
                     continue
                 code = self._codes[effect].get(value, NONE)
                 recurring, other, blank = self.dependencies[number].every_score
@@ -220,11 +268,13 @@ class Dependencies(CellCheck):
             places, values = dependency.look_up(codes), codes[dependency.effect]
             kept = (places != NONE) & (dependency.groups[1][places] == values)
             at = np.flatnonzero((places != NONE) & ~kept)
-            if (effect := columns[dependency.effect]).feature:
-                usual = self._values[effect.name].to_numpy()[dependency.groups[1][places[at]]]
-                at = at[~is_same(effect.numbers[at], usual)]
-            scores = dependency.scores(places[at], values[at], columns[dependency.effect].blank[at])
+            effect = columns[dependency.effect]
+            scores = dependency.scores(places[at], values[at], effect.blank[at])
             at, scores = at[scores >= WEAKEST], scores[scores >= WEAKEST]
+            if len(at):
+                usual = self._values[effect.name].gather(dependency.groups[1][places[at]])
+                differs = ~_are_alike(effect, at, usual)
+                at, scores = at[differs], scores[differs]
             blame.count(dependency.columns, kept, at)
             breaches.append((dependency, at, places[at], scores))
         for dependency, at, places, scores in breaches:

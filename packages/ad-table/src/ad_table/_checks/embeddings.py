@@ -18,16 +18,22 @@ from ad_table._schema.skipped_rows import FEWEST_ROWS
 _SOUND, _MISSING, _STRAY, _ZEROS = range(4)
 _FAULTS_FLAGGED_BELOW = 0.01
 _SHARPNESS = 10
+# In logarithms, a length is extreme this many times as far from the median as nine in ten lie.
+_LENGTH_REACH, _LEAST_FACTOR = 5.0, 1.5
 
 
-@saved("vector column", "place", "directions", "fault_scores")
+@saved("vector column", "place", "directions", "fault_scores", "lengths")
 @dataclass(frozen=True)
 class VectorColumn:
-    """``place`` is its position among the vectors. A fault scores by its share in training."""
+    """``place`` is its position among the vectors. A fault scores by its share in training.
+
+    ``lengths`` has the 5th, 50th and 95th percentiles of the vectors' lengths.
+    """
 
     place: int
     directions: Directions
     fault_scores: np.ndarray
+    lengths: np.ndarray
 
     @classmethod
     def learn(cls, training: Training, place: int) -> Self | None:
@@ -40,7 +46,8 @@ class VectorColumn:
         scores = by_share(shares, _FAULTS_FLAGGED_BELOW, CERTAIN)
         scores[_STRAY] = CERTAIN
         directions = Directions.learn(sample.cells.vectors[place], rows)
-        return cls(place, directions, np.where(scores < WEAKEST, 0, scores))
+        lengths = np.percentile(_lengths(directions.kept), [5, 50, 95])
+        return cls(place, directions, np.where(scores < WEAKEST, 0, scores), lengths)
 
     def bind(self, partitions: Partitions) -> Self:
         if not has_drifted(_faults(partitions.first_rows, self.place) == _MISSING):
@@ -52,11 +59,19 @@ class VectorColumn:
     def score(self, rows: Partition) -> np.ndarray:
         faults = _faults(rows, self.place)
         scores, sound = self.fault_scores[faults], faults == _SOUND
-        distances = self.directions.distances(rows.cells.vectors[self.place][sound])
-        far = self.directions.scores(distances).max(axis=1)
+        vectors = rows.cells.vectors[self.place][sound]
+        far = self.directions.scores(self.directions.distances(vectors)).max(axis=1)
+        far = np.maximum(far, self._score_lengths(vectors))
         # Rows nearer than the median are next to 0, but still ranked.
         scores[sound] = np.logaddexp(0, _SHARPNESS * far) / _SHARPNESS
         return np.asarray(scores)
+
+    def _score_lengths(self, vectors: np.ndarray) -> np.ndarray:
+        """Only an extreme one counts, as of coordinates in a wrong unit or a vector not scaled."""
+        low, middle, high = np.log(self.lengths)
+        reach = max(_LENGTH_REACH * max(high - middle, middle - low), np.log(_LEAST_FACTOR))
+        times = np.abs(np.log(_lengths(vectors)) - middle) / reach
+        return np.where(times > 1, times, -np.inf)
 
     def word(self, rows: Partition, row: int, fault: int) -> Wording:
         feature, directions = rows.cells.schema.vectors[self.place], self.directions
@@ -67,7 +82,11 @@ class VectorColumn:
             return Wording("placeholder", None, f"{feature.name} is all zeros")
         if fault == _MISSING:
             return Wording("missing", None, f"{feature.name} is empty")
-        distances = directions.distances(rows.cells.vectors[self.place][[row]])
+        if self._score_lengths(vector := rows.cells.vectors[self.place][[row]])[0] > 1:
+            usual = " to ".join(dict.fromkeys(f"{end:.3g}" for end in self.lengths[::2]))
+            message = f"{feature.name} has length {_lengths(vector)[0]:.3g} (typically {usual})"
+            return Wording("vector", usual, message)
+        distances = directions.distances(vector)
         at = int(directions.scores(distances).argmax())
         own, (near, _, _, far) = distances[0, at], directions.usual[:, at]
         digits = int(np.clip(2 - np.log10(max(own, far, 1e-9)), 2, 6))
@@ -107,6 +126,10 @@ class Embeddings(Check):
                 n: self.columns[n].word(rows, row, faults[n][row]) for n in chosen
             },
         )
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)))
 
 
 def _faults(rows: Partition, place: int) -> np.ndarray:

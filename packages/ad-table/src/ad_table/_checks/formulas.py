@@ -7,7 +7,7 @@ that holds only for some kinds of row.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import combinations, islice
 from operator import iadd, imul, isub, itruediv
 from typing import Any, Self
 
@@ -249,9 +249,18 @@ def _search(columns: Sequence[Column], few: Columns, is_product: bool) -> Iterat
             continue  # two flags that agree are a dependency, which allows for chance
         rounding = halves[order].tolist()
         draft = Formula(names, own, is_product, float(is_product), rounding, FLOAT_ERROR, rates)
-        if (formula := _settled(draft, few)) and not _has_a_reason_to_fail(formula, few):
+        formula = _settled(draft, few)
+        if formula and not (_pads(signs, known) or _has_a_reason_to_fail(formula, few)):
             known = np.vstack([known, signs])
             yield formula
+
+
+def _pads(signs: np.ndarray, known: np.ndarray) -> bool:
+    """Whether some of its terms keep a known formula, and so the others only nearly cancel."""
+    used, places = np.flatnonzero(signs), np.arange(len(signs))
+    parts = (part for size in range(2, len(used)) for part in combinations(used, size))
+    each = (np.vstack([known, signs * np.isin(places, part)]) for part in parts)
+    return len(known) > 0 and any(np.linalg.matrix_rank(rows) == len(known) for rows in each)
 
 
 def _has_a_reason_to_fail(formula: Formula, few: Columns) -> bool:

@@ -34,7 +34,9 @@ _FAKE = (
     r"|#(?:ref!|value!|name\?|div/0!)|000[-0 ]{2,}|999[-9 ]{2,})$"
 )
 # These may be a real category, or the table's way to write a gap, unless they are rare.
-_EVASIVE = r"(?i)^(?:[-?.]|--+|#?n/a|nan|null|undefined|unknown|missing)$"
+_EVASIVE = r"(?i)^(?:[-?.]|--+|#?n/a|na|<na>|\\n|nan|null|undefined|unknown|missing)$"
+# Among these, NA is Namibia or North America, and Na is sodium.
+_TWO_LETTERS, _NA = r"^[A-Za-z]{2}$", ["NA", "Na", "na"]
 _ANY_TEXT = re.compile(f"{_FAKE}|{_EVASIVE.removeprefix('(?i)')}")
 _RARE = 0.005
 _FEWEST_VALUES = 20
@@ -45,6 +47,11 @@ _MOST_ZEROS = 0.05
 def is_placeholder(texts: pl.Series) -> pl.Series:
     """For text in a column of numbers or dates, where "unknown" can be no real value."""
     return texts.str.contains(_FAKE) | texts.str.contains(_EVASIVE)
+
+
+def _has_short_codes(column: Column) -> bool:
+    values = column.values.head(1_000)
+    return 4 * int((values.str.contains(_TWO_LETTERS) & ~values.is_in(_NA)).sum()) > len(values)
 
 
 def _stands_apart(value: float, count: int, rest: np.ndarray) -> bool:
@@ -105,17 +112,19 @@ def _marks_kinds(holds: np.ndarray, sample: Columns) -> bool:
     return any(is_told_by(by, holds) for by in kind_columns(sample) if len(by.counts) > 2)
 
 
-@saved("placeholders", "numbers", "texts", "counters")
+@saved("placeholders", "numbers", "texts", "counters", "codes")
 @dataclass(frozen=True)
 class Placeholders(CellCheck):
     """For each column, the share of its cells that each number, or each kind of text, fills.
 
     ``counters`` has the range of each running number, which passes 99999 like any other value.
+    ``codes`` are the columns in which NA is one code among its like.
     """
 
     numbers: dict[str, dict[float, float]]
     texts: dict[str, tuple[float, float]]
     counters: dict[str, tuple[float, float]] = field(default_factory=dict)
+    codes: list[str] = field(default_factory=list)
 
     @classmethod
     def learn(cls, training: Training) -> Self | None:
@@ -131,7 +140,8 @@ class Placeholders(CellCheck):
         numbers = {name: found for name, found in numbers.items() if found}
         rows = training.all_rows.dataset.rows
         counters = {c.name: span for c in sample.with_role("id") if (span := _counted(c, rows))}
-        return cls(numbers, texts, counters) if numbers or texts else None
+        codes = [name for name in texts if _has_short_codes(sample[name])]
+        return cls(numbers, texts, counters, codes) if numbers or texts else None
 
     def score_one(self, row: Row) -> float | None:
         if any(map(_ANY_TEXT.match, filter(None, map(row.key, self.texts)))):
@@ -157,6 +167,8 @@ class Placeholders(CellCheck):
                 if len(at) and name in self.counters:
                     values = text.take(at).text.cast(pl.Float64, strict=False)
                     at = at[~values.is_between(*self.counters[name]).fill_null(False).to_numpy()]
+                if len(at) and name in self.codes:
+                    at = at[~text.take(at).text.is_in(_NA).to_numpy()]
                 yield Findings("placeholder", name, at, scores[at], partial(_describe, text))
 
 

@@ -16,6 +16,7 @@ from ad_table._checks import (
     order,
     parts,
     placeholders,
+    proportions,
     rarity,
     spelling,
     strays,
@@ -27,6 +28,7 @@ from ad_table._saved import RECORD_NAMES
 CHECKS: list[type[Check]] = [
     declared.DeclaredRules,
     group_size.GroupSize,
+    proportions.Proportions,
     rarity.RareValues,
     embeddings.Embeddings,
     strays.StrayCells,

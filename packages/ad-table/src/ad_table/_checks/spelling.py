@@ -1,10 +1,13 @@
 """Misspellings: a rare value or word that is a slip away from a far commoner one.
 
 It cannot tell a slip from a real value where real values lie that close together, as short codes
-do. So the score falls with the share of a column's common values that have such a neighbour.
+do. So the score falls with the share of a column's common values that have such a neighbour. It has
+no dictionary: a rare word is taken for real as far as it is built like the column's other words.
 """
 
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -32,6 +35,10 @@ _LEAST_RATIO = 3
 _FEWEST_VALUES_FOR_WORDS = 50
 _SHORT, _MANY_CODES = 3, 20
 _BLOCK, _FAR = 5_000, 255
+# How often a word gets one particular slip: one word in 200 has any, of some 250 that it could.
+_ONE_SLIP = 2e-5
+# A run of letters must be seen about this often to say more than its shorter end does.
+_ENOUGH_RUNS = 10
 
 
 def _distances(texts: pl.Series, targets: pl.Series, most: int) -> np.ndarray:
@@ -126,6 +133,22 @@ class Vocabulary:
                 found[block] = np.where(edits[block] < _FAR, near[steps.argmin(axis=1)], NONE)
         return found, edits
 
+    @cached_property
+    def _runs(self) -> Counter[str]:
+        """How often each run of up to three letters stands in the entries. A space is an end."""
+        text = f"  {'  '.join(self.entries)} "
+        return Counter(text[at : at + size] for size in (1, 2, 3) for at in range(len(text)))
+
+    def _log_chance(self, word: str) -> float:
+        """That a new word is this one, if each letter follows the last two as in the entries."""
+        runs, text, total = self._runs, f"  {word} ", 0.0
+        for end in range(3, len(text) + 1):
+            chance = 1 / len("abcdefghijklmnopqrstuvwxyz ")
+            for run in (text[end - 2 : end], text[end - 3 : end]):
+                chance = (runs[run] + _ENOUGH_RUNS * chance) / (runs[run[:-1]] + _ENOUGH_RUNS)
+            total += math.log10(chance)
+        return total
+
     def _scores(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         """For texts in lower case: the score, and the entry that was meant."""
         found, edits = self._nearest(texts)
@@ -139,10 +162,17 @@ class Vocabulary:
         # are likelier where new ones are usual, where codes are crowded, and among short texts.
         odds = np.minimum(np.log10(count / own**1.5), 2.5) - 0.7 * np.log10(1 + 100 * self.novelty)
         odds -= 4 * self.crowding[np.minimum(lengths, _LONGEST_CODE)]
-        odds += 0.3 * np.minimum(np.maximum(lengths, meant_lengths) / edits - 5, 2)
+        sizes = np.maximum(lengths, meant_lengths) / edits
+        if not self.of_words:  # a value that recurs is as doubtful as the word that differs in it
+            for at in np.flatnonzero((own > 1) & (edits == 1)).tolist():
+                sizes[at] = _differing_length(odd[at], meant[at])
+        odds += 0.3 * np.minimum(sizes - 5, 2)
         odds -= 0.3 * (edits - 1)
         if self.of_words:
             odds -= [_as_real_words(a, b) for a, b in zip(odd, meant, strict=True)]
+            # SCALES may be a word beside SALES, but HOPSITAL is none beside HOSPITAL.
+            as_word = np.log10(len(self.entries)) + np.array([*map(self._log_chance, odd)])
+            odds = np.minimum(odds, np.maximum(np.log10(count * _ONE_SLIP) - as_word, 0))
         else:  # one number, or one letter, is no misspelling of another
             same = odd.str.replace_all(r"\d+", "0") == meant.str.replace_all(r"\d+", "0")
             odds[same.to_numpy() | (lengths + meant_lengths == 2)] = -np.inf
@@ -221,6 +251,15 @@ def _cased_like(meant: str, odd: str) -> str:
     """
     cases = (meant.upper(), meant.title(), meant.capitalize(), meant)[:: 1 - 2 * odd.islower()]
     return min(cases, key=lambda text: OSA.distance(text, odd))
+
+
+def _differing_length(odd: str, meant: str) -> int:
+    """
+    >>> _differing_length("gsa-fbs-adv", "gsa-fss-adv"), _differing_length("newyork", "new york")
+    (3, 7)
+    """
+    ours, theirs = (set(re.split(r"[\W_]+", text)) for text in (odd, meant))
+    return max(map(len, ours ^ theirs), default=0) or len(meant)
 
 
 def _as_real_words(odd: str, meant: str) -> float:

@@ -35,6 +35,8 @@ _ORDINARY, _WORTH_A_WORD, _FLAGGED, _MOST_SURPRISE = 1.5, 2.0, 5.0, 15.0
 # Rare values lie beyond a gap if the next commoner one is this many times as common. Without one
 # they are the column's own tail, and their surprise counts so much less.
 _GAP, _TAIL_WEIGHT = 4.0, 0.65
+# A partner's value is a catch-all if, in so many rows, it decides this much less than is usual.
+_CATCH_ALL_ROWS, _CATCH_ALL_SHARE = 20, 2 / 3
 _MOST_REMEMBERED = 10_000
 _PAIR = 1 << 32
 
@@ -89,6 +91,15 @@ class Tally:
         keys, places = np.unique(np.r_[self.keys, other.keys], return_inverse=True)
         counts = np.bincount(places, np.r_[self.counts, other.counts], len(keys))
         return Tally(self.subject, self.partner, keys, counts.astype(np.int64))
+
+    def without_catch_alls(self) -> "Tally":
+        """Each plane has its carrier, but beside the tail number NA or "other" none is odd."""
+        _, starts, members = np.unique(self.keys // _PAIR, return_index=True, return_inverse=True)
+        rows = np.add.reduceat(self.counts, starts)
+        decided = np.maximum.reduceat(self.counts, starts) / rows
+        usual = np.average(decided, weights=rows)
+        kept = ((rows < _CATCH_ALL_ROWS) | (decided >= _CATCH_ALL_SHARE * usual))[members]
+        return Tally(self.subject, self.partner, self.keys[kept], self.counts[kept])
 
     def look_up(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the training rows that share its values, and those that could have."""
@@ -186,7 +197,7 @@ class Rarity:
                 subjects.append(Facet("weekday", j))
         tallies = [Tally.learn(cells, facet) for facet in subjects]
         tallies += [Tally.learn(cells, *pair) for pair in pairs]
-        tallies = [tally for tally in _recounted(tallies, counts) if len(tally.keys)]
+        tallies = [t.without_catch_alls() for t in _recounted(tallies, counts) if len(t.keys)]
         periods = [j for j, date in enumerate(schema.dates) if date.has_date]
         if not tallies and not periods:
             return None

@@ -1,7 +1,7 @@
 """A column whose values name one of a set of things."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,12 @@ def keys_of(text: pl.Series) -> pl.Series:
     """
     text = tidy(text).str.to_lowercase().str.replace_all(r"\s+", " ")
     return text.str.replace(r"^(-?\d+)[.,]00?$", "${1}")
+
+
+@lru_cache(10_000)
+def key_of(text: str) -> str:
+    """``keys_of`` one text."""
+    return str(keys_of(pl.Series([text]))[0])
 
 
 @saved("category", "name", "keys", "spellings")

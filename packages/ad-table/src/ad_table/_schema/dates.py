@@ -49,6 +49,11 @@ _SPELLINGS = (
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _ISO_START = r"^\d{4}-\d\d-\d\d"
 _EXCEL_DAYS_BEFORE_1970 = 25_569
+_RECENT_DAYS, _DAY_ROWS = (32_874, 54_788), 500
+# Chance is this many standard deviations off in one column of 4,000.
+_SURE = 3.5
+#: As in POSIX, the year 69 is 1969 and 68 is 2068, unless a column's years run across that cut.
+PIVOT = 69
 PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 #: In place of an order, where the rest of the input had no date that needs one.
 EACH_ITS_OWN = "own"
@@ -62,21 +67,28 @@ class Moments:
 
     ``offsets`` are the seconds by which that clock is ahead of UTC. ``order`` is "dmy" or "mdy" if
     the column needed one. ``unit`` is "text", or what the column's numbers count. A time of day
-    without a date falls on the first day of 1970.
+    without a date falls on the first day of 1970. Two-digit years below the ``pivot`` are of the
+    2000s.
     """
 
     seconds: np.ndarray
     offsets: np.ndarray | float = 0.0
     order: str | None = None
     unit: str | None = None
+    pivot: int = PIVOT
 
 
 def read_moments(
-    column: pl.Series, order: str | None, fallback: str | None = None, unit: str | None = None
+    column: pl.Series,
+    order: str | None,
+    fallback: str | None = None,
+    unit: str | None = None,
+    pivot: int | None = PIVOT,
 ) -> Moments:
     """``order`` is the user's word on 01/02/2024; ``fallback`` serves if the cells do not tell.
 
-    ``unit`` is that of the column's other rows, if they have been read.
+    ``unit`` is that of the column's other rows, if they have been read. With no ``pivot``, the
+    cells settle it.
 
     >>> read_moments(pl.Series(["2 Jan 1970", "13/01/70 1:00 pm", "soon"]), None).seconds / 3600
     array([ 24., 301.,  nan])
@@ -107,10 +119,11 @@ def read_moments(
     distinct = cells.unique(maintain_order=True)
     fields = _fields(distinct)
     order = _settle_order(fields, distinct, cells.unique_counts(), order, fallback)
-    table = _assemble(fields, order).with_columns(text=distinct)
+    pivot = _pivot_of(fields["y"]) if pivot is None else pivot
+    table = _assemble(fields, order, pivot).with_columns(text=distinct)
     rows = text.to_frame("text").join(table, on="text", how="left", maintain_order="left")
     unit = "text" if len(cells) else None
-    return Moments(_floats(rows["seconds"]), _floats(rows["offset"]), order, unit)
+    return Moments(_floats(rows["seconds"]), _floats(rows["offset"]), order, unit, pivot)
 
 
 def look_like_dates(sample: pl.Series) -> bool:
@@ -120,6 +133,26 @@ def look_like_dates(sample: pl.Series) -> bool:
     fields = _fields(sample)
     misses = min(_assemble(fields, order)["seconds"].null_count() for order in ("dmy", "mdy"))
     return 5 * misses <= len(sample)
+
+
+def look_like_day_counts(numbers: pl.Series) -> bool:
+    """Whether these are Excel's counts of the days from 1990 to 2049, which rest at weekends.
+
+    Dates of all seven days cannot be told from zip codes or salaries of that size.
+    """
+    first, last = _RECENT_DAYS
+    # One cell settles nearly every column.
+    if numbers.is_empty() or not first <= (numbers[0] if numbers[0] is not None else first) <= last:
+        return False
+    days = np.floor(_floats(numbers[sample_rows(len(numbers), _DAY_ROWS)].drop_nulls()))
+    if not len(days) or not first <= days.min() <= days.max() <= last:
+        return False
+    counts = np.unique(days, return_counts=True)[1]
+    witnesses = len(days) ** 2 / (counts @ counts)  # rows that share a day show no more than one
+    shares = np.bincount(days.astype(int) % 7, minlength=7) / len(days)
+    chance = 2 / 7  # day 0 was a Saturday
+    surprise = (chance - shares[:2].sum()) / np.sqrt(chance * (1 - chance) / witnesses)
+    return bool(surprise >= _SURE and shares[2:].min() > shares[:2].max())
 
 
 def _floats(values: pl.Series) -> np.ndarray:
@@ -199,6 +232,19 @@ def _settle_order(
     raise _in_doubt(text.name, example)
 
 
+def _pivot_of(years: pl.Series) -> int:
+    """Birth years from 45 to 05 are 1945 to 2005: the cut moves to the widest gap between them.
+
+    >>> _pivot_of(pl.Series([f"{year % 100:02}" for year in range(1945, 2006)]))
+    25
+    """
+    short = np.unique(years.filter(years.str.len_chars() == 2).cast(pl.Int32).to_numpy())
+    if np.isin(np.arange(PIVOT - 3, PIVOT + 3), short).reshape(2, 3).any(axis=1).all():
+        steps = np.diff(short, prepend=short[-1] - 100)
+        return max(int(short[steps.argmax()] - steps.max() // 2), 0) if steps.max() > 5 else PIVOT
+    return PIVOT
+
+
 def _in_doubt(name: str, example: str) -> InputError:
     return InputError(
         f"column {quoted(name)} holds {quoted(example)}, and its cells do not settle whether "
@@ -206,7 +252,7 @@ def _in_doubt(name: str, example: str) -> InputError:
     )
 
 
-def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
+def _assemble(fields: pl.DataFrame, order: str | None, pivot: int = PIVOT) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
@@ -215,8 +261,7 @@ def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
     month = pl.when(month_first).then("first").otherwise("next")
     named = pl.col("name").replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.String)
     year = pl.col("y").cast(pl.Int32, strict=False)
-    # As in POSIX, 69 is 1969 and 68 is 2068.
-    year += pl.when(pl.col("y").str.len_chars() > 2).then(0).otherwise(2000 - (year > 68) * 100)
+    year += pl.when(pl.col("y").str.len_chars() > 2).then(0).otherwise(2000 - (year >= pivot) * 100)
     parts = [year, pl.coalesce("m", month, named), pl.coalesce("d", day, pl.lit("1"))]
     date = pl.concat_str(parts, separator="-").str.to_date("%Y-%m-%d", strict=False)
     days = pl.when(pl.col("date").is_null()).then(0).otherwise(date.cast(pl.Int64))
@@ -231,7 +276,7 @@ def _assemble(fields: pl.DataFrame, order: str | None) -> pl.DataFrame:
     return fields.select(seconds=seconds, offset=offset.fill_null(0))
 
 
-@saved("date", "name", "order", "has_date", "has_time", "early", "late", "slack", "ahead")
+@saved("date", "name", "order", "has_date", "has_time", "early", "late", "slack", "ahead", "pivot")
 @dataclass(frozen=True)
 class DateFeature:
     """Dates, times of day, or both. Four values in five lie between ``early`` and ``late``."""
@@ -244,6 +289,7 @@ class DateFeature:
     late: float
     slack: float = 0.0  # so much beyond the period may be the chance of a later file's sample
     ahead: float = 0.0  # a date up to so much after the period is only the passing of time
+    pivot: int = PIVOT
 
     @classmethod
     def learn(cls, name: str, moments: Moments) -> "DateFeature":
@@ -252,7 +298,8 @@ class DateFeature:
         has_date = bool(np.mean((present < 0) | (present > DAY)) > 0.5)
         has_time = bool(np.mean(present % DAY != 0) > 0.5)
         early, late = _period(present)
-        return cls(name, moments.order, has_date, has_time, early, late, (late - early) / 20)
+        slack = (late - early) / 20
+        return cls(name, moments.order, has_date, has_time, early, late, slack, 0.0, moments.pivot)
 
     def widened(self, seconds: np.ndarray) -> "DateFeature":
         """For a later file: its own period is as usual as the one that was trained on."""

@@ -9,7 +9,7 @@ import polars as pl
 from ad_table._errors import InputError
 from ad_table._io.table import is_plain
 from ad_table._schema.categories import NO, YES, keys_of
-from ad_table._schema.dates import look_like_dates
+from ad_table._schema.dates import look_like_dates, look_like_day_counts
 from ad_table._schema.identifiers import is_named_like_a_date, is_named_like_an_id
 from ad_table._schema.number_feature import sample_rows
 from ad_table._schema.number_format import (
@@ -129,7 +129,9 @@ def guess_kind(
     if dtype == pl.Boolean:
         return Guess(_as_numbers(column), "number") if wants_numbers else Guess(column, "category")
     dated = wanted != "number" and is_named_like_a_date(column.name)
+    may_be_days = not (wanted or for_series)
     if dtype.is_numeric():
+        dated = dated or (may_be_days and look_like_day_counts(column))
         return Guess(column, "date" if dated else "number")
 
     column = column.cast(pl.String)
@@ -155,6 +157,7 @@ def guess_kind(
         numbers = format.parse(sample).fill_null(replace(format, decimal=",").parse(sample))
         if not _mostly_numbers(sample, numbers):
             return _kind_of_text(column, sample, forced=wanted is not None)
+    dated = dated or (may_be_days and plain and look_like_day_counts(values))
     evidence = _NO_EVIDENCE if decimal else _decimal_evidence(column, sample, format, plain)
     return Guess(column, "date" if dated else "number", "", sample, format, evidence)
 

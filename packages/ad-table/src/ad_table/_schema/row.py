@@ -88,7 +88,7 @@ class RowParser:
             return None
         try:
             numbers = [_number(record[feature.name], feature.format) for feature in self._numbers]
-            dates = [_seconds(record[feature.name], feature.order) for feature in schema.dates]
+            dates = [_seconds(record[f.name], f.order, f.pivot) for f in schema.dates]
             codes = [code(record) for code in self._codes]
             group = self._group(record) if self._group else GAP
         except (ValueError, TypeError):  # a stray cell, or one that cannot be a dict's key
@@ -117,19 +117,20 @@ def _spelt_number(cell: Any, format: NumberFormat) -> float:
     return float(number)
 
 
-def _seconds(cell: Any, order: str | None) -> float:
+def _seconds(cell: Any, order: str | None, pivot: int) -> float:
     if type(cell) is str and _ISO.fullmatch(cell):
         cell = datetime.fromisoformat(cell).replace(tzinfo=None)
     if type(cell) is datetime:
         return (cell - _EPOCH) // _MICROSECOND / 1e6
     if type(cell) is date:
         return float(DAY * (cell - _EPOCH.date()).days)
-    return math.nan if cell is None or cell == "" else _spelt_date(cell, order)
+    return math.nan if cell is None or cell == "" else _spelt_date(cell, order, pivot)
 
 
 @lru_cache(_REMEMBERED, typed=True)
-def _spelt_date(cell: Any, order: str | None) -> float:
-    if math.isnan(seconds := read_moments(column_of([cell]), order or EACH_ITS_OWN).seconds[0]):
+def _spelt_date(cell: Any, order: str | None, pivot: int) -> float:
+    moments = read_moments(column_of([cell]), order or EACH_ITS_OWN, pivot=pivot)
+    if math.isnan(seconds := moments.seconds[0]):
         raise ValueError(cell)
     return float(seconds)
 

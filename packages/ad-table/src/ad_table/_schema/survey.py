@@ -279,10 +279,11 @@ class _Reader:
     def _dates(self, guess: Guess) -> _Reading:
         column, name = guess.column, guess.column.name
         feature = self.plan.saved.get(name)
+        order, pivot = (feature.order, feature.pivot) if feature else (None, None)
         if style := self.plan.styles.get(name):
-            moments = read_moments(column, style.order or EACH_ITS_OWN, unit=style.unit)
+            moments = read_moments(column, style.order or EACH_ITS_OWN, None, style.unit, pivot)
         else:
-            moments = read_moments(column, self.date_order, feature.order if feature else None)
+            moments = read_moments(column, self.date_order, order, None, pivot)
         values = pl.Series(name, moments.seconds, nan_to_null=True)
         if feature:
             feature = feature if style else feature.widened(moments.seconds)
