@@ -265,7 +265,7 @@ def test_a_sheet_of_formulas_without_results_is_refused(workbook):
         detect(workbook(Data=[["a", "b"], *[["=1+1", "=2+2"]] * 20]))
 
 
-def test_an_open_document_with_a_formula_that_was_never_calculated(tmp_path):
+def test_an_open_document_with_a_merged_cell_and_an_uncalculated_formula(tmp_path):
     def number(value):
         return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
 
@@ -275,6 +275,8 @@ def test_an_open_document_with_a_formula_that_was_never_calculated(tmp_path):
         *(number(n % 7) + number(n % 5) for n in range(30)),
     ]
     rows[4] = number(1) + '<table:table-cell table:formula="of:=[.A5]"/>'
+    rows[7] = number(3) + number(8).replace("/>", ' table:number-rows-spanned="2"/>')
+    rows[8] = number(2) + "<table:covered-table-cell/>"
     spaces = " ".join(
         f'xmlns:{each}="urn:oasis:names:tc:opendocument:xmlns:{each}:1.0"'
         for each in ("office", "table", "text")
@@ -289,5 +291,6 @@ def test_an_open_document_with_a_formula_that_was_never_calculated(tmp_path):
             + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
             + "</table:table></office:spreadsheet></office:body></office:document-content>",
         )
-    notes = detect(tmp_path / "in.ods").notes
-    assert any("1 formula with no stored result, first in cell B5" in note for note in notes)
+    result = detect(tmp_path / "in.ods")
+    assert any("1 formula with no stored result, first in cell B5" in n for n in result.notes)
+    assert result.frame["b"][6:8].to_list() == [8, 8]

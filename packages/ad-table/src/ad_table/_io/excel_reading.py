@@ -11,7 +11,7 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from ad_table._errors import InputError
 from ad_table._io import blanks, layout, sources
-from ad_table._io.excel_formulas import Cell, uncalculated_cells
+from ad_table._io.excel_xml import Cell, Details, details_of
 from ad_table._io.mixed_cells import column_of, spell
 from ad_table._io.options import TextOptions
 from ad_table._io.table import Table
@@ -29,7 +29,7 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
         _check_size(content)
         with sources.opened(content) as file, calamine.load_workbook(file) as book:
             sheet = _choose_sheet(book, options.sheet, notes)
-        uncalculated = _uncalculated(content, sheet.name)
+        details = _details(content, sheet.name)
     except _UNREADABLE as error:
         if isinstance(error, calamine.PasswordError):
             raise InputError("it has a password; save a copy without one") from error
@@ -38,12 +38,15 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
             "save the table again as .xlsx or CSV"
         ) from error
     rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
-    _empty_uncalculated(rows, uncalculated, notes)
+    _empty_uncalculated(rows, details.uncalculated, notes)
     if not rows:
         raise InputError(f"the sheet {quoted(sheet.name)} is empty")
 
     line, header = _header(rows, options.header_line, notes)
-    _fill_merged_cells(sheet, rows, line, notes)
+    merged = details.merged
+    with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
+        merged = sheet.merged_cell_ranges
+    _fill_merged_cells(merged, rows, line, notes)
     columns = [_column([row[at] for row in rows[line:]]) for at in range(len(header))]
     # The margins around a table make no columns.
     filled = [at for at, column in enumerate(columns) if not blanks.is_margin(header[at], column)]
@@ -63,11 +66,11 @@ def _check_size(content: sources.Content) -> None:
             )
 
 
-def _uncalculated(content: sources.Content, sheet: str) -> list[Cell]:
+def _details(content: sources.Content, sheet: str) -> Details:
     if sources.first_bytes(content, 2) != b"PK":
-        return []
+        return Details([], [])
     with sources.opened(content) as file, zipfile.ZipFile(file) as archive:
-        return uncalculated_cells(archive, sheet)
+        return details_of(archive, sheet)
 
 
 def _empty_uncalculated(rows: list[list[Any]], cells: list[Cell], notes: list[str]) -> None:
@@ -135,16 +138,15 @@ def _header(rows: list[list[Any]], line: int | None, notes: list[str]) -> tuple[
 
 
 def _fill_merged_cells(
-    sheet: calamine.CalamineSheet, rows: list[list[Any]], first_row: int, notes: list[str]
+    merged: list[tuple[Cell, Cell]], rows: list[list[Any]], first_row: int, notes: list[str]
 ) -> None:
     """A value that is merged down a column is stored once, but belongs to each of its rows."""
     count = 0
-    with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            if first_row <= top < min(bottom, len(rows)) and left < len(rows[top]):
-                count += 1
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left] = rows[top][left]
+    for (top, left), (bottom, _) in merged:
+        if first_row <= top < min(bottom, len(rows)) and left < len(rows[top]):
+            count += 1
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     if count:
         notes.append(f"gave the value of {counted(count, 'merged cell')} to each row that it spans")
 

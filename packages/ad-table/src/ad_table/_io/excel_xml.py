@@ -1,4 +1,4 @@
-"""Find the formulas of a sheet that were never calculated, which calamine reads as gaps or zeros.
+"""What a sheet's XML tells and calamine does not: uncalculated formulas, and merges in .ods.
 
 A program that writes a workbook stores a formula without its result, or with a 0 in its place.
 """
@@ -7,6 +7,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from xlsxwriter.utility import xl_cell_to_rowcol
@@ -19,15 +20,22 @@ _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 Cell = tuple[int, int]
 
 
-def uncalculated_cells(archive: zipfile.ZipFile, sheet: str) -> list[Cell]:
-    """Their rows and columns, from 0. The binary formats always hold a result."""
+class Details(NamedTuple):
+    """A cell is its row and column, from 0. ``merged`` has each range's first and last."""
+
+    uncalculated: list[Cell]
+    merged: list[tuple[Cell, Cell]]
+
+
+def details_of(archive: zipfile.ZipFile, sheet: str) -> Details:
+    """There are none in .xlsb, which always holds a result."""
     names = archive.namelist()
     if "xl/workbook.xml" in names:
-        return _of_excel(archive, sheet)
-    return list(_of_open_document(archive, sheet)) if "content.xml" in names else []
+        return Details(_uncalculated_in_excel(archive, sheet), [])
+    return _of_open_document(archive.read("content.xml") if "content.xml" in names else b"", sheet)
 
 
-def _of_excel(archive: zipfile.ZipFile, sheet: str) -> list[Cell]:
+def _uncalculated_in_excel(archive: zipfile.ZipFile, sheet: str) -> list[Cell]:
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
     link = next(value for key, value in entry.items() if key.endswith("}id"))
@@ -60,9 +68,20 @@ def _stored_results(xml: bytes) -> Iterator[tuple[Cell, str | None]]:
             element.clear()
 
 
-def _of_open_document(archive: zipfile.ZipFile, sheet: str) -> Iterator[Cell]:
-    if b":formula=" not in (xml := archive.read("content.xml")):
-        return
+def _of_open_document(xml: bytes, sheet: str) -> Details:
+    found = Details([], [])
+    if b":formula=" not in xml and b":number-rows-spanned=" not in xml:
+        return found
+    for (row, column), cell in _open_document_cells(xml, sheet):
+        # Empty text has no type either, but has its paragraph.
+        if cell.get(f"{_TABLE}formula") and not cell.get(_VALUE_TYPE) and not len(cell):
+            found.uncalculated.append((row, column))
+        if (height := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
+            found.merged.append(((row, column), (row + height - 1, column)))
+    return found
+
+
+def _open_document_cells(xml: bytes, sheet: str) -> Iterator[tuple[Cell, ElementTree.Element]]:
     row, is_chosen = 0, False
     for event, element in ElementTree.iterparse(io.BytesIO(xml), ("start", "end")):
         if event == "start" and element.tag == f"{_TABLE}table":
@@ -70,9 +89,7 @@ def _of_open_document(archive: zipfile.ZipFile, sheet: str) -> Iterator[Cell]:
         elif event == "end" and element.tag == f"{_TABLE}table-row":
             column = 0
             for cell in element if is_chosen else ():
-                # Empty text has no type either, but has its paragraph.
-                if cell.get(f"{_TABLE}formula") and not cell.get(_VALUE_TYPE) and not len(cell):
-                    yield row, column
+                yield (row, column), cell
                 column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
             row += int(element.get(f"{_TABLE}number-rows-repeated", 1))
             element.clear()
