@@ -73,3 +73,9 @@ def test_a_customer_may_order_twice(again):
     ]
     frame = invoices().with_columns(email=pl.Series(people[: ROWS - again] + people[:again]))
     assert flagged(detect(frame), "duplicate") == []
+
+
+@pytest.mark.parametrize(("word", "step"), [("NA", 70), ("NULL", 20), ("-", 70)])
+def test_a_word_for_a_gap_is_no_repeated_id_and_hides_none(word, step):
+    frame = planted(invoices(), "invoice", word, list(range(0, ROWS, step)))
+    assert flagged(detect(planted(frame, "invoice", "IN-100001", [2])), "duplicate") == [1, 2]

@@ -10,11 +10,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from ad_table._io.blanks import GAP_WORDS
+from ad_table._schema.columns import Column
 from ad_table._schema.partition import Partition, Partitions
 
 _BUCKET_ROWS = 2_000_000
 # Past this many rows in a bucket, repeats are normal and only counted. That bounds the memory.
 _MOST_LISTED = 100_000
+_GAPS = sorted({case(word) for word in GAP_WORDS for case in (str, str.upper, str.title)} | {"NaN"})
 
 #: For each key, the hashes of the rows that have it, and those rows' positions in the input.
 Piece = list[tuple[np.ndarray, np.ndarray]]
@@ -97,8 +100,19 @@ def _hashed(rows: Partition, keys: list[list[str]]) -> Piece:
     for names in keys:
         blanks = sum(columns[name].blank for name in names if not columns.is_full(name))
         has_key = rows.judged & (2 * blanks < len(names))
+        if len(names) == 1:
+            has_key &= ~_are_gap_words(columns[names[0]])
         piece.append((columns.row_hashes(names)[has_key], rows.positions[has_key]))
     return piece
+
+
+def _are_gap_words(column: Column) -> np.ndarray | np.bool_:
+    """Two rows whose id is NA or NULL do not share one."""
+    if column.feature or column.source.dtype.is_numeric():
+        return np.False_
+    if not (column.text.str.len_bytes() <= max(map(len, _GAPS))).any():  # which is quick to tell
+        return np.False_
+    return column.text.is_in(_GAPS).fill_null(False).to_numpy()
 
 
 def _split(rows: Partition, keys: list[list[str]], buckets: int) -> dict[int, Piece]:
