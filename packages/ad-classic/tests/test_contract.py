@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import ad_core
+from ad_core._later_rows import refitted_scores
 from ad_core.testing import check_detector
 
 NAMES = ["iforest", "lof", "knn", "ocsvm", "ecod", "copod", "hbos", "loda", "cblof"]
@@ -112,7 +113,7 @@ def test_a_damaged_state_never_reaches_a_kernel(name, field, damage, table):
 @pytest.mark.parametrize("name", ["ecod", "copod"])
 def test_counts_in_a_state_cannot_ask_for_any_amount_of_memory(name, table):
     state = make(name).fit(table).export_state(train_scores=False)
-    state["fit"]["counts"] *= 10**12
+    state["fit"]["counts"] = state["fit"]["counts"].astype(np.int64) * 10**12
     with pytest.raises(ValueError, match="damaged"):
         ad_core.restore(state)
 
@@ -122,3 +123,31 @@ def test_a_large_wide_table_is_fitted_once_and_its_threshold_holds(name, monkeyp
     monkeypatch.setattr("ad_core._kinds.for_later_rows", pytest.fail)
     X = np.random.RandomState(0).standard_normal((6000, 200))
     assert make(name).fit(X[:4200]).is_anomaly(X[4200:]).mean() <= 0.005
+
+
+def sparse_and_twinned(n_rows, n_columns):
+    """Row 0 alone moves a constant column, and row 1 alone parts two equal ones."""
+    X = np.random.RandomState(0).standard_normal((n_rows, n_columns))
+    X[:, 0], X[:, 1] = 0, X[:, 2]
+    X[0, 0], X[1, 1] = 1, X[1, 1] + 0.5
+    return X
+
+
+@pytest.mark.parametrize("name", ["iforest", "knn", "lof", "ecod", "copod", "loda", "cblof"])
+def test_hidden_rows_score_as_under_a_refit_without_one(name, monkeypatch):
+    X, hidden = sparse_and_twinned(300, 80), np.arange(0, 300, 8)
+    hidden[1] = 1
+    monkeypatch.setattr("ad_core._kinds.refitted_scores", pytest.fail)
+    detector = make(name).fit(X)
+    quick, refitted = detector._hidden_scores(X, hidden), refitted_scores(detector, X, hidden)
+    assert quick[:2].min() > quick[2:].max()
+    assert abs(np.mean(quick[2:] - refitted[2:])) < 0.5 * refitted[2:].std()
+
+
+@pytest.mark.parametrize("name", ["ecod", "copod"])
+def test_training_scores_from_sorting_equal_those_from_searching(name, monkeypatch):
+    monkeypatch.setattr("ad_classic._tails._HELD_CELLS", 1)
+    X = np.random.RandomState(0).lognormal(size=(40_000, 7))
+    X[:, ::2] = X[:, ::2].round(1)
+    detector = make(name).fit(X)
+    np.testing.assert_array_equal(detector.train_scores_, detector.anomaly_score(X))

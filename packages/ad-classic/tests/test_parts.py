@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from ad_classic import KNN
+from ad_classic import KNN, _sweep
+from ad_classic._sorting import sort_columns
 from ad_classic.compiling import read_only
 from ad_classic.duplicates import distinct_rows
 from ad_classic.trees import CompleteTrees
@@ -56,6 +57,41 @@ def test_the_walk_equals_a_plain_one(n_trees, depth, n_rows):
         expected[:, tree] = leaves[tree, nodes - n_nodes]
     trees = CompleteTrees(columns, thresholds, leaves)
     np.testing.assert_allclose(trees.total(X), expected.sum(axis=1))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_sweep_equals_the_walk_to_the_last_bit(seed):
+    random = np.random.RandomState(seed)
+    n_trees, depth, width = random.randint(1, 40), random.randint(1, 9), random.choice([1, 3, 40])
+    shape = n_trees, 2**depth - 1
+    values = np.r_[-np.inf, -0.0, 0.0, np.nan, random.randn(random.choice([3, 500]))]
+    thresholds = np.where(random.rand(*shape) < 0.6, random.choice(values, shape), np.inf)
+    thresholds[0, 0] = 0
+    leaves, X = random.randn(n_trees, 2**depth), random.choice(values, (1601, width))
+    trees = CompleteTrees(random.randint(width, size=shape), thresholds, leaves)
+    walked = np.r_[trees.total(X[:800]), trees.total(X[800:])]
+    # Called directly, since not every processor would choose it.
+    splits = _sweep.find_splits(trees._columns, trees._thresholds, trees._n_roots)
+    swept = _sweep.sweep(read_only(X), splits, trees._leaves.reshape(trees._n_roots, -1))
+    np.testing.assert_array_equal(swept, walked)
+    np.testing.assert_array_equal(trees.total(X), walked)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 1024, 1025])
+def test_columns_are_sorted_however_close_their_values_lie(n):
+    random = np.random.RandomState(n)
+    columns = np.array(
+        [
+            random.randn(n),
+            random.choice([-1.0, -0.0, 0.0, 5e-324, 1e100], n),
+            1e9 + 1e-5 * random.rand(n),  # only the lost bits differ
+            random.randint(1, n + 1, n) * (1 + 1e-15 * random.rand(n)),  # so in a few pairs
+        ]
+    )
+    ordered, rows = sort_columns(columns, np.zeros(4))
+    np.testing.assert_array_equal(ordered, np.sort(columns))
+    np.testing.assert_array_equal(np.take_along_axis(columns, rows, axis=1), ordered)
+    assert (np.sort(rows) == np.arange(n)).all()
 
 
 def test_trees_refuse_what_would_read_out_of_bounds():

@@ -167,3 +167,13 @@ def test_values_whose_squares_overflow_their_type_are_accepted(X):
     assert_allclose(
         Plain().fit((X * 1e30).astype(np.float32)).train_scores_, Plain().fit(X).train_scores_, 1e-5
     )
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf, 2e100, 1e200])
+@pytest.mark.parametrize("row", [0, 4000, 6999])
+def test_a_bad_value_is_found_anywhere_in_a_long_table_of_any_layout(value, row):
+    X = np.ones((7000, 6))
+    X[row, 4] = value
+    for table in (X, np.asfortranarray(X), X[:, ::2]):
+        with pytest.raises(ValueError, match=f"row {row}, column"):
+            ad_core.as_table(table)

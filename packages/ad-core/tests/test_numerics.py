@@ -140,3 +140,27 @@ def test_largest_when_the_sample_holds_all_the_large_values():
     values = np.zeros(50_000)
     values[numerics.spread_sample(np.arange(50_000), 1024)] = 1
     assert values[numerics.largest(values, 2000)].tolist() == [1] * 1024 + [0] * 976
+
+
+@pytest.mark.parametrize("d", range(1, 8))
+@pytest.mark.parametrize("order", "CF")
+def test_the_covariance_of_a_long_narrow_table_is_numpys(d, order):
+    X = np.asarray(np.random.RandomState(d).lognormal(size=(40_007, d)), order=order)
+    _, covariance = numerics.moments_in_units(X, np.ones(d))
+    np.testing.assert_allclose(covariance, np.atleast_2d(np.cov(X.T)), atol=1e-12)
+
+
+@pytest.mark.parametrize("will_divide", [False, True])
+@pytest.mark.parametrize("rank", [0, 1, 5, 20])
+def test_the_span_of_few_rows_decomposes_their_covariance(rank, will_divide):
+    random = np.random.RandomState(0)
+    Z, new = random.randn(20, rank) @ random.randn(rank, 50), random.randn(3, 50)
+    Z -= Z.mean(axis=0)
+    values, vectors = numerics.floored_eigh(np.cov(Z.T), 20 if will_divide else None)
+    span = numerics.RowSpan(Z, will_divide)
+    found = span.eigenvectors()
+    np.testing.assert_allclose(span.eigenvalues, values)
+    np.testing.assert_allclose(found * values @ found.T, vectors * values @ vectors.T, atol=1e-10)
+    np.testing.assert_allclose(
+        1 / values @ span.squared_projections(new), (new @ vectors) ** 2 @ (1 / values)
+    )

@@ -11,7 +11,13 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
 from sklearn.preprocessing import StandardScaler
 
-from ad_pca import Mahalanobis, PCAReconstruction, eigenvalue_decrease, ellipsoid
+from ad_pca import (
+    KernelPCAReconstruction,
+    Mahalanobis,
+    PCAReconstruction,
+    eigenvalue_decrease,
+    ellipsoid,
+)
 from historical.mahalanobis import mahalanobis_distances, pca_space_scores
 from historical.pca import pca_scores
 
@@ -137,3 +143,13 @@ def test_directions_without_variance_count_alike_in_any_order_of_the_rows(n, d, 
     assert_allclose(PCAReconstruction().fit(X[::-1]).anomaly_score(new), scores)
     assert_allclose(detector.explain(new).sum(axis=1), scores)
     assert_allclose(detector.train_scores_, pca_scores(X), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(3, 9), (40, 150), (60, 70), (200, 40)])
+@pytest.mark.parametrize("kind", [PCAReconstruction, KernelPCAReconstruction])
+def test_hidden_rows_score_as_under_a_whole_refit(kind, shape):
+    X, hidden = np.random.RandomState(0).lognormal(size=shape), np.arange(0, shape[0], 8)
+    detector = kind().fit(X)
+    expected = kind().fit(np.delete(X, hidden, axis=0)).anomaly_score(X[hidden])
+    assert_allclose(detector._hidden_scores(X, hidden), expected)
+    assert_allclose(detector.anomaly_score(X), detector.train_scores_, atol=1e-9)

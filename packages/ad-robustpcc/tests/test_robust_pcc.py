@@ -121,3 +121,23 @@ def test_after_few_rows_next_to_no_later_rows_are_flagged():
     random = np.random.RandomState(0)
     fits = [RobustPCC().fit(random.randn(30, 6)) for _ in range(100)]
     assert np.mean([fit.is_anomaly(random.randn(500, 6)) for fit in fits]) <= 0.007
+
+
+@pytest.mark.parametrize("minor_eigenvalue", [0.2, 5])
+def test_hidden_rows_of_a_thin_table_score_as_under_a_whole_refit(minor_eigenvalue):
+    X, hidden = np.random.RandomState(0).lognormal(size=(40, 150)), np.arange(0, 40, 8)
+    X[1] *= 3  # so that both fits trim this row
+    detector = RobustPCC(minor_eigenvalue=minor_eigenvalue).fit(X)
+    refit = RobustPCC(minor_eigenvalue=minor_eigenvalue).fit(np.delete(X, hidden, axis=0))
+    np.testing.assert_allclose(detector._hidden_scores(X, hidden), refit.anomaly_score(X[hidden]))
+
+
+@pytest.mark.parametrize(("wild", "offset"), [(5, 0), (1e9, 0), (5, 1e8)])
+def test_the_kept_rows_moments_are_precise_whatever_was_trimmed(wild, offset):
+    X = np.random.RandomState(0).standard_normal((1000, 4)) + offset
+    X[0, 0] += wild
+    detector = RobustPCC().fit(X)
+    kept = np.delete(X - offset, detector.trimmed_rows_, axis=0)
+    expected = np.linalg.eigvalsh(np.cov((kept / detector.scale_).T))[::-1]
+    np.testing.assert_allclose(detector.eigenvalues_[:3], expected[:3], rtol=1e-11)
+    np.testing.assert_allclose(detector.location_, kept.mean(axis=0) + offset, rtol=1e-11)

@@ -7,6 +7,7 @@ from typing import Callable, TypeVar
 import numpy as np
 
 from ad_classic.duplicates import distinct_rows
+from ad_core.numerics import landmarks
 from ad_core.parallel import map_threads, row_blocks
 
 Result = TypeVar("Result")
@@ -44,11 +45,18 @@ def score_rows(
     return np.concatenate(blocks)
 
 
+def _repeats_often(X: np.ndarray) -> bool:
+    """Whether a sample has the repeats of a table in which a third of the rows are copies."""
+    # Were each row there twice, this many would hold 32 pairs.
+    sample = X.take(landmarks(len(X), int(8 * len(X) ** 0.5), 0), axis=0)
+    return len(sample) - len(distinct_rows(sample).first) >= 20
+
+
 def score_distinct_rows(
     score: Callable[[np.ndarray], np.ndarray], X: np.ndarray, row_cost: float, n_jobs: int | None
 ) -> np.ndarray:
     """As `score_rows`, but a repeated row is scored once, where that is worth looking for."""
-    if len(X) < 4096 or row_cost < 10 * X.shape[1]:
+    if len(X) < 4096 or row_cost < 10 * X.shape[1] or not _repeats_often(X):
         return score_rows(score, X, row_cost, n_jobs)
     first, _, inverse = distinct_rows(X)
     blocks = over_blocks(

@@ -122,6 +122,17 @@ class CBLOF(DomainDetector):
     def _method_score(self, X: np.ndarray) -> np.ndarray:
         return np.sqrt(self._packed(X).nearest(self._large_centres)[1]) / self._scale
 
+    def _hidden_method_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray | None:
+        """The large clusters keep their other rows, and their centres move to suit."""
+        labels = self._packed(X).nearest(self.cluster_offsets_ * self._scale)[0]
+        labels[hidden] = -1
+        members = [labels == label for label in range(self.n_large_clusters_)]
+        centres = [(X[rows] - self._origin).mean(axis=0) for rows in members if rows.any()]
+        if not centres:
+            return None
+        squares = self._packed(read_only(X[hidden])).nearest(np.array(centres) * self._scale)[1]
+        return np.sqrt(squares) / self._scale
+
 
 def _count_large(sizes: np.ndarray, alpha: float, beta: float) -> int:
     """How many of the clusters, given largest first, are large. Without a dividing line, all."""

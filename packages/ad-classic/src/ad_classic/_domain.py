@@ -7,6 +7,7 @@ scores stay those of the published method.
 
 from __future__ import annotations
 
+import copy
 from typing import ClassVar
 
 import numpy as np
@@ -48,6 +49,10 @@ class DomainDetector(UnsupervisedDetector):
         """The published method's scores."""
         raise NotImplementedError
 
+    def _hidden_method_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray | None:
+        """About what the method would score these training rows without them, or None to refit."""
+        return None
+
     def _fit(self, X: np.ndarray) -> np.ndarray:
         X = read_only(X)
         self.low_, self.high_, self.twins_ = _survey(X, self.n_jobs)
@@ -72,7 +77,19 @@ class DomainDetector(UnsupervisedDetector):
 
     def _score(self, X: np.ndarray) -> np.ndarray:
         X = read_only(X)
-        return self._method_score(X) + self.score_span_ * self._departures(X)[:, 0]
+        return self._with_departures(X, self._method_score(X))
+
+    def _with_departures(self, X: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return scores + self.score_span_ * self._departures(X)[:, 0]
+
+    def _hidden_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        scores = self._hidden_method_scores(read_only(X), hidden)
+        if scores is None:
+            return super()._hidden_scores(X, hidden)
+        others = copy.copy(self)
+        others.low_, others.high_, others.twins_ = _survey(read_only(X), self.n_jobs, hidden)
+        others._prepare_domain()
+        return others._with_departures(read_only(X[hidden]), scores)
 
     def _auto_threshold(self, scores: np.ndarray) -> float:
         if not self._sees_distance:
@@ -92,17 +109,24 @@ class DomainDetector(UnsupervisedDetector):
         return departures
 
 
-def _survey(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _survey(
+    X: np.ndarray, n_jobs: int | None, hidden: np.ndarray | slice = slice(0)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each column's least and greatest value, and the pairs of equal columns."""
+    is_hidden = np.zeros(len(X), np.bool_)
+    is_hidden[hidden] = True
+    origin = X[is_hidden.argmin()]
 
     def scan(rows: slice) -> np.ndarray:
-        found = np.array([X[0], X[0], np.zeros(X.shape[1])])
-        _scan(X, rows.start, rows.stop, *found)
+        found = np.array([origin, origin, np.zeros(X.shape[1])])
+        _scan(X, rows.start, rows.stop, is_hidden, origin, *found)
         return found
 
     parts = np.array(over_blocks(scan, X.shape, 1 + X.shape[1] / 4, n_jobs))
     low, high = parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)
     checksums = parts[:, 2].sum(axis=0)
+    if np.diff(np.sort(checksums)).all():
+        return low, high, np.empty((0, 2), np.intp)
 
     order = np.lexsort((checksums, high, low))
     a, b = order[:-1], order[1:]
@@ -111,7 +135,9 @@ def _survey(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray, 
     if len(pairs):
 
         def compare(rows: slice) -> np.ndarray:
-            return (X[rows].take(pairs[:, 0], 1) == X[rows].take(pairs[:, 1], 1)).all(axis=0)
+            is_equal = X[rows].take(pairs[:, 0], 1) == X[rows].take(pairs[:, 1], 1)
+            is_equal[is_hidden[rows]] = True
+            return is_equal.all(axis=0)
 
         pairs = pairs[np.all(over_blocks(compare, X.shape, 5 * len(pairs), n_jobs), axis=0)]
     return low, high, pairs
@@ -119,16 +145,25 @@ def _survey(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray, 
 
 @kernel
 def _scan(
-    X: np.ndarray, start: int, stop: int, low: np.ndarray, high: np.ndarray, checksums: np.ndarray
+    X: np.ndarray,
+    start: int,
+    stop: int,
+    is_hidden: np.ndarray,
+    origin: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    checksums: np.ndarray,
 ) -> None:
     for r in range(start, stop):
+        if is_hidden[r]:
+            continue
         # With a random-looking weight for each row, only equal columns get equal checksums.
         mixed = uint64(r) * uint64(0x9E3779B97F4A7C15)
         weight = float(np.int32((mixed ^ (mixed >> uint64(29))) * mixed >> uint64(34)))
         for j in range(X.shape[1]):
             x = X[uint64(r), j]
             low[j], high[j] = min(x, low[j]), max(x, high[j])
-            checksums[j] += weight * (x - X[0, j])
+            checksums[j] += weight * (x - origin[j])
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any
 
@@ -151,22 +152,32 @@ class LODA(DomainDetector):
         params.check_integer("n_random_cuts", self.n_random_cuts)
 
     def _fit_method(self, X: np.ndarray) -> np.ndarray:
-        width, n_bins = X.shape[1], int(self.n_bins)
+        width = X.shape[1]
         # Drawn in PyOD's order, so that a seed gives the same projections there and here.
         random = check_random_state(self.random_state)
         dense = random.randn(self.n_random_cuts, width)
         kept = slice(width - int(math.sqrt(width)), None)
         self.columns_ = np.array([random.permutation(width)[kept] for _ in dense])
         self.weights_ = np.take_along_axis(dense, self.columns_, axis=1)
-        projections = Projections(self.low_, self.columns_, self.weights_)
 
         first, copies, inverse = distinct_rows(X)
         rows = X if len(first) == len(X) else read_only(X.take(first, axis=0))
+        self._fill_bins(rows, copies)
+        row_cost = self._projections.row_cost
+        return score_rows(self._method_score, rows, row_cost, self.n_jobs).take(inverse)
+
+    def _fill_bins(self, rows: np.ndarray, copies: np.ndarray) -> None:
+        projections, n_bins = Projections(self.low_, self.columns_, self.weights_), int(self.n_bins)
         self.bin_low_, self.bin_high_ = projections.extremes(rows, self.n_jobs)
         grid = projections.grid(self.bin_low_, self.bin_high_, n_bins)
         self.counts_ = projections.count(rows, copies, grid, n_bins, self.n_jobs)
         self._prepare_method()
-        return score_rows(self._method_score, rows, projections.row_cost, self.n_jobs).take(inverse)
+
+    def _hidden_method_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """The projections do not depend on the rows, so only the bins are filled anew."""
+        others, rest = copy.copy(self), read_only(np.delete(X, hidden, axis=0))
+        others._fill_bins(rest, np.ones(len(rest), np.int64))
+        return others._method_score(read_only(X[hidden]))
 
     def _prepare_method(self) -> None:
         self._projections = Projections(self.low_, self.columns_, self.weights_)

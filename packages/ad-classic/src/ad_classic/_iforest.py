@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from ad_classic._blocks import score_distinct_rows
 from ad_classic._domain import DomainDetector
-from ad_classic.compiling import helper, kernel, read_only
+from ad_classic.compiling import helper, kernel
 from ad_classic.trees import CompleteTrees
 from ad_core import params, thresholds
 from ad_core.parallel import map_threads, row_blocks
@@ -106,11 +106,14 @@ class IsolationForest(DomainDetector):
             return np.full(len(X), 0.5)
         return np.exp2(self._trees.total(X) / (-self._trees.n_trees * self.expected_path_length_))
 
-    def _score(self, X: np.ndarray) -> np.ndarray:
+    def _hidden_method_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Being sampled does not lengthen a row's path, since the cuts are random."""
+        return self.train_scores_[hidden]
+
+    def _with_departures(self, X: np.ndarray, scores: np.ndarray) -> np.ndarray:
         # Had it been sampled, a value g ranges outside would have survived a cut on its column with
         # chance 1 / (1 + g). Its path shrinks by that, which keeps the score within (0, 1].
-        X = read_only(X)
-        scores, departures = self._method_score(X), self._departures(X)
+        departures = self._departures(X)
         return scores ** np.exp(-departures[:, 0]) if np.count_nonzero(departures) else scores
 
     def _auto_threshold(self, scores: np.ndarray) -> float:

@@ -69,6 +69,10 @@ class _NeighborDetector(DomainDetector):
         super()._prepare_domain()
         self._can_depart &= self.metric != "cosine"  # a multiple of a row is the same row
 
+    def _hidden_method_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """No training row is its own neighbour."""
+        return self.train_scores_[hidden]
+
     def _as_searched(self, X: np.ndarray) -> np.ndarray:
         return directions(X) if self.metric == "cosine" else X
 

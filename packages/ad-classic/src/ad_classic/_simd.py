@@ -1,4 +1,4 @@
-"""Distances from one row to many at once, in vector registers.
+"""Distances from one row to many, and many rows through a tree, in vector registers.
 
 numba's own vectoriser keeps such sums in memory, which is several times slower. These functions
 emit LLVM's portable vector types instead, which it maps to whatever the processor has. They can be
@@ -10,19 +10,27 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 #: Points in a tile, an array of shape (columns, TILE_POINTS).
 TILE_POINTS = 32
 #: Boxes in a box set, an array of shape (columns, 2, SET_BOXES) of lower and upper edges.
 SET_BOXES = 16
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+#: With narrower vectors than these, `sweep_tree` is correct but gains nothing.
+HAS_WIDE_VECTORS = "+avx2" in _FEATURES
+#: Rows that pass through a tree together. They fill eight registers.
+SWEEP_ROWS = 256 if "+avx512bw" in _FEATURES else 128
+#: Values that a search compares with at once.
+FAN = 8
 
 
 def _load(builder: Any, data: Any, offset: Any, vector: Any) -> Any:
     address = builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
-    return builder.load(address, align=4)
+    return builder.load(address, align=2)
 
 
 def _spread(builder: Any, scalar: Any, width: int) -> Any:
@@ -119,6 +127,57 @@ def not_above(_: Any, values: Any, offset: Any, limit: Any) -> Any:
         return _bits(builder, builder.fcmp_unordered("<=", loaded, limits))
 
     return types.int64(values, types.intp, types.float32), generate
+
+
+@intrinsic
+def count_below(_: Any, values: Any, offset: Any, limit: Any) -> Any:
+    """Return how many of `values[offset:][:FAN]`, which are float64, are below `limit`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        loaded = _load(builder, array.data, arguments[1], ir.VectorType(ir.DoubleType(), FAN))
+        is_below = builder.fcmp_ordered("<", loaded, _spread(builder, arguments[2], FAN))
+        return builder.ctpop(_bits(builder, is_below))
+
+    return types.int64(values, types.intp, types.float64), generate
+
+
+@intrinsic
+def sweep_tree(_: Any, nodes: Any, start: Any, stop: Any, ranks: Any, out: Any) -> Any:
+    """Write to `out` the leaf that each row reaches in the tree `nodes[start:stop]`.
+
+    All is int16, and `ranks` has the shape (columns, SWEEP_ROWS). A node is (column, rank, leaf,
+    next leaf), and comes after its parent. Rows start at leaf 0. Those at a node's leaf, its
+    leftmost, move to the next if they have at least its rank.
+    """
+    vector = ir.VectorType(ir.IntType(16), SWEEP_ROWS)
+    zero = ir.Constant(vector, None)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        nodes, ranks, out = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 3, 4)
+        )
+        whole = arguments[1].type
+        subtract = cgutils.get_or_insert_function(  # stops at 0
+            builder.module, ir.FunctionType(vector, [vector] * 2), f"llvm.usub.sat.v{SWEEP_ROWS}i16"
+        )
+        reached = cgutils.alloca_once_value(builder, zero)
+        with cgutils.for_range(builder, arguments[2], start=arguments[1]) as loop:
+            node = builder.gep(nodes.data, [builder.mul(loop.index, whole(4))])
+            column, *rest = (builder.load(builder.gep(node, [whole(i)])) for i in range(4))
+            rank, leaf, next_leaf = (_spread(builder, value, SWEEP_ROWS) for value in rest)
+            offset = builder.mul(builder.zext(column, whole), whole(SWEEP_ROWS))
+            now, theirs = builder.load(reached), _load(builder, ranks.data, offset, vector)
+            # As one comparison with 0, since a chain of two takes twice as long.
+            shortfall = builder.call(subtract, [rank, theirs])
+            obstacles = builder.or_(builder.xor(now, leaf), shortfall)
+            moves = builder.icmp_unsigned("==", obstacles, zero)
+            builder.store(builder.select(moves, next_leaf, now), reached)
+        target = builder.bitcast(out.data, vector.as_pointer())
+        builder.store(builder.load(reached), target, align=2)
+        return context.get_dummy_value()
+
+    return types.none(nodes, types.intp, types.intp, ranks, out), generate
 
 
 @intrinsic

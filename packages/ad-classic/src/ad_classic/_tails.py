@@ -7,15 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 from numba import uint64
 
-from ad_classic._blocks import score_rows
 from ad_classic._domain import DomainDetector
-from ad_classic.compiling import checked, helper, kernel, read_only
+from ad_classic._sorting import sort_columns
+from ad_classic.compiling import checked, helper, kernel, read_only, summing_helper
+from ad_core import report_progress
 from ad_core.numerics import MIN_PARALLEL_CELLS
-from ad_core.parallel import map_threads, row_blocks
+from ad_core.parallel import map_threads, row_blocks, thread_count
 
-_SORT_CELLS = 2**16
+# Cells that one task sorts, and that are sorted before their scratch space is let go.
+_SORT_CELLS, _HELD_CELLS = 2**16, 2**20
 # Rows whose binary searches advance together, so that their waits for memory overlap.
 _SEARCH_ROWS = 128
+# Equal products of counts are common, and should tie whatever their logs' last bits.
+_DIGITS = 10
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)
 
 
@@ -36,19 +40,38 @@ class _TailDetector(DomainDetector):
     _averages_tails: ClassVar[bool]
 
     def _fit_method(self, X: np.ndarray) -> np.ndarray:
-        def tally(columns: slice) -> tuple[np.ndarray, ...]:
-            ordered = np.array(X[:, columns].T, order="C")
-            ordered.sort(axis=1)
-            values, counts = np.empty(ordered.size), np.empty(ordered.size, np.int64)
-            sizes, skews = np.empty(len(ordered), np.int64), np.empty(len(ordered))
-            used = _tally(ordered, values, counts, sizes, skews)
-            return values[:used].copy(), counts[:used].copy(), sizes, skews
+        n_rows, width = X.shape
+        self._surprise = _surprises(n_rows)
+        self.sizes_, self.skews_ = np.empty(width, np.int64), np.empty(width)
 
-        groups = row_blocks(X.shape[1], max(1, _SORT_CELLS // len(X)))
-        tallies = zip(*map_threads(tally, groups, self.n_jobs, "sorting columns"))
-        self.values_, self.counts_, self.sizes_, self.skews_ = map(np.concatenate, tallies)
-        self._build_tables(len(X))
-        return score_rows(self._method_score, X, 8 * X.shape[1], self.n_jobs)
+        def tally(columns: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """The columns' distinct values, their counts, and each cell's term."""
+            terms = np.array(X[:, columns].T, order="C")
+            ordered, rows = sort_columns(terms, self.typical_row_[columns])
+            counts = np.empty(terms.size, _count_type(n_rows))
+            sizes, skews = self.sizes_[columns], self.skews_[columns]
+            used = _tally(ordered.ravel(), n_rows, counts, sizes, skews)
+            _own_terms(rows, counts, skews, self._surprise, self._averages_tails, terms)
+            return ordered.ravel()[:used], counts[:used], terms
+
+        # Only the part that gets filled takes up memory.
+        values, counts = np.empty(X.size), np.empty(X.size, _count_type(n_rows))
+        scores, filled = np.zeros(n_rows), 0
+        groups = row_blocks(width, max(1, _SORT_CELLS // n_rows))
+        at_once = thread_count(self.n_jobs)
+        at_once *= max(1, _HELD_CELLS // (at_once * max(n_rows, _SORT_CELLS)))
+        for batch in row_blocks(len(groups), at_once):
+            for found, found_counts, terms in map_threads(tally, groups[batch], self.n_jobs):
+                place = slice(filled, filled + len(found))
+                values[place], counts[place], filled = found, found_counts, place.stop
+                _add_rows(terms, scores)  # in the order of the columns, as for a new row
+            if len(groups) > 1:
+                report_progress("sorting columns", batch.stop, len(groups))
+        values.resize(filled, refcheck=False)
+        counts.resize(filled, refcheck=False)
+        self.values_, self.counts_ = values, counts
+        self._index_values(n_rows)
+        return scores.round(_DIGITS)
 
     def export_state(self, *, train_scores: bool = True) -> dict[str, Any]:
         """Without ``train_scores`` they are zeros, since only their number is needed."""
@@ -58,36 +81,40 @@ class _TailDetector(DomainDetector):
         return state
 
     def _prepare_method(self) -> None:
-        self._build_tables(len(self.train_scores_))
+        self._surprise = _surprises(len(self.train_scores_))
+        self._index_values(len(self.train_scores_))
 
-    def _build_tables(self, n_rows: int) -> None:
+    def _index_values(self, n_rows: int) -> None:
         width = self.n_features_in_
         sizes = checked(np.subtract(self.sizes_, 1), (width,), below=n_rows) + 1
         self._starts = np.concatenate([[0], sizes.cumsum()])
         self._values = checked(self.values_, (self._starts[-1],))
-        counts = checked(self.counts_, self._values.shape, below=n_rows + 1)
-        checked(np.add.reduceat(counts, self._starts[:-1]) - n_rows, (width,), below=1)
-        # -log(count / n). A value beyond the training range counts as one row.
-        surprise = np.log(n_rows / np.maximum(np.arange(n_rows + 1), 1))
-        self._table, self._below = np.empty((len(counts), 2)), np.empty(width)
-        skews = checked(self.skews_, (width,))
-        _tabulate(
-            counts, self._starts, skews, surprise, self._averages_tails, self._table, self._below
-        )
+        self._skews = checked(self.skews_, (width,))
+        kind = _count_type(n_rows)
+        counts = checked(self.counts_, self._values.shape, below=n_rows + 1, whole=kind)
+        self._at_most, totals = np.empty(len(counts), kind), np.empty(width, np.int64)
+        _accumulate(counts, self._starts, self._at_most, totals)
+        checked(totals - n_rows, (width,), below=1)
 
-    def _parts(self, X: np.ndarray, width: int) -> np.ndarray:
+    def _parts(self, X: np.ndarray, width: int, surprise: np.ndarray) -> np.ndarray:
         parts = np.zeros((len(X), width))
         scratch = np.empty(_SEARCH_ROWS), np.empty(_SEARCH_ROWS, np.uint64)
-        _look_up(X, self._values, self._starts, self._table, self._below, parts, *scratch)
+        ecdf = self._values, self._starts, self._at_most
+        _look_up(X, *ecdf, self._skews, surprise, self._averages_tails, parts, *scratch)
         return parts
 
     def _method_score(self, X: np.ndarray) -> np.ndarray:
-        # Equal products of counts are common, and should tie whatever their logs' last bits.
-        return self._parts(X, 1)[:, 0].round(10)
+        return self._parts(X, 1, self._surprise)[:, 0].round(_DIGITS)
+
+    def _hidden_method_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Each row is taken out of its own counts."""
+        surprise = np.append(0.0, _surprises(len(X) - 1))
+        return self._parts(read_only(X[hidden]), 1, surprise)[:, 0]
 
     def _explain(self, X: np.ndarray) -> np.ndarray:
         X = read_only(X)
-        return self._parts(X, X.shape[1]) + self.score_span_ * self._departures(X, by_column=True)
+        parts = self._parts(X, X.shape[1], self._surprise)
+        return parts + self.score_span_ * self._departures(X, by_column=True)
 
 
 class ECOD(_TailDetector):
@@ -131,37 +158,57 @@ class COPOD(_TailDetector):
     _averages_tails = True
 
 
+def _surprises(n_rows: int) -> np.ndarray:
+    """-log(count / n) for each count. A value beyond the training range counts as one row."""
+    shares = np.arange(n_rows + 1.0)
+    shares[0] = 1
+    return np.log(np.divide(n_rows, shares, out=shares), out=shares)
+
+
+def _count_type(n_rows: int) -> type:
+    return np.int32 if n_rows < 2**31 else np.int64
+
+
+@summing_helper
+def _central_sums(
+    values: np.ndarray, counts: np.ndarray, origin: float, unit: float, n_rows: int
+) -> tuple[float, float]:
+    """The sums of the squares and of the cubes of the deviations from the mean."""
+    mean = second = third = 0.0
+    for i in range(len(values)):
+        mean += counts[i] * ((values[i] - origin) / unit)
+    mean /= n_rows
+    for i in range(len(values)):
+        gap = (values[i] - origin) / unit - mean
+        second += counts[i] * gap * gap
+        third += counts[i] * gap * gap * gap
+    return second, third
+
+
 @kernel
 def _tally(
-    ordered: np.ndarray,
-    values: np.ndarray,
-    counts: np.ndarray,
-    sizes: np.ndarray,
-    skews: np.ndarray,
+    values: np.ndarray, n_rows: int, counts: np.ndarray, sizes: np.ndarray, skews: np.ndarray
 ) -> int:
-    """Count the runs in each sorted column, and take its skew. Return the number of runs."""
-    n_rows = ordered.shape[1]
+    """Count the runs in each sorted column, and take its skew. Return the number of runs.
+
+    `values` holds one column after another. The runs' values are moved to its front.
+    """
     used = 0
-    for j in range(len(ordered)):
-        column, first = ordered[j], used
+    for j in range(len(sizes)):
+        column, first = values[j * n_rows : (j + 1) * n_rows], used
+        origin, extent = column[n_rows // 2], column[-1] - column[0]
         run_start = 0
         for i in range(1, n_rows + 1):
-            if i == n_rows or column[i] != column[i - 1]:
-                values[used], counts[used] = column[i - 1], i - run_start
+            if i == n_rows or column[uint64(i)] != column[uint64(i - 1)]:
+                values[uint64(used)], counts[uint64(used)] = column[uint64(i - 1)], i - run_start
                 used, run_start = used + 1, i
         sizes[j], skews[j] = used - first, 0.0
         if used - first == 1:
             continue
 
-        origin, extent = column[n_rows // 2], column[-1] - column[0]
-        mean = second = third = 0.0
-        for i in range(first, used):
-            mean += counts[i] * ((values[i] - origin) / extent)
-        mean /= n_rows
-        for i in range(first, used):
-            gap = (values[i] - origin) / extent - mean
-            second += counts[i] * gap * gap
-            third += counts[i] * gap * gap * gap
+        second, third = _central_sums(
+            values[first:used], counts[first:used], origin, extent, n_rows
+        )
         # A symmetric column must not get a sign from rounding, which changes with the units.
         if abs(third) > second * (1e-12 + _ROUNDING * abs(origin) / extent):
             skews[j] = 1.0 if third > 0 else -1.0
@@ -175,25 +222,43 @@ def _combine(left: float, right: float, skew: float, average: bool) -> float:
 
 
 @kernel
-def _tabulate(
+def _own_terms(
+    rows: np.ndarray,
     counts: np.ndarray,
-    starts: np.ndarray,
     skews: np.ndarray,
     surprise: np.ndarray,
     average: bool,
-    table: np.ndarray,
-    below: np.ndarray,
+    terms: np.ndarray,
 ) -> None:
-    """Work out a column's term at each distinct value, just above each, and below them all."""
-    n_rows = len(surprise) - 1
-    for j in range(len(skews)):
-        below[j] = _combine(surprise[0], 0.0, skews[j], average)
-        seen = 0
-        for i in range(starts[j], starts[j + 1]):
-            right = surprise[n_rows - seen]
-            seen += counts[i]
-            table[i, 0] = _combine(surprise[seen], right, skews[j], average)
-            table[i, 1] = _combine(surprise[seen], surprise[n_rows - seen], skews[j], average)
+    """Give each training cell its term. Its place among the sorted `rows` spares a search."""
+    n_rows, run = uint64(rows.shape[1]), uint64(0)
+    for j in range(len(rows)):
+        below, skew = uint64(0), skews[j]
+        while below < n_rows:
+            at_most = below + uint64(counts[run])
+            term = _combine(surprise[at_most], surprise[n_rows - below], skew, average)
+            for i in range(below, at_most):
+                terms[j, uint64(rows[j, i])] = term
+            below, run = at_most, run + uint64(1)
+
+
+@kernel
+def _add_rows(terms: np.ndarray, totals: np.ndarray) -> None:
+    for j in range(len(terms)):
+        for r in range(len(totals)):
+            totals[r] += terms[j, r]
+
+
+@kernel
+def _accumulate(
+    counts: np.ndarray, starts: np.ndarray, at_most: np.ndarray, totals: np.ndarray
+) -> None:
+    for j in range(len(totals)):
+        total = 0
+        for i in range(uint64(starts[j]), uint64(starts[j + 1])):
+            total += counts[i]
+            at_most[i] = total
+        totals[j] = total
 
 
 @kernel
@@ -201,13 +266,16 @@ def _look_up(
     X: np.ndarray,
     values: np.ndarray,
     starts: np.ndarray,
-    table: np.ndarray,
-    below: np.ndarray,
+    at_most: np.ndarray,
+    skews: np.ndarray,
+    surprise: np.ndarray,
+    average: bool,
     parts: np.ndarray,
     wanted: np.ndarray,
     places: np.ndarray,
 ) -> None:
     """Add each cell's term to `parts`, which has a column for each of X, or one for their sum."""
+    n_rows = len(surprise) - 1
     for start in range(0, len(X), _SEARCH_ROWS):
         block, out = X[start : start + _SEARCH_ROWS], parts[start : start + _SEARCH_ROWS]
         for j in range(X.shape[1]):
@@ -221,7 +289,12 @@ def _look_up(
                     places[r] = place + half * uint64(values[place + half] <= wanted[r])
                 remaining -= remaining // 2
             target = uint64(min(j, parts.shape[1] - 1))
+            first, skew = uint64(starts[j]), skews[j]
             for r in range(len(block)):
-                found = values[places[r]]
-                term = table[places[r], uint64(found < wanted[r])]
-                out[r, target] += term if found <= wanted[r] else below[j]
+                place, found = places[r], values[places[r]]
+                is_later = place > first
+                before = at_most[place - uint64(is_later)] * is_later
+                left = at_most[place] * (found <= wanted[r])
+                right = n_rows - before - (at_most[place] - before) * (found < wanted[r])
+                tails = surprise[uint64(left)], surprise[uint64(right)]
+                out[r, target] += _combine(*tails, skew, average)

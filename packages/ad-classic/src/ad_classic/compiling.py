@@ -70,17 +70,19 @@ def read_only(X: np.ndarray) -> np.ndarray:
     return rows
 
 
-def checked(array: Any, shape: tuple[int, ...], below: int | None = None) -> np.ndarray:
+def checked(
+    array: Any, shape: tuple[int, ...], below: int | None = None, whole: type = np.int64
+) -> np.ndarray:
     """Vet a fitted array for kernels, which check no bounds: it may come from a model file.
 
-    With `below`, it holds whole numbers from 0 up to that, and otherwise floats.
+    With `below`, it holds whole numbers from 0 up to that, of the type `whole`; otherwise floats.
 
     >>> checked([0, 3], (2,), below=3)
     Traceback (most recent call last):
     ValueError: This detector's state is damaged: its arrays do not fit together.
     """
-    vetted = np.require(array, np.float64 if below is None else np.int64, ["C", "A", "W", "E"])
-    in_range = below is None or not vetted.size or 0 <= vetted.min() <= vetted.max() < below
-    if vetted.shape != shape or not in_range:
+    given = np.asarray(array)
+    in_range = below is None or not given.size or 0 <= given.min() <= given.max() < below
+    if given.shape != shape or not in_range:
         raise ValueError("This detector's state is damaged: its arrays do not fit together.")
-    return vetted
+    return np.require(given, np.float64 if below is None else whole, ["C", "A", "W", "E"])

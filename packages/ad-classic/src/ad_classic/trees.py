@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 from numba import uint64
 
+from ad_classic import _sweep
+from ad_classic._simd import HAS_WIDE_VECTORS, SWEEP_ROWS
 from ad_classic.compiling import helper, kernel, read_only
 
 # A step down a tree waits on three loads. Walking ten trees side by side fills that wait.
-_LANES = 10
+_LANES = _sweep.GROUP
 # Rows that pass through one group of trees while it sits in the cache.
 _BLOCK_ROWS = 256
+# Fewer rows than this do not repay listing the splits for a sweep.
+_FEWEST_SWEPT = 1000
 
 
 class CompleteTrees:
@@ -57,7 +64,7 @@ class CompleteTrees:
         # any node i are 2i and 2i + 1. Trees of zeros fill up the last group of lanes.
         self._n_roots = n_roots = -(-self.n_trees // _LANES) * _LANES
         self._columns = np.zeros(n_roots * width, np.uint32)
-        self._thresholds = np.zeros(n_roots * width)
+        self._thresholds = np.full(n_roots * width, np.inf)
         self._leaves = np.zeros(n_roots * width)
         self._leaves[: leaves.size] = leaves.ravel()
         for level in range(self.depth):
@@ -66,6 +73,19 @@ class CompleteTrees:
             target = slice(n_roots * size, (n_roots + self.n_trees) * size)
             self._columns[target] = columns[:, source].ravel()
             self._thresholds[target] = thresholds[:, source].ravel()
+        self._splits: _sweep.Splits | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self), _splits=None)
+
+    def _suits_sweep(self, n_columns: int) -> bool:
+        """Whether a sweep is quicker. Costs are in steps of the walk, and the sums are the same."""
+        n_splits = int(np.count_nonzero(self._thresholds < np.inf))
+        if not (HAS_WIDE_VECTORS and n_splits and max(n_splits, 2**self.depth) < _sweep.LIMIT):
+            return False
+        tested = min(n_columns, n_splits)
+        ranking = tested * (1 + math.log2(n_splits / tested) / 3)
+        return ranking + n_splits * 6 / SWEEP_ROWS < self._n_roots * self.depth
 
     def total(self, X: np.ndarray) -> np.ndarray:
         """Return, for each row, the sum over the trees of the leaf that it reaches."""
@@ -75,6 +95,10 @@ class CompleteTrees:
                 f"The trees need a table of at least {self._min_columns} columns, "
                 f"but got shape {X.shape}."
             )
+        if len(X) >= _FEWEST_SWEPT and (self._splits or self._suits_sweep(X.shape[1])):
+            if self._splits is None:
+                self._splits = _sweep.find_splits(self._columns, self._thresholds, self._n_roots)
+            return _sweep.sweep(X, self._splits, self._leaves.reshape(self._n_roots, -1))
         totals = np.zeros(len(X))
         _sum_leaves(
             X, self._columns, self._thresholds, self._leaves, self._n_roots, self.depth, totals

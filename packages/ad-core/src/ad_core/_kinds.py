@@ -8,7 +8,7 @@ import numpy as np
 
 from . import thresholds
 from ._detector import Detector, Self
-from ._later_rows import for_later_rows
+from ._later_rows import for_later_rows, refitted_scores
 from ._segments import above_segments
 from ._validation import check_known, check_verdicts
 from .parallel import map_threads, row_blocks
@@ -51,6 +51,13 @@ class UnsupervisedDetector(Detector):
         """Whether later rows may score noticeably higher than the training rows."""
         # A covariance adds about 2d²/n to a later row's squared distance, whose spread is √(2d).
         return bool(n_rows <= max(256, 2 * n_columns**1.5))
+
+    def _hidden_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """What the training rows numbered in ``hidden`` would score had the fit not seen them.
+
+        It refits a copy. Override it if the method has a quicker way.
+        """
+        return refitted_scores(self, X, hidden)
 
     def _held_out_threshold(self, scores: np.ndarray) -> float:
         """The least threshold that later rows need, given the scores of rows hidden from refits."""

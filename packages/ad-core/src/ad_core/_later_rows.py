@@ -15,35 +15,40 @@ from ._progress import progress_to
 from ._tails import quantile
 
 _FOLDS = 8
-_ENOUGH_HIDDEN = 128
+_ENOUGH_HIDDEN = 120
 _FEWEST_ROWS = 4
 
 
+def refitted_scores(detector: Any, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """The scores of the ``hidden`` rows by a copy of the detector fitted without them."""
+    blank = copy.copy(detector)
+    blank._forget_fit()
+    blank.max_refits = 0
+    refit = copy.deepcopy(blank).fit(np.delete(X, hidden, axis=0))
+    if detector.keeps_foreign_scores:  # some score a row against its whole batch
+        return np.asarray(refit.anomaly_score(X)[hidden])
+    return np.asarray(refit.anomaly_score(X[hidden]))
+
+
 def held_out_scores(detector: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Some rows' numbers, and the score of each by a copy of the detector fitted without it."""
+    """Some rows' numbers, and what each would score had the fit not seen it."""
     n, d = X.shape
     size = min(-(-n // _FOLDS), _ENOUGH_HIDDEN)
     if n > d + 1:  # a refit with fewer rows than columns would be another kind of model
         size = min(size, max(1, (n - d) // 4))
-    blank = copy.copy(detector)
-    blank._forget_fit()
-    blank.max_refits = 0
     step = -(-n // size)
     count = min(detector.max_refits, step, -(-_ENOUGH_HIDDEN // size))
     rows, scores = [np.empty(0, np.intp)], [np.empty(0)]
     for first in range(count):
         hidden = np.arange(first * step // count, n, step)
-        refit = copy.deepcopy(blank)
         try:
             with progress_to(None):
-                refit.fit(np.delete(X, hidden, axis=0))
-                if detector.keeps_foreign_scores:  # some score a row against its whole batch
-                    scores.append(refit.anomaly_score(X)[hidden])
-                else:
-                    scores.append(refit.anomaly_score(X[hidden]))
+                found = detector._hidden_scores(X, hidden)
         except ValueError:  # its parameters, such as a number of clusters, may need every row
             continue
-        rows.append(hidden)
+        if np.isfinite(found).all():
+            rows.append(hidden)
+            scores.append(found)
     return np.concatenate(rows), np.concatenate(scores)
 
 

@@ -11,6 +11,8 @@ from .parallel import row_blocks
 
 # Sums of squares of values up to this size stay far from overflow.
 LARGEST_VALUE = 1e100
+# For a longer product BLAS wakes its threads, which then spin on the cores that the fit needs.
+_DOT_SIZE = 8192
 _NUMBER_KINDS = "biuf"
 
 
@@ -67,9 +69,21 @@ def _frame_as_array(frame: Any, names: list[str]) -> np.ndarray:
     return numbers
 
 
+def _sum_of_squares(X: np.ndarray) -> float:
+    """In one pass that allocates nothing, or infinity for a layout that would need a copy."""
+    if X.size <= _DOT_SIZE:
+        return float(np.vdot(X, X))
+    if not X.flags.forc:
+        return np.inf
+    cells = X.ravel(order="K")
+    whole = len(cells) - len(cells) % _DOT_SIZE
+    pieces, rest = cells[:whole].reshape(-1, 1, _DOT_SIZE), cells[whole:]
+    with np.errstate(all="ignore"):
+        return float((pieces @ pieces.transpose(0, 2, 1)).sum() + np.vdot(rest, rest))
+
+
 def _check_values(X: np.ndarray, names: list[str] | None) -> None:
-    # For a row or two, one call is much quicker than the three below. NaN fails it too.
-    if X.size <= 4096 and X.dtype == np.float64 and np.vdot(X, X) < LARGEST_VALUE**2:
+    if X.dtype == np.float64 and _sum_of_squares(X) < LARGEST_VALUE**2:  # NaN fails it too
         return
     limit = min(LARGEST_VALUE, float(np.finfo(X.dtype).max))
     # The extremes are NaN if any value is, and finding them allocates nothing.

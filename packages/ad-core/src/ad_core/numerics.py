@@ -46,23 +46,39 @@ def typical_row(X: np.ndarray) -> np.ndarray:
     return columns[:, columns.shape[1] // 2].copy()
 
 
-def centre(X: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    """``X - origin`` as a new float64 array, for ``X`` of any real type and layout."""
+def centre(X: np.ndarray, origin: np.ndarray, space: np.ndarray | None = None) -> np.ndarray:
+    """``X - origin`` as float64, for ``X`` of any real type and layout.
+
+    The result is a new array, or lies at the front of the flat array ``space``.
+    """
     n, d = X.shape
-    group = 64
+    group, centred = 64, None
+    if space is not None:
+        centred = space[: X.size].reshape((n, d), order="F" if X.strides[0] < X.strides[1] else "C")
     if d >= group or n < 4 * group or not X.flags.c_contiguous:
-        centred: np.ndarray = np.subtract(X, origin, dtype=np.float64)
-        return centred
+        return np.asarray(np.subtract(X, origin, out=centred, dtype=np.float64))
     # numpy starts its inner loop anew for each row, which dominates when rows are short.
-    centred = np.empty((n, d))
+    centred = np.empty((n, d)) if centred is None else centred
     whole = n - n % group
     np.subtract(
         X[:whole].reshape(-1, group * d),
-        np.tile(origin, group),
+        origin[None].repeat(group, axis=0).ravel(),
         out=centred[:whole].reshape(-1, group * d),
     )
     np.subtract(X[whole:], origin, out=centred[whole:])
     return centred
+
+
+def _cross_products(block: np.ndarray) -> np.ndarray:
+    """``block.T @ block``. BLAS is slow on very short rows, so those are laid side by side."""
+    n, d = block.shape
+    abreast = 12 // d
+    if d > 6 or n < 4096 or not block.flags.c_contiguous:
+        return np.asarray(np.dot(block.T, block))
+    whole = n - n % abreast
+    wide, rest = block[:whole].reshape(-1, abreast * d), block[whole:]
+    products = np.dot(wide.T, wide).reshape(abreast, d, abreast, d)
+    return np.asarray(products.trace(axis1=0, axis2=2) + np.dot(rest.T, rest))
 
 
 def _moments(
@@ -80,15 +96,18 @@ def _moments(
         few = np.concatenate([few[spread_sample(kept, 255)], X[[np.argmax(kept)]]])
     origin = typical_row(few)
     blocks = row_blocks(len(X), block_rows(*X.shape))
+    ones = np.ones(blocks[0].stop)
 
     def accumulate(share: list[slice]) -> tuple[Any, Any]:
         sums = products = 0.0  # arrays after the first block
+        space = np.empty(len(ones) * X.shape[1])
         for rows in share:
-            block = centre(X[rows], origin)
+            block = centre(X[rows], origin, space)
             if kept is not None:
                 block[np.flatnonzero(~kept[rows])] = 0
-            sums += np.ones(len(block)) @ block
-            products += block.T @ block if cross else np.einsum("ij,ij->j", block, block)
+            # For a small result, `@` would keep the interpreter lock, and `dot` does not.
+            sums += np.dot(ones[: len(block)], block)
+            products += _cross_products(block) if cross else np.einsum("ij,ij->j", block, block)
         return sums, products
 
     # A fixed number of shares keeps the order of additions the same at any thread count.
@@ -174,10 +193,48 @@ def floored_eigh(
     be at the same distance. The floor is then the mean eigenvalue of the directions seen.
     """
     eigenvalues, eigenvectors = np.linalg.eigh(covariance)
-    floor = EIGENVALUE_FLOOR * (eigenvalues[-1] if eigenvalues[-1] > 0 else 1.0)
-    if n_rows is not None and 1 < n_rows <= len(covariance):
+    return _floored(eigenvalues[::-1], n_rows), np.ascontiguousarray(eigenvectors[:, ::-1])
+
+
+def _floored(eigenvalues: np.ndarray, n_rows: int | None) -> np.ndarray:
+    floor = EIGENVALUE_FLOOR * (eigenvalues[0] if eigenvalues[0] > 0 else 1.0)
+    if n_rows is not None and 1 < n_rows <= len(eigenvalues):
         floor = max(floor, eigenvalues.sum() / (n_rows - 1))
-    return np.maximum(eigenvalues[::-1], floor), np.ascontiguousarray(eigenvectors[:, ::-1])
+    return np.asarray(np.maximum(eigenvalues, floor))
+
+
+def is_thin(n_rows: int, n_columns: int) -> bool:
+    """Whether ``RowSpan`` is quicker than a covariance, and no wider than one may be."""
+    return 1 < n_rows < 0.75 * n_columns and n_columns <= MAX_COVARIANCE_COLUMNS
+
+
+class RowSpan:
+    """``floored_eigh`` for fewer ``centred`` rows than columns, without forming a covariance.
+
+    ``will_divide`` stands for that function's ``n_rows``.
+    """
+
+    def __init__(self, centred: np.ndarray, will_divide: bool = False) -> None:
+        n, d = centred.shape
+        variances, mixtures = np.linalg.eigh(centred @ centred.T / (n - 1))
+        padded = np.append(variances[::-1], np.zeros(d - n))
+        self.eigenvalues = _floored(padded, n if will_divide else None)
+        above = self.eigenvalues[:n] > self.eigenvalues[-1]
+        mixtures = mixtures[:, ::-1][:, above] / np.sqrt((n - 1) * self.eigenvalues[:n][above])
+        self._directions = mixtures.T @ centred
+
+    def eigenvectors(self) -> np.ndarray:
+        """All of them, as columns. Those at the floor are any that complete the basis."""
+        return np.linalg.qr(self._directions.T, mode="complete")[0]
+
+    def squared_projections(self, centred: np.ndarray) -> np.ndarray:
+        """A row for each eigenvector. Those at the floor have no order, so they share alike."""
+        rank, d = self._directions.shape
+        squares = np.empty((d, len(centred)))
+        squares[:rank] = (self._directions @ centred.T) ** 2
+        rest = np.einsum("ij,ij->i", centred, centred) - squares[:rank].sum(axis=0)
+        squares[rank:] = np.maximum(rest, 0) / (d - rank)
+        return squares
 
 
 def whitening(covariance: np.ndarray, n_rows: int) -> np.ndarray:
@@ -256,11 +313,21 @@ def thin_whitening(centred: np.ndarray, ridge: float = 0) -> ThinMatrix:
     return ThinMatrix(np.full(width, np.sqrt(floor)), directions, gains)
 
 
+def projections(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """``(X - origin) @ basis``, transposed: a row per direction, so sums run over rows."""
+    if len(X) < 256:
+        return np.asarray(basis.T @ centre(X, origin).T)
+    # Two arrays would go back to the system after each block, which can double the time.
+    space = np.empty(X.size + len(X) * basis.shape[1])
+    result = space[X.size :].reshape(basis.shape[1], len(X))
+    return np.asarray(np.matmul(basis.T, centre(X, origin, space).T, out=result))
+
+
 def squared_projections(X: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """``((X - origin) @ basis) ** 2``, transposed: a row per direction, so sums run over rows."""
-    projections: np.ndarray = basis.T @ centre(X, origin).T
-    projections *= projections
-    return projections
+    """The square of each of the ``projections``."""
+    squares = projections(X, origin, basis)
+    squares *= squares
+    return squares
 
 
 def squared_distances(

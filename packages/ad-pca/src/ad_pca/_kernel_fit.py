@@ -97,4 +97,7 @@ def landmark_pre_image(
     root = solve_triangular(factor[:rank, :rank], np.eye(rank), check_finite=False)
     features = kernel(T, T[candidates[anchors]]) @ root
     ridge = len(T) / n_rows * np.eye(rank)
-    return anchors, root @ np.linalg.solve(features.T @ features + ridge, features.T @ Z)
+    system = features.T @ features + ridge
+    if len(Z) < Z.shape[1]:  # there are then fewer right-hand sides this way
+        return anchors, root @ np.linalg.solve(system, features.T) @ Z
+    return anchors, root @ np.linalg.solve(system, features.T @ Z)

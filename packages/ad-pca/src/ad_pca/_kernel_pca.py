@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Iterator, Mapping
 
 import numpy as np
@@ -139,6 +140,13 @@ class KernelPCAReconstruction(UnsupervisedDetector):
         pre_images = map_threads(pre_image, self.ranks_.tolist(), self.n_jobs, "pre-images")
         self.anchors_ = [anchors for anchors, _ in pre_images]
         self.coefficients_ = [coefficients for _, coefficients in pre_images]
+
+    def _hidden_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """A refit, less its training scores."""
+        refit = copy.copy(self)
+        refit.random_state = copy.deepcopy(self.random_state)
+        refit._fit(np.delete(X, hidden, axis=0))
+        return refit._score(X[hidden])
 
     def _residuals(self, X: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         """Each term's weight, and what its reconstruction leaves of each standardised row."""

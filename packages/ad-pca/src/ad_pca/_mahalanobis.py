@@ -69,9 +69,9 @@ class Mahalanobis(UnsupervisedDetector):
         self.whitening_ = whitening if isinstance(whitening, np.ndarray) else whitening.dense()
 
     def _score(self, X: np.ndarray) -> np.ndarray:
-        squares = numerics.squared_projections(X, self.location_, self.whitening_)
-        scores: np.ndarray = np.sqrt(np.ones(len(squares)) @ squares)
-        return scores
+        whitened = numerics.projections(X, self.location_, self.whitening_)
+        squares: np.ndarray = np.einsum("ij,ij->j", whitened, whitened)
+        return np.sqrt(squares, out=squares)
 
     def _has_few_rows(self, n_rows: int, n_columns: int) -> bool:
         """After thousands of rows, the threshold leaves room for a shift of two deviations."""

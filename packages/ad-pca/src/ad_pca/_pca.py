@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 
 from ad_core import UnsupervisedDetector, numerics
@@ -47,8 +49,29 @@ class PCAReconstruction(UnsupervisedDetector):
     min_parallel_cells = numerics.MIN_PARALLEL_CELLS
 
     def _fit(self, X: np.ndarray) -> None:
-        self.mean_, self.scale_, covariance = numerics.standardised_moments(X, self.n_jobs)
-        self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance)
+        if numerics.is_thin(*X.shape):
+            self.eigenvectors_ = self._fit_span(X).eigenvectors()
+        else:
+            self.mean_, self.scale_, covariance = numerics.standardised_moments(X, self.n_jobs)
+            self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance)
+
+    def _fit_span(self, X: np.ndarray) -> numerics.RowSpan:
+        self.mean_, self.scale_ = numerics.mean_and_scale(X, self.n_jobs)
+        span = numerics.RowSpan(numerics.standardise(X, self.mean_, self.scale_))
+        self.eigenvalues_ = span.eigenvalues
+        return span
+
+    def _hidden_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """A refit, less its training scores and any eigenvectors without variance."""
+        refit, rest = copy.copy(self), np.delete(X, hidden, axis=0)
+        if not numerics.is_thin(*rest.shape):
+            refit._fit(rest)
+            refit._prepare()
+            return refit._score(X[hidden])
+        span = refit._fit_span(rest)
+        refit._prepare()
+        Z = numerics.standardise(X[hidden], refit.mean_, refit.scale_)
+        return refit._sum_of_norms(span.squared_projections(Z)[1:])
 
     def _prepare(self) -> None:
         # The residual after k components is the part along components k+1..d, so the first
@@ -66,14 +89,11 @@ class PCAReconstruction(UnsupervisedDetector):
 
     def _projections(self, X: np.ndarray) -> np.ndarray:
         """The standardised rows along the components after the first, a row per component."""
-        centred, directions = numerics.centre(X, self.mean_), self._directions().T
+        directions = self._directions()
         # Scale whichever is smaller. Keeping scaled components would double a wide model's size.
-        if len(X) < len(directions):
-            centred /= self.scale_
-        else:
-            directions = directions / self.scale_
-        projections: np.ndarray = directions @ centred.T
-        return projections
+        if len(X) < directions.shape[1]:
+            return np.asarray(directions.T @ numerics.standardise(X, self.mean_, self.scale_).T)
+        return numerics.projections(X, self.mean_, directions / self.scale_[:, None])
 
     def _directions(self) -> np.ndarray:
         directions: np.ndarray = self.eigenvectors_[:, -len(self._weights) :]
@@ -82,9 +102,12 @@ class PCAReconstruction(UnsupervisedDetector):
     def _score(self, X: np.ndarray) -> np.ndarray:
         squares = self._projections(X)
         squares *= squares
+        return self._sum_of_norms(squares)
+
+    def _sum_of_norms(self, squares: np.ndarray) -> np.ndarray:
         if self._tails is not None:
             squares = self._tails @ squares
-        elif len(X) < 128:
+        elif squares.shape[1] < 128:
             squares = np.cumsum(squares[::-1], axis=0)[::-1]
         else:  # cumsum walks down one column at a time; this adds whole rows
             for k in range(len(squares) - 2, -1, -1):

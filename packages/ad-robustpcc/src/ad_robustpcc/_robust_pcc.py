@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from ad_core import UnsupervisedDetector, numerics, params
 _SMALLEST_THRESHOLD = 1e-6
 # Distances this close differ by rounding, which must not choose the rows to trim.
 _TIE = 1e-6
+# Subtracting the trimmed rows' sums costs two digits at most, while each column keeps this share of
+# its variance and has its mean within this many deviations of zero.
+_LEAST_REST, _MOST_OFFSET = 0.05, 1000
 
 
 class Deviations(NamedTuple):
@@ -101,31 +105,80 @@ class RobustPCC(UnsupervisedDetector):
             params.check_number("false_alarm_rate", self.false_alarm_rate, above=0, below=1)
 
     def _fit(self, X: np.ndarray) -> np.ndarray:
+        if numerics.is_thin(*X.shape):
+            mean, self.scale_ = numerics.mean_and_scale(X, self.n_jobs)
+            self.trimmed_rows_ = self._farthest(X, mean, None)
+            self.eigenvectors_ = self._fit_span(X).eigenvectors()
+        else:
+            self._fit_covariance(X)
+        self._count_components()
+        self._prepare()
+        return self._set_thresholds(self._deviations(X))
+
+    def _fit_covariance(self, X: np.ndarray) -> None:
         mean, self.scale_, covariance = numerics.standardised_moments(X, self.n_jobs)
         self.trimmed_rows_ = self._farthest(X, mean, covariance)
-        kept = np.ones(len(X), dtype=bool)
-        kept[self.trimmed_rows_] = False
-
-        # A second pass, since subtracting the trimmed rows' sums would cancel away the rest.
-        self.location_, covariance = numerics.moments_in_units(X, self.scale_, kept, self.n_jobs)
-        del kept  # the deviations below are the peak of memory
+        self.location_, covariance = self._kept_moments(X, mean, covariance)
         n_kept = len(X) - len(self.trimmed_rows_)
         self.eigenvalues_, self.eigenvectors_ = numerics.floored_eigh(covariance, n_kept)
+
+    def _kept_moments(
+        self, X: np.ndarray, mean: np.ndarray, covariance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance less the trimmed rows: by subtraction, where that is precise."""
+        trimmed = numerics.standardise(X[self.trimmed_rows_], mean, self.scale_)
+        n_kept, variances = len(X) - len(trimmed), covariance.diagonal()
+        shift = trimmed.sum(axis=0) / n_kept
+        rest = (len(X) - 1) * covariance - trimmed.T @ trimmed - n_kept * np.outer(shift, shift)
+        rest /= max(n_kept - 1, 1)
+        is_near_zero = (np.abs(mean) < _MOST_OFFSET * self.scale_) | (variances == 0)
+        if np.all(is_near_zero & (rest.diagonal() >= _LEAST_REST * variances)):
+            return mean - shift * self.scale_, rest
+        kept = np.ones(len(X), dtype=bool)
+        kept[self.trimmed_rows_] = False
+        return numerics.moments_in_units(X, self.scale_, kept, self.n_jobs)
+
+    def _fit_span(self, X: np.ndarray) -> numerics.RowSpan:
+        kept = np.delete(X, self.trimmed_rows_, axis=0)
+        self.location_ = numerics.mean_and_scale(kept, self.n_jobs)[0]
+        Z = numerics.standardise(kept, self.location_, self.scale_)
+        span = numerics.RowSpan(Z, will_divide=True)
+        self.eigenvalues_ = span.eigenvalues
+        return span
+
+    def _count_components(self) -> None:
         variance = np.cumsum(self.eigenvalues_)
         self.n_major_ = int(np.searchsorted(variance, self.major_variance * variance[-1])) + 1
         self.n_minor_ = int(np.sum(self.eigenvalues_ < self.minor_eigenvalue))
-        self._prepare()
 
-        deviations = self._deviations(X)
+    def _set_thresholds(self, deviations: np.ndarray) -> np.ndarray:
+        """Learn them from the training rows' deviations, and turn those into scores."""
         self.deviation_thresholds_ = np.array([self._threshold_of(group) for group in deviations])
         deviations /= self.deviation_thresholds_[:, None]
         return np.maximum(deviations[0], deviations[-1], out=deviations[0])
 
-    def _farthest(self, X: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    def _hidden_scores(self, X: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """A refit of a thin table trims the same rows, and needs no eigenvectors at the floor."""
+        others = np.delete(np.arange(len(X)), hidden)
+        trimmed = np.flatnonzero(np.isin(others, self.trimmed_rows_))
+        if not numerics.is_thin(len(others) - len(trimmed), X.shape[1]):
+            return super()._hidden_scores(X, hidden)
+        refit, rest = copy.copy(self), X[others]
+        refit.trimmed_rows_, refit.scale_ = trimmed, numerics.mean_and_scale(rest, self.n_jobs)[1]
+        span = refit._fit_span(rest)
+        refit._count_components()
+        squares = span.squared_projections(numerics.standardise(X, refit.location_, refit.scale_))
+        deviations = refit._all_tests() / span.eigenvalues @ squares
+        refit._set_thresholds(deviations[:, others])
+        return np.asarray(np.max(deviations[:, hidden].T / refit.deviation_thresholds_, axis=1))
+
+    def _farthest(
+        self, X: np.ndarray, mean: np.ndarray, covariance: np.ndarray | None
+    ) -> np.ndarray:
         count = min(math.ceil(round(self.trim_fraction * len(X), 9)), len(X) - 2)
         if count <= 0:
             return np.empty(0, dtype=np.intp)
-        if len(X) <= X.shape[1]:  # within the rows' own span, no d x d matrix is needed
+        if covariance is None or len(X) <= X.shape[1]:  # the rows' own span is enough
             Z = numerics.standardise(X, mean, self.scale_)
             whitened = numerics.thin_whitening(Z).apply(Z)
             distances = np.einsum("ij,ij->i", whitened, whitened)
@@ -140,25 +193,32 @@ class RobustPCC(UnsupervisedDetector):
         """The percentile of the kept rows' deviations, interpolated as ``np.percentile`` does."""
         rate = self.false_alarm_rate
         # Independent tests that each pass a share q of ordinary rows together pass q ** tests.
-        quantile = 0.9899 if rate is None else (1 - rate) ** (1 / len(self._tests))
+        quantile = 0.9899 if rate is None else (1 - rate) ** (1 / (2 if self.n_minor_ else 1))
         trimmed = self.trimmed_rows_
         from_top = (1 - quantile) * (len(deviations) - len(trimmed) - 1)
         top = numerics.largest(deviations, math.ceil(from_top) + 1 + len(trimmed))
-        top = top[~np.isin(top, trimmed)]
+        is_kept = np.ones(len(deviations), dtype=bool)  # several times quicker than np.isin
+        is_kept[trimmed] = False
+        top = top[is_kept[top]]
         value = float(np.interp(from_top, np.arange(len(top)), deviations[top]))
         return max(value, _SMALLEST_THRESHOLD)
 
-    def _prepare(self) -> None:
+    def _all_tests(self) -> np.ndarray:
+        """Each test's weight on each component."""
         position = np.arange(len(self.eigenvalues_))
         major, tied = 1.0 * (position < self.n_major_), self.eigenvalues_ == self.eigenvalues_[-1]
         major[tied] = major[tied].mean()  # directions at the floor have no order, so all share
         tests = [major]
         if self.n_minor_:
             tests.append(1.0 * (position >= len(position) - self.n_minor_))
-        used = np.any(tests, axis=0)
+        return np.array(tests)
+
+    def _prepare(self) -> None:
+        tests = self._all_tests()
+        used = tests.any(axis=0)
         basis = self.eigenvectors_ / np.sqrt(self.eigenvalues_) / self.scale_[:, None]
         self._basis = basis[:, used]
-        self._tests = np.array(tests)[:, used]  # each test's weight on a component
+        self._tests = tests[:, used]
 
     def _deviations(self, X: np.ndarray) -> np.ndarray:
         return numerics.squared_distances(X, self.location_, self._basis, self.n_jobs, self._tests)
