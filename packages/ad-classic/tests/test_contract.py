@@ -145,9 +145,10 @@ def test_hidden_rows_score_as_under_a_refit_without_one(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["ecod", "copod"])
-def test_training_scores_from_sorting_equal_those_from_searching(name, monkeypatch):
+@pytest.mark.parametrize("rounded", [slice(None, None, 2), slice(None)])
+def test_training_scores_are_those_of_the_rows_as_new_ones(name, rounded, monkeypatch):
     monkeypatch.setattr("ad_classic._tails._HELD_CELLS", 1)
     X = np.random.RandomState(0).lognormal(size=(40_000, 7))
-    X[:, ::2] = X[:, ::2].round(1)
+    X[:, rounded] = X[:, rounded].round(1)
     detector = make(name).fit(X)
     np.testing.assert_array_equal(detector.train_scores_, detector.anomaly_score(X))

@@ -7,17 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 from numba import uint64
 
+from ad_classic._blocks import score_rows
 from ad_classic._domain import DomainDetector
 from ad_classic._sorting import sort_columns
 from ad_classic.compiling import checked, helper, kernel, read_only, summing_helper
 from ad_core import report_progress
-from ad_core.numerics import MIN_PARALLEL_CELLS
+from ad_core.numerics import MIN_PARALLEL_CELLS, spread_sample
 from ad_core.parallel import map_threads, row_blocks, thread_count
 
 # Cells that one task sorts, and that are sorted before their scratch space is let go.
 _SORT_CELLS, _HELD_CELLS = 2**16, 2**20
 # Rows whose binary searches advance together, so that their waits for memory overlap.
 _SEARCH_ROWS = 128
+_SAMPLE_ROWS = 512
 # Equal products of counts are common, and should tie whatever their logs' last bits.
 _DIGITS = 10
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)
@@ -43,16 +45,22 @@ class _TailDetector(DomainDetector):
         n_rows, width = X.shape
         self._surprise = _surprises(n_rows)
         self.sizes_, self.skews_ = np.empty(width, np.int64), np.empty(width)
+        # Among few values a search is quick. Among many, it is quicker to track rows in the sort.
+        will_search = n_rows > 8 * _SAMPLE_ROWS and _distinct_share(X) < 0.4
 
         def tally(columns: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            """The columns' distinct values, their counts, and each cell's term."""
-            terms = np.array(X[:, columns].T, order="C")
-            ordered, rows = sort_columns(terms, self.typical_row_[columns])
-            counts = np.empty(terms.size, _count_type(n_rows))
+            """The columns' distinct values, their counts, and any terms of their cells."""
+            cells = np.array(X[:, columns].T, order="C")
+            counts = np.empty(cells.size, _count_type(n_rows))
             sizes, skews = self.sizes_[columns], self.skews_[columns]
+            if will_search:
+                cells.sort(axis=1)
+                used = _tally(cells.ravel(), n_rows, counts, sizes, skews)
+                return cells.ravel()[:used].copy(), counts[:used].copy(), np.empty((0, n_rows))
+            ordered, rows = sort_columns(cells, self.typical_row_[columns])
             used = _tally(ordered.ravel(), n_rows, counts, sizes, skews)
-            _own_terms(rows, counts, skews, self._surprise, self._averages_tails, terms)
-            return ordered.ravel()[:used], counts[:used], terms
+            _own_terms(rows, counts, skews, self._surprise, self._averages_tails, cells)
+            return ordered.ravel()[:used], counts[:used], cells
 
         # Only the part that gets filled takes up memory.
         values, counts = np.empty(X.size), np.empty(X.size, _count_type(n_rows))
@@ -60,7 +68,7 @@ class _TailDetector(DomainDetector):
         groups = row_blocks(width, max(1, _SORT_CELLS // n_rows))
         at_once = thread_count(self.n_jobs)
         at_once *= max(1, _HELD_CELLS // (at_once * max(n_rows, _SORT_CELLS)))
-        for batch in row_blocks(len(groups), at_once):
+        for batch in row_blocks(len(groups), len(groups) if will_search else at_once):
             for found, found_counts, terms in map_threads(tally, groups[batch], self.n_jobs):
                 place = slice(filled, filled + len(found))
                 values[place], counts[place], filled = found, found_counts, place.stop
@@ -71,6 +79,8 @@ class _TailDetector(DomainDetector):
         counts.resize(filled, refcheck=False)
         self.values_, self.counts_ = values, counts
         self._index_values(n_rows)
+        if will_search:
+            return score_rows(self._method_score, X, 8 * width, self.n_jobs)
         return scores.round(_DIGITS)
 
     def export_state(self, *, train_scores: bool = True) -> dict[str, Any]:
@@ -158,6 +168,12 @@ class COPOD(_TailDetector):
     _averages_tails = True
 
 
+def _distinct_share(X: np.ndarray) -> float:
+    """The share of a sample's cells whose value is new to their column."""
+    columns = np.array(spread_sample(X, max(_SAMPLE_ROWS, len(X) // 100)).T, order="C")
+    return float(np.mean(np.diff(np.sort(columns)) > 0))
+
+
 def _surprises(n_rows: int) -> np.ndarray:
     """-log(count / n) for each count. A value beyond the training range counts as one row."""
     shares = np.arange(n_rows + 1.0)
@@ -165,7 +181,7 @@ def _surprises(n_rows: int) -> np.ndarray:
     return np.log(np.divide(n_rows, shares, out=shares), out=shares)
 
 
-def _count_type(n_rows: int) -> type:
+def _count_type(n_rows: int) -> type[np.signedinteger]:
     return np.int32 if n_rows < 2**31 else np.int64
 
 

@@ -52,7 +52,8 @@ def centre(X: np.ndarray, origin: np.ndarray, space: np.ndarray | None = None) -
     The result is a new array, or lies at the front of the flat array ``space``.
     """
     n, d = X.shape
-    group, centred = 64, None
+    group = 64
+    centred: np.ndarray | None = None
     if space is not None:
         centred = space[: X.size].reshape((n, d), order="F" if X.strides[0] < X.strides[1] else "C")
     if d >= group or n < 4 * group or not X.flags.c_contiguous:
