@@ -116,7 +116,7 @@ class Dependency:
         if not self.repeats_exceptions:
             return self
         linked = (d for d in others if len(d.causes) == 1 and {*d.columns} & {*self.columns})
-        names = sorted({name for each in (self, *linked) for name in each.columns})
+        names = sorted({*self.columns, *(name for each in linked for name in each.columns)})
         codes = pl.DataFrame({name: sample[name].codes for name in names})
         records = codes.filter(pl.all_horizontal(pl.col(self.columns) != NONE)).unique()
         groups, values = (records.n_unique(subset) for subset in (self.causes, self.columns))
