@@ -6,9 +6,9 @@ usual, as second locations are among merchants, a wrong one is only listed.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -107,18 +107,17 @@ class Dependency:
         enough = max(_FEWEST_HABITS, _HABIT_SHARE * np.count_nonzero(exceptions))
         return bool(habits >= enough and len(np.unique(usual)) >= _FEWEST_VALUES)
 
-    def by_records(self, others: "list[Dependency]", sample: Columns) -> Self:
+    def by_records(self, others: "list[Dependency]", distinct: Callable[..., pl.DataFrame]) -> Self:
         """With its share broken counted over distinct records, if the rows only repeat those.
 
         200 purchases from one shop show once that its name goes with its state. But the many
-        shops of a zip code each show that the code does.
+        shops of a zip code each show that the code does. ``distinct(*names)`` gives the records.
         """
-        if not self.repeats_exceptions:
+        if self.broken > _FLAGGED_BELOW[len(self.causes)] or not self.repeats_exceptions:
             return self
         linked = (d for d in others if len(d.causes) == 1 and {*d.columns} & {*self.columns})
         names = sorted({*self.columns, *(name for each in linked for name in each.columns)})
-        codes = pl.DataFrame({name: sample[name].codes for name in names})
-        records = codes.filter(pl.all_horizontal(pl.col(self.columns) != NONE)).unique()
+        records = distinct(*names).filter(pl.all_horizontal(pl.col(self.columns) != NONE))
         groups, values = (records.n_unique(subset) for subset in (self.causes, self.columns))
         broken = max(self.broken, (values - groups) / max(len(records) - groups, 1))
         if broken > _FLAGGED_BELOW[len(self.causes)]:
@@ -168,6 +167,10 @@ class Dependency:
         return dict(zip(pairs, scores, strict=True)), other, blank
 
 
+def _distinct_records(sample: Columns, *names: str) -> pl.DataFrame:
+    return pl.DataFrame({name: sample[name].codes for name in names}).unique()
+
+
 def _are_alike(column: Column, rows: np.ndarray, usual: pl.Series) -> np.ndarray:
     """Rounding makes no other number, nor do case, spacing and full-width letters another text."""
     if column.feature:
@@ -201,7 +204,8 @@ class Dependencies(CellCheck):
                 limits.append(_MOST_BROKEN_OF_NUMBERS)
             if found and found.broken < min([_MOST_BROKEN, *limits]):
                 chosen.append(found)
-        chosen = [each.by_records(chosen, columns.sample()) for each in chosen]
+        distinct = cache(partial(_distinct_records, columns.sample()))
+        chosen = [each.by_records(chosen, distinct) for each in chosen]
         names = sorted({name for each in chosen for name in each.columns})
         values = {name: columns.sample()[name].values.to_list() for name in names}
         return cls(values, chosen) if chosen else None
