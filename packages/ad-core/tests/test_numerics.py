@@ -164,3 +164,8 @@ def test_the_span_of_few_rows_decomposes_their_covariance(rank, will_divide):
     np.testing.assert_allclose(
         1 / values @ span.squared_projections(new), (new @ vectors) ** 2 @ (1 / values)
     )
+
+
+def test_the_typical_row_of_a_short_wide_table_is_its_medians():
+    X = np.random.RandomState(0).standard_normal((51, 300))
+    np.testing.assert_array_equal(numerics.typical_row(X), np.median(X, axis=0))

@@ -41,9 +41,12 @@ def spread_sample(values: np.ndarray, size: int) -> np.ndarray:
 
 def typical_row(X: np.ndarray) -> np.ndarray:
     """Each column's median over a small sample: always a value that the column holds."""
-    columns = np.array(spread_sample(X, 255).T, dtype=np.float64, order="C")
-    columns.sort(axis=1)  # np.partition is far slower on a column of few distinct values
-    return columns[:, columns.shape[1] // 2].copy()
+    medians = np.empty(X.shape[1])
+    for part in row_blocks(X.shape[1], 128):  # a few columns at a time stay in cache
+        columns = np.array(spread_sample(X[:, part], 255).T, dtype=np.float64, order="C")
+        columns.sort(axis=1)  # np.partition is far slower on a column of few distinct values
+        medians[part] = columns[:, columns.shape[1] // 2]
+    return medians
 
 
 def centre(X: np.ndarray, origin: np.ndarray, space: np.ndarray | None = None) -> np.ndarray:
