@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ad_table import detect
+from ad_table._features.groups import Measures
 
 N = 3000
 
@@ -132,3 +133,27 @@ def test_a_tenfold_price_is_flagged_although_errors_of_all_sizes_form_one_tail(s
     assert result.flags[gross].all()
     assert not result.flags[off < 0.7].any()
     assert {"relation"} == set(result.findings.filter("flagged")["kind"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_groups_measures_are_those_of_its_own_rows(seed):
+    rng = np.random.default_rng(seed)
+    groups = np.minimum(rng.zipf(1.3, 30_000), 300) - 2  # of all sizes, and some rows in none
+    values = rng.normal(size=(len(groups), 3)).round(1)
+    values[rng.random(values.shape) < [0, 0.3, 0.9]] = np.nan
+    values[:, 0] *= rng.random(len(groups)) < 0.1
+    found = Measures.of(values, groups, 310)
+    for code, column in np.ndindex(311, 3):
+        own = values[groups == code, column]
+        own, expected = own[~np.isnan(own)], [np.nan, np.nan, np.nan, 0]
+        if len(own):
+            off = np.abs(own - np.median(own))
+            spread = np.quantile(off, 0.75, method="lower") / 1.15 or 1.25 * off.mean()
+            low, high = (
+                np.quantile(own, 0.05, method="higher"),
+                np.quantile(own, 0.95, method="lower"),
+            )
+            expected = [np.median(own), low, high, spread]
+        stats = found.medians, found.low, found.high, found.spreads
+        np.testing.assert_allclose([each[code, column] for each in stats], expected, atol=1e-12)
+        assert np.nan_to_num(found.sizes[code, column]) == len(own)

@@ -43,12 +43,12 @@ def _split(
         pl.Series(rows.positions).hash(0).to_numpy() / 2.0**64
     )  # the same however the batches fall
     cells = cells.take((cells.groups >= 0) & (luck <= chances[cells.groups]))
-    values = on_their_scales(cells.schema.numbers, cells.numbers)
-    buckets = np.searchsorted(firsts, cells.groups, side="right") - 1
+    values = np.ascontiguousarray(on_their_scales(cells.schema.numbers, cells.numbers))
+    buckets = np.searchsorted(firsts, np.arange(len(chances)), side="right")[cells.groups] - 1
     order = np.argsort(buckets, kind="stable")
     found, starts = np.unique(buckets[order], return_index=True)
     return {
-        bucket: (values[own], cells.groups[own] - firsts[bucket])
+        bucket: (values.take(own, axis=0), cells.groups[own] - firsts[bucket])
         for bucket, own in zip(found.tolist(), np.split(order, starts[1:]), strict=False)
     }
 

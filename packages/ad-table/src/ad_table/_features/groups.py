@@ -5,12 +5,13 @@ quantity and a high value. What gives a row away is their proportion. So the lat
 a pair, the follower, is measured from what its leader predicts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from ad_core.parallel import row_blocks
 from ad_table._features.relations import clipped, correlations
 from ad_table._saved import saved
 from ad_table._schema.number_feature import sample_rows
@@ -21,7 +22,7 @@ NO_LEADER = -1
 _WEAKEST_CORRELATION = 0.7
 # Three in four Gaussian values lie within this many standard deviations.
 _BULK = 1.15
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS, _BLOCK_ROWS = 20_000, 8_192
 # A category is the context without being asked if it narrows the numbers, on average, to this.
 _NARROWED_TO = 0.75
 _MOST_COLUMNS_TO_SEARCH = 100
@@ -29,14 +30,41 @@ _EACH = pl.col(r"^column_\d+$")
 _SPREAD = _EACH.quantile(0.75, "lower"), _EACH.mean()
 
 
-def _by_group(values: np.ndarray, groups: np.ndarray, count: int, *stats: pl.Expr) -> np.ndarray:
-    """(stats, groups + 1, columns), with NaN for a group without rows, and for the code -1."""
-    frame = pl.DataFrame(values, orient="row").fill_nan(None)
-    wanted = [stat.cast(pl.Float64).name.suffix(f"/{n}") for n, stat in enumerate(stats)]
-    found = frame.group_by(pl.Series("group", groups)).agg(wanted).filter(pl.col("group") >= 0)
-    table = np.full((count + 1, len(stats) * values.shape[1]), np.nan)
-    table[found["group"].to_numpy()] = found.drop("group").to_numpy()
-    return table.reshape(count + 1, len(stats), -1).swapaxes(0, 1)
+def _like_sized(groups: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The codes of some groups of much the same size, and their rows, filled up with -1.
+
+    So one sort along an axis serves many groups, several times as fast as polars' ``group_by``.
+    """
+    # With its row in its last digits, a code needs only the quick sort that keeps no order.
+    order = np.sort(groups.astype(np.int64) * len(groups) + np.arange(len(groups))) % len(groups)
+    filled = np.flatnonzero(sizes)
+    starts = len(groups) - sizes.sum() + np.cumsum(sizes) - sizes  # the code -1 comes first
+    classes = (3 * np.log2(sizes[filled])).astype(int)
+    for like in (filled[classes == each] for each in np.unique(classes)):
+        places = np.arange(sizes[like].max())
+        for block in row_blocks(len(like), max(1, _BLOCK_ROWS // len(places))):
+            codes = like[block]
+            rows = order.take(starts[codes, None] + places, mode="clip")
+            yield codes, np.where(places < sizes[codes, None], rows, -1)
+
+
+def _stats_of(block: np.ndarray) -> list[np.ndarray]:
+    """Along the last axis: the count, median, low and high end, and what ``_spread`` takes."""
+    block.sort()  # gaps go last
+    counts = np.count_nonzero(block == block, axis=-1, keepdims=True)
+
+    def at(share: float, rounded: np.ufunc) -> np.ndarray:
+        places = rounded(share * np.maximum(counts - 1, 0)).astype(int)
+        return np.take_along_axis(block, places, axis=-1)
+
+    medians = (at(0.5, np.floor) + at(0.5, np.ceil)) / 2
+    # Rounded inwards, so that a small group's own anomaly is not called typical.
+    ends = at(0.05, np.ceil), at(0.95, np.floor)
+    np.abs(np.subtract(block, medians, out=block), out=block).sort()
+    bulk = at(0.75, np.floor)
+    # One after another, so that a group's sum is the same however far its row was filled up.
+    sums = np.take_along_axis(np.cumsum(block, axis=-1), np.maximum(counts - 1, 0), axis=-1)
+    return [each[..., 0] for each in (counts, medians, *ends, bulk, sums / np.maximum(counts, 1))]
 
 
 def _of_all(values: np.ndarray, *stats: pl.Expr) -> np.ndarray:
@@ -68,13 +96,15 @@ class Measures:
 
     @classmethod
     def of(cls, values: np.ndarray, groups: np.ndarray, count: int) -> "Measures":
-        # Rounded inwards, so that a small group's own anomaly is not called typical.
-        ends = _EACH.quantile(0.05, "higher"), _EACH.quantile(0.95, "lower")
-        stats = _by_group(values, groups, count, _EACH.count(), _EACH.median(), *ends)
-        sizes, medians, low, high = stats
-        spreads = _spread(_by_group(np.abs(values - medians[groups]), groups, count, *_SPREAD))
-        rows = np.bincount(groups[groups >= 0], minlength=count + 1)[:, None].astype(float)
-        return cls(rows, sizes, medians, spreads, low, high)
+        rows = np.bincount(groups + 1, minlength=count + 2)[1:]
+        values = np.ascontiguousarray(values)
+        stats = np.full((6, count + 1, values.shape[1]), np.nan)
+        for codes, members in _like_sized(groups, rows):
+            block = np.ascontiguousarray(values.take(members, axis=0).swapaxes(1, 2))
+            np.copyto(block, np.nan, where=members[:, None] < 0)
+            stats[:, codes] = _stats_of(block)
+        sizes, medians, low, high = stats[:4]
+        return cls(rows[:, None].astype(float), sizes, medians, _spread(stats[4:]), low, high)
 
     @classmethod
     def joined(cls, parts: "list[Measures]") -> "Measures":
@@ -128,7 +158,8 @@ class Places:
         )
 
     def standardise(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        standard: np.ndarray = (values - self.centres[groups]) / self.spreads[groups]
+        standard: np.ndarray = values - self.centres.take(groups, axis=0)
+        standard /= self.spreads.take(groups, axis=0)
         return standard
 
 
@@ -184,7 +215,7 @@ class Context:
         """How many of its group's deviations each value lies from what is expected of it."""
         groups = self.known(groups)
         standard = self.net.standardise(net_of_leaders(values, self.leaders, self.slopes), groups)
-        for follower in self.followers:
+        for follower in self.followers if np.isnan(standard).any() else ():
             # Where the leader is missing, the follower alone tells the row's size.
             leader = self.leaders[follower]
             rows = np.flatnonzero(np.isnan(standard[:, leader]))
@@ -194,8 +225,9 @@ class Context:
 
 
 def net_of_leaders(values: np.ndarray, leaders: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    net, followers = values.copy(), leaders != NO_LEADER
-    net[:, followers] -= slopes[followers] * values[:, leaders[followers]]
+    net = values.copy(order="K")
+    for follower in np.flatnonzero(leaders != NO_LEADER):
+        net[:, follower] -= slopes[follower] * values[:, leaders[follower]]
     return net
 
 
@@ -233,7 +265,7 @@ def find_context(values: np.ndarray, codes: np.ndarray) -> int | None:
     for j, groups in enumerate(codes.T):
         if np.bincount(groups + 1).max() > 0.75 * len(groups):
             continue  # it could be the very thing that marks the anomalies
-        medians = _by_group(values[~judged], groups[~judged], groups.max() + 1, _EACH.median())[0]
+        medians = Measures.of(values[~judged], groups[~judged], groups.max() + 1).medians
         centres = np.where(np.isnan(medians), overall, medians)
         within = clipped(values[judged] - centres[groups[judged]]) @ whitening
         # One column that the category fixes, as a grade fixes a rate, is not yet a context.

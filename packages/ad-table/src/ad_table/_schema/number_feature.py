@@ -143,7 +143,7 @@ class NumberFeature:
 def on_their_scales(features: list[NumberFeature], values: np.ndarray) -> np.ndarray:
     """``values`` itself if no column has a log scale, otherwise a copy."""
     bent = [j for j, feature in enumerate(features) if feature.knee]
-    scaled = values.copy() if bent else values
+    scaled = values.copy(order="K") if bent else values
     for j in bent:
         scaled[:, j] = features[j].scaled(values[:, j])
     return scaled
