@@ -20,9 +20,9 @@ from ad_table._checks.dependency_search import SPAN, group_keys, propose
 from ad_table._checks.missing import is_emptied
 from ad_table._checks.scale import WEAKEST, by_share
 from ad_table._saved import saved
-from ad_table._schema.categories import key_of, keys_of
+from ad_table._schema.categories import key_of, keys_of, positions_in
 from ad_table._schema.cells import Schema
-from ad_table._schema.columns import NONE, Column, Columns, is_same, positions_in
+from ad_table._schema.columns import NONE, Column, Columns, is_same
 from ad_table._schema.partition import Partition, Partitions
 from ad_table._schema.row import Row
 

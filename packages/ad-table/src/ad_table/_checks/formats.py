@@ -16,8 +16,9 @@ import polars as pl
 from ad_table._checks.base import CellCheck, Check, Findings, Training
 from ad_table._checks.scale import WEAKEST, by_share, percent
 from ad_table._saved import saved
+from ad_table._schema.categories import positions_in
 from ad_table._schema.cells import Schema
-from ad_table._schema.columns import Column, positions_in
+from ad_table._schema.columns import Column
 from ad_table._schema.partition import Partition, Partitions
 from ad_table._schema.row import Row
 from ad_table._wording import quoted

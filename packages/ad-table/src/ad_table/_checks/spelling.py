@@ -21,7 +21,8 @@ from rapidfuzz.distance import OSA
 from ad_table._checks.base import CellCheck, Findings, Training
 from ad_table._checks.scale import HIGHEST, WEAKEST
 from ad_table._saved import saved
-from ad_table._schema.columns import NONE, Column, positions_in
+from ad_table._schema.categories import positions_in
+from ad_table._schema.columns import NONE, Column
 from ad_table._schema.partition import Partition
 from ad_table._schema.row import Row
 from ad_table._wording import counted, quoted

@@ -32,6 +32,17 @@ def key_of(text: str) -> str:
     return str(keys_of(pl.Series([text]))[0])
 
 
+def positions_in(keys: pl.Series, values: pl.Series) -> np.ndarray:
+    """Each key's position among the distinct ``values``, or -1."""
+    if values.is_empty() or keys.is_empty() or keys.dtype != values.dtype:
+        return np.full(len(keys), GAP, np.int32)
+    if len(keys) + len(values) < 2_000:  # quicker than planning a query
+        known = {value: place for place, value in enumerate(values.to_list())}
+        return np.array([known.get(key, GAP) for key in keys.to_list()], np.int32)
+    places = pl.int_range(len(values), dtype=pl.Int32, eager=True)
+    return keys.replace_strict(values, places, default=GAP).to_numpy()
+
+
 @saved("category", "name", "keys", "spellings")
 @dataclass(frozen=True)
 class CategoryFeature:
@@ -50,26 +61,35 @@ class CategoryFeature:
 
     def read(self, column: pl.Series) -> tuple["CategoryFeature", np.ndarray]:
         """This feature with the column's new values after its own, and each cell's code."""
-        text = column.cast(pl.String)
-        if column.dtype.is_float():
-            text = column.fill_nan(None).cast(pl.String)
-        given = text.drop_nulls().unique(maintain_order=True)
-        codes = {key: code for code, key in enumerate(self.keys)}
-        if self.keys and self.is_boolean:  # another program may save true as 1, or as yes
-            for key, code in list(codes.items()):
-                codes = dict.fromkeys(YES if key in YES else NO, code) | codes
-        keys, spellings, found = list(self.keys), list(self.spellings), []
-        for key, spelling in zip(keys_of(given).to_list(), given.to_list(), strict=True):
-            if key and key not in codes:
-                codes[key] = len(keys)
-                keys.append(key)
-                spellings.append(" ".join(spelling.split()))
-            found.append(codes.get(key, GAP))
-        feature = CategoryFeature(self.name, keys, spellings)
-        if not found:
-            return feature, np.full(len(text), GAP, dtype=np.int32)
-        coded = text.replace_strict(given, found, default=GAP, return_dtype=pl.Int32)
-        return feature, coded.to_numpy()
+        is_whole = column.dtype.is_integer()  # such cells are their own keys, and need no text
+        if not is_whole:
+            column = (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+        distinct = column.drop_nulls().unique(maintain_order=True)
+        given = distinct.cast(pl.String)
+        keys = given if is_whole else keys_of(given)
+        codes, new = positions_in(keys, self._keys).copy(), dict[str, str]()
+        unknown = np.flatnonzero(codes == GAP)
+        known = dict(self._synonyms)
+        for at, key, spelling in zip(unknown, keys[unknown], given[unknown], strict=True):
+            if key and key not in known:
+                known[key], new[key] = len(self.keys) + len(new), " ".join(spelling.split())
+            codes[at] = known.get(key, GAP)
+        feature = self
+        if new:
+            feature = CategoryFeature(
+                self.name, [*self.keys, *new], [*self.spellings, *new.values()]
+            )
+        return feature, np.append(codes, np.int32(GAP))[positions_in(column, distinct)]
+
+    @cached_property
+    def _keys(self) -> pl.Series:
+        return pl.Series(self.keys, dtype=pl.String)
+
+    @cached_property
+    def _synonyms(self) -> dict[str, int]:
+        """Another program may save true as 1, or as yes."""
+        codes = reversed(list(enumerate(self.keys))) if self.is_boolean else ()
+        return {word: code for code, key in codes for word in (YES if key in YES else NO)}
 
     def spell(self, code: int) -> str:
         text = self.spellings[code]

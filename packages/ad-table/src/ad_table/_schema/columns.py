@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ad_table._io.table import Table, is_plain
+from ad_table._schema.categories import GAP, positions_in
 from ad_table._schema.cells import Cells
 from ad_table._schema.dates import DateFeature
 from ad_table._schema.hashing import hash_numbers, hash_rows
@@ -16,7 +17,7 @@ from ad_table._schema.number_feature import NumberFeature
 from ad_table._schema.survey import CONSTANT, ColumnUse
 
 #: The code of a blank cell, and of a value that is not in a list.
-NONE = -1
+NONE = GAP
 #: A file's True must equal a frame's, which as text is "true".
 TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
@@ -81,12 +82,12 @@ class Column:
     def _spellings(self) -> tuple[pl.Series, np.ndarray] | None:
         """If the cells repeat much: the distinct texts, then null, and each cell's place there."""
         given = self.given
+        if len(given) < _FEW_TEXTS or given.dtype not in _QUICK:
+            return None
         probe = given.gather_every(1 + len(given) // 10_000)
-        if (
-            len(given) < _FEW_TEXTS
-            or 2 * probe.n_unique() > len(probe)
-            or given.dtype not in _QUICK
-        ):
+        repeats = len(probe) - probe.n_unique()
+        # Among n of d values, about n² / 2d repeat. It pays where d is under half of the cells.
+        if 2 * repeats < len(probe) and repeats * len(given) < len(probe) ** 2:
             return None
         distinct = given.drop_nulls().unique()
         texts = self._tidy(as_text(distinct)).extend_constant(None, 1)
@@ -138,6 +139,8 @@ class Column:
         """Which cells have no key."""
         if self.feature:
             return np.isnan(self.numbers)
+        if self.source.dtype.is_integer():
+            return self.given.is_null().to_numpy()
         return self._each(lambda texts: texts.is_null().to_numpy())
 
     @property
@@ -322,17 +325,6 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         return cells.dt.to_string()
     return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-
-
-def positions_in(keys: pl.Series, values: pl.Series) -> np.ndarray:
-    """Each key's position among the distinct ``values``, or ``NONE``."""
-    if values.is_empty() or keys.is_empty() or keys.dtype != values.dtype:
-        return np.full(len(keys), NONE, np.int32)
-    if len(keys) + len(values) < 2_000:  # quicker than planning a query
-        known = {value: place for place, value in enumerate(values.to_list())}
-        return np.array([known.get(key, NONE) for key in keys.to_list()], np.int32)
-    places = pl.int_range(len(values), dtype=pl.Int32, eager=True)
-    return keys.replace_strict(values, places, default=NONE).to_numpy()
 
 
 def is_same(values: np.ndarray | np.float64, others: np.ndarray | float) -> np.ndarray:
