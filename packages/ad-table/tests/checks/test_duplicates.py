@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from ad_table import detect
 
@@ -79,3 +80,17 @@ def test_a_customer_may_order_twice(again):
 def test_a_word_for_a_gap_is_no_repeated_id_and_hides_none(word, step):
     frame = planted(invoices(), "invoice", word, list(range(0, ROWS, step)))
     assert flagged(detect(planted(frame, "invoice", "IN-100001", [2])), "duplicate") == [1, 2]
+
+
+@pytest.mark.parametrize("contamination", [None, 0.01])
+def test_batches_give_copies_the_results_of_memory(contamination, tmp_path, monkeypatch):
+    """There they are found only once all rows are scored, and some have other findings already."""
+    monkeypatch.setattr("ad_table._checks.repeats._BUCKET_ROWS", 300)
+    frame = planted(invoices(), "weight", "9000000", [7])
+    frame = pl.concat([frame, frame[[7, 400, 401]]])
+    frame.write_parquet(path := tmp_path / "rows.parquet")
+    whole = detect(frame, contamination=contamination)
+    batched = detect(path, contamination=contamination, batch_rows=170)
+    assert flagged(batched, "duplicate") == [7, 400, 401, ROWS, ROWS + 1, ROWS + 2]
+    assert_frame_equal(batched.verdicts, whole.verdicts)
+    assert_frame_equal(batched.findings, whole.findings)

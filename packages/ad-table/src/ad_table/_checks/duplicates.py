@@ -13,8 +13,9 @@ from typing import Self
 import numpy as np
 
 from ad_table._checks.base import CellCheck, Check, Findings, Training
-from ad_table._checks.repeats import Repeats, find_repeats
+from ad_table._checks.repeats import Repeats, RepeatSearch
 from ad_table._checks.scale import WEAKEST, by_share
+from ad_table._io.dataset import Dataset
 from ad_table._saved import saved
 from ad_table._schema.columns import Column, Columns
 from ad_table._schema.partition import Partition, Partitions
@@ -192,9 +193,20 @@ class Duplicates(Check):
         return cls(keys) if keys else None
 
     def bind(self, partitions: Partitions) -> Check:
-        like = partitions.dataset.like
-        keys = [key for key in self.keys if all(like.matches(name) for name in key.columns)]
-        each = list(zip(keys, find_repeats(partitions, [k.columns for k in keys]), strict=True))
+        search = self.search(partitions.dataset)
+        for pieces in partitions.map(search.hasher, "comparing") if self.keys else ():
+            search.add(pieces)
+        return self.found(search, partitions.dataset)
+
+    def search(self, dataset: Dataset) -> RepeatSearch:
+        """With ``found``, it is ``bind`` for a caller that passes over the rows anyway."""
+        return RepeatSearch([key.columns for key in self._keys_in(dataset)], dataset)
+
+    def _keys_in(self, dataset: Dataset) -> list[Key]:
+        return [key for key in self.keys if all(map(dataset.like.matches, key.columns))]
+
+    def found(self, search: RepeatSearch, dataset: Dataset) -> "FoundDuplicates":
+        each = list(zip(self._keys_in(dataset), search.repeats(), strict=True))
         of_ids, found = [repeats for key, repeats in each if key.is_id], []
         for key, repeats in each:
             with_ids = key.is_row and any(map(repeats.are_much_as, of_ids))
@@ -204,12 +216,18 @@ class Duplicates(Check):
             if score < _LISTED:
                 repeats = repeats.with_at_least(np.inf if key.is_row else _MANY_COPIES)
             found.append((key, repeats, max(score, WEAKEST)))
-        return _Found(found)
+        return FoundDuplicates(found)
 
 
 @dataclass(frozen=True)
-class _Found(CellCheck):
+class FoundDuplicates(CellCheck):
     repeats: list[tuple[Key, Repeats, float]]
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Of the rows that it may have something against, sorted."""
+        listed = (repeats.lines[0] for _, repeats, _ in self.repeats)
+        return np.unique(np.concatenate([np.arange(0), *listed]))
 
     def find(self, rows: Partition) -> Iterator[Findings]:
         said = np.zeros(len(rows), bool)
@@ -229,7 +247,9 @@ class _Found(CellCheck):
 
 def row_key(bound: Sequence[Check]) -> list[str]:
     """The columns in which repeated rows agree, by the checks of one input."""
-    keys = (key for check in bound if isinstance(check, _Found) for key, _, _ in check.repeats)
+    keys = (
+        key for check in bound if isinstance(check, FoundDuplicates) for key, _, _ in check.repeats
+    )
     return next((key.columns for key in keys if key.is_row), [])
 
 

@@ -10,17 +10,22 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from ad_core.parallel import map_threads
 from ad_table._io.blanks import GAP_WORDS
+from ad_table._io.dataset import Dataset
+from ad_table._io.scratch import check_room
+from ad_table._io.spill import Spill
 from ad_table._schema.columns import Column
-from ad_table._schema.partition import Partition, Partitions
+from ad_table._schema.partition import Partition
 
-_BUCKET_ROWS = 2_000_000
+_BUCKET_ROWS, _BYTES_A_HASH = 2_000_000, 16
+_THREADS = 2  # each holds a bucket in memory
 # Past this many rows in a bucket, repeats are normal and only counted. That bounds the memory.
 _MOST_LISTED = 100_000
 _GAPS = sorted({case(word) for word in GAP_WORDS for case in (str, str.upper, str.title)} | {"NaN"})
 
-#: For each key, the hashes of the rows that have it, and those rows' positions in the input.
-Piece = list[tuple[np.ndarray, np.ndarray]]
+#: By key and bucket, the hashes of the rows that have the key, and their positions in the input.
+Pieces = dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -80,30 +85,56 @@ class Repeats:
         return partner, copies
 
 
-def find_repeats(partitions: Partitions, keys: list[list[str]]) -> list[Repeats]:
-    """For each list of columns, in one pass."""
-    if not keys:
-        return []
-    dataset, search = partitions.dataset, partial(_search, len(keys))
-    if partitions.whole is not None:
-        found = [search([_hashed(partitions.whole, keys)])]
-    else:
-        buckets = 1 + dataset.rows // _BUCKET_ROWS
-        handles = partitions.shuffle(_split, search, buckets, keys, buckets)
-        found = list(dataset.runner.map(list, [(each,) for each in handles], "sorting", buckets))
-    return [Repeats.joined(list(parts)) for parts in zip(*found, strict=True)]
+class RepeatSearch:
+    """For several lists of columns at once: ``add`` what ``hasher`` makes of every partition."""
+
+    def __init__(self, keys: list[list[str]], dataset: Dataset) -> None:
+        scratch, self._keys = dataset.runner.scratch, len(keys)
+        if scratch:
+            size = _BYTES_A_HASH * len(keys) * dataset.rows
+            check_room(size, f"comparing {dataset.rows:,} rows")
+        self._buckets = 1 + dataset.rows // _BUCKET_ROWS if scratch else 1
+        self._pieces, self.hasher = Spill(scratch), partial(_split, keys, self._buckets)
+
+    def add(self, pieces: Pieces) -> None:
+        for key_and_bucket, piece in pieces.items():
+            self._pieces.add(key_and_bucket, piece)
+
+    def repeats(self) -> list[Repeats]:
+        """For each list of columns."""
+
+        def search(key: int, bucket: int) -> Repeats:
+            each = zip(*self._pieces.pop((key, bucket)), strict=True)
+            return Repeats.among(*map(np.concatenate, each))
+
+        buckets = range(self._buckets)
+        return [
+            Repeats.joined(map_threads(partial(search, key), buckets, _THREADS, "comparing"))
+            for key in range(self._keys)
+        ]
 
 
-def _hashed(rows: Partition, keys: list[list[str]]) -> Piece:
+def _split(keys: list[list[str]], buckets: int, rows: Partition) -> Pieces:
+    pieces = {}
+    for key, names in enumerate(keys):
+        hashes, positions = _hashed(rows, names)
+        own = ((hashes >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)).astype(np.uint16)
+        order = np.argsort(own, kind="stable")
+        for bucket, at in enumerate(
+            np.split(order, np.searchsorted(own[order], range(1, buckets)))
+        ):
+            pieces[key, bucket] = hashes[at], positions[at]
+    return pieces
+
+
+def _hashed(rows: Partition, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Rows that are mostly blank in a key's columns do not have that key."""
-    piece, columns = [], rows.columns
-    for names in keys:
-        blanks = sum(columns[name].blank for name in names if not columns.is_full(name))
-        has_key = rows.judged & (2 * blanks < len(names))
-        if len(names) == 1:
-            has_key &= ~_are_gap_words(columns[names[0]])
-        piece.append((columns.row_hashes(names)[has_key], rows.positions[has_key]))
-    return piece
+    columns = rows.columns
+    blanks = sum(columns[name].blank for name in names if not columns.is_full(name))
+    has_key = rows.judged & (2 * blanks < len(names))
+    if len(names) == 1:
+        has_key &= ~_are_gap_words(columns[names[0]])
+    return columns.row_hashes(names)[has_key], rows.positions[has_key]
 
 
 def _are_gap_words(column: Column) -> np.ndarray | np.bool_:
@@ -113,22 +144,3 @@ def _are_gap_words(column: Column) -> np.ndarray | np.bool_:
     if not (column.text.str.len_bytes() <= max(map(len, _GAPS))).any():  # which is quick to tell
         return np.False_
     return column.text.is_in(_GAPS).fill_null(False).to_numpy()
-
-
-def _split(rows: Partition, keys: list[list[str]], buckets: int) -> dict[int, Piece]:
-    pieces: dict[int, Piece] = {bucket: [] for bucket in range(buckets)}
-    for hashes, positions in _hashed(rows, keys):
-        own = ((hashes >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)).astype(np.uint16)
-        order = np.argsort(own, kind="stable")
-        for bucket, at in enumerate(
-            np.split(order, np.searchsorted(own[order], range(1, buckets)))
-        ):
-            pieces[bucket].append((hashes[at], positions[at]))
-    return pieces
-
-
-def _search(keys: int, pieces: list[Piece]) -> list[Repeats]:
-    return [
-        Repeats.among(*map(np.concatenate, zip(*(piece[key] for piece in pieces), strict=True)))
-        for key in range(keys)
-    ]

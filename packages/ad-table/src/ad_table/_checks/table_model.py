@@ -66,6 +66,10 @@ class TableModel:
     def bind(self, partitions: Partitions) -> "TableModel":
         return replace(self, checks=[check.bind(partitions) for check in self.checks])
 
+    def with_check(self, kind: type[Check], new: Check) -> "TableModel":
+        """With ``new`` in the place of its check of that ``kind``."""
+        return replace(self, checks=[new if isinstance(c, kind) else c for c in self.checks])
+
     def alone(self, schema: Schema) -> "TableModel":
         """For rows that are each judged by themselves, with no other row to repeat."""
         return replace(self, checks=list(filter(None, (c.alone(schema) for c in self.checks))))

@@ -5,6 +5,7 @@ of rows, and each band merges its part of every partition. Ties go to the earlie
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -91,20 +92,34 @@ class ScoreStore:
         self._keys: Any = _DiskArray(scratch, np.float64) if scratch else np.empty(rows)
         self._ranks: Any = _DiskArray(scratch, np.int64) if scratch else np.empty(rows, np.int64)
         self._labels, self._orders = Spill(scratch), Spill(scratch)
-        self._starts, self._lowest, self.judged = [0], math.inf, 0
-        self._probes: list[np.ndarray] = []
+        self._starts, self.judged = [0], 0
+        self._probes: dict[int, np.ndarray] = {}
+        self._lowest: dict[int, float] = {}
 
     def add(
         self, order: np.ndarray, keys: np.ndarray, known: np.ndarray, truth: Labels | None
     ) -> None:
-        self._orders.add(len(self._probes), order)
-        self._labels.add(len(self._probes), (known, truth))
+        number = len(self._probes)
+        self._labels.add(number, (known, truth))
         self._starts.append(self._starts[-1] + len(keys))
-        self._keys[self._starts[-2] : self._starts[-1]] = keys
-        if judged := int(np.searchsorted(keys, np.inf)):
-            self._lowest = min(self._lowest, -float(keys[judged - 1]))
-        self.judged += judged
-        self._probes.append(keys[::_PROBE_STEP].copy())
+        self.judged += int(np.searchsorted(keys, np.inf))
+        self._put(number, order, keys)
+
+    def change(self, positions: np.ndarray, scores: np.ndarray) -> None:
+        """Give new scores to some judged rows of one partition, before ``rank``."""
+        number = bisect_right(self._starts, positions[0]) - 1
+        rows, (order,) = slice(*self._starts[number : number + 2]), self._orders.pop(number)
+        in_order = np.empty(len(order))
+        in_order[order] = -self._keys[rows]
+        in_order[positions - rows.start] = scores
+        self._put(number, *sorted_scores(in_order))
+
+    def _put(self, number: int, order: np.ndarray, keys: np.ndarray) -> None:
+        self._orders.add(number, order)
+        self._keys[self._starts[number] : self._starts[number + 1]] = keys
+        self._probes[number] = keys[::_PROBE_STEP].copy()
+        judged = int(np.searchsorted(keys, np.inf))
+        self._lowest[number] = -float(keys[judged - 1]) if judged else math.inf
 
     def rank(self) -> None:
         cuts = self._cut_into_bands()
@@ -133,8 +148,9 @@ class ScoreStore:
 
         A cut is a key and a partition, so that even a tie of all rows is spread over the bands.
         """
-        keys = np.concatenate(self._probes)
-        owners = np.repeat(np.arange(len(self._probes)), [len(own) for own in self._probes])
+        probes = list(self._probes.values())
+        keys = np.concatenate(probes)
+        owners = np.repeat(np.arange(len(probes)), [len(own) for own in probes])
         step = max(1, _BAND_ROWS // _PROBE_STEP)
         chosen = np.argsort(keys, kind="stable")[step::step]
         keys, owners, cuts = keys[chosen], owners[chosen], []
@@ -145,10 +161,11 @@ class ScoreStore:
         return np.array(cuts)
 
     def standings(self, threshold: float) -> Iterator[Standing]:
+        lowest = min(self._lowest.values())
         for number, (start, stop) in enumerate(pairwise(self._starts)):
             scores, ranks = -self._keys[start:stop], self._ranks[start:stop]
             flags, judged = scores > threshold, scores > -np.inf
-            np.maximum(scores, self._lowest, out=scores)
+            np.maximum(scores, lowest, out=scores)
             yield Standing(start, scores, ranks, flags, judged, *self._labels.one(number))
 
     def share_threshold(self, share: float) -> float:

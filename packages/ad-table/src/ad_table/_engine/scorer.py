@@ -145,10 +145,19 @@ class Scorer(ABC):
         self.threshold = own if share is None else self._store.share_threshold(share)
         self.columns, self.notes = counts.counted_in(self.columns), self.notes + counts.notes()
 
-    def _keep(self, findings: pl.DataFrame) -> None:
+    def _keep(self, findings: pl.DataFrame | None) -> None:
+        if findings is None:
+            return
         numbers = np.searchsorted(self.dataset.starts, findings["position"].to_numpy(), "right") - 1
         for number in np.unique(numbers).tolist():
             self._findings.add(number, findings.filter(numbers == number))
+
+    def _change(self, positions: np.ndarray, scores: np.ndarray) -> None:
+        """For some rows of one partition, while ``_rank`` takes the scores. Their findings go."""
+        self._store.change(positions, scores)
+        number = int(np.searchsorted(self.dataset.starts, positions[0], "right")) - 1
+        for findings in self._findings.pop(number):
+            self._keep(findings.filter(~np.isin(findings["position"], positions)))
 
     def _kept(self, number: int) -> pl.DataFrame:
         return pl.concat([findings_frame(), *self._findings.all(number)])

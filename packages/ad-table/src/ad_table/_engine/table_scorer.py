@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 import ad_core
 from ad_table._checks.detector.check import MOST_COLUMNS_TO_REPAIR, DetectorCheck
+from ad_table._checks.duplicates import Duplicates, FoundDuplicates
+from ad_table._checks.repeats import Pieces
 from ad_table._checks.review import Review
 from ad_table._checks.table_model import TableModel
 from ad_table._drift.changes import DriftCounter, drift_lines
@@ -40,7 +43,13 @@ class TableScorer(Scorer):
         if self.dataset.whole is not None and order is not None:
             self._training, trained = (sample.cells, order), np.full(len(sample.rows), -1)
             trained[order] = np.arange(len(order))
-        self._bound = model.bind(self.partitions)
+        # Batches are searched for duplicates as they are scored, which saves reading them all once
+        # more. A review cannot wait for that, since it learns from the findings.
+        can_wait = self.dataset.whole is None and not review
+        waiting = next((c for c in model.checks if can_wait and isinstance(c, Duplicates)), None)
+        search = waiting.search(self.dataset) if waiting else None
+        first = model.with_check(Duplicates, Duplicates([])) if waiting else model
+        self._bound = first.bind(self.partitions)
         self._shared = self.partitions.share(self._bound)
         review = review.learned(self._explainer, self.partitions) if review else Review()
         self.cleared, self._review = review.cleared, self.partitions.share(review)
@@ -52,16 +61,22 @@ class TableScorer(Scorer):
         self._profile, self._tally, alone = profile, None, 0
         counter = self.partitions.share(self._counter if self.dataset.whole is None else None)
 
+        hasher = self.partitions.share(search.hasher if search else None)
+
         def scored() -> Iterator[ScoredPartition]:
             nonlocal alone
-            for each, findings, count, own in self.partitions.map(
-                _score, "scoring", scoring, self._review, trained, cut, counter
+            for each in self.partitions.map(
+                _score, "scoring", scoring, self._review, trained, cut, counter, hasher
             ):
-                alone += count
-                self._tally = self._tally + own if self._tally else own
-                if findings is not None:
-                    self._keep(findings)
-                yield each
+                alone += each.alone
+                if each.tally:
+                    self._tally = self._tally + each.tally if self._tally else each.tally
+                if search:
+                    search.add(each.hashes)
+                self._keep(each.findings)
+                yield each.scored
+            if waiting and search:
+                self._add_duplicates(waiting.found(search, self.dataset), cut)
 
         self._rank(scored(), share, model.threshold)
         if alone:
@@ -69,6 +84,15 @@ class TableScorer(Scorer):
                 f"judged {counted(alone, 'row')} against the whole table: "
                 "their group is too small, new or not given"
             )
+
+    def _add_duplicates(self, found: FoundDuplicates, cut: float) -> None:
+        """Only the repeated rows are scored again."""
+        self._bound = self._bound.with_check(FoundDuplicates, found)
+        self._shared = self.partitions.share(self._bound)
+        each = self.partitions.map_rows(_score_again, "scoring", found.positions, self._shared, cut)
+        for positions, scores, findings in each:
+            self._change(positions, scores)
+            self._keep(findings)
 
     @property
     def detector(self) -> ad_core.Detector:
@@ -121,6 +145,16 @@ class TableScorer(Scorer):
             self._keep(findings)
 
 
+class _Outcome(NamedTuple):
+    """Of one partition. ``alone`` counts the rows that had no group to be judged against."""
+
+    scored: ScoredPartition
+    findings: pl.DataFrame | None
+    alone: int
+    tally: Tally | None
+    hashes: Pieces
+
+
 def _score(
     rows: Partition,
     model: TableModel,
@@ -128,22 +162,36 @@ def _score(
     trained: np.ndarray | None,
     cut: float,
     counter: DriftCounter | None,
-) -> tuple[ScoredPartition, pl.DataFrame | None, int, Tally | None]:
-    """Also the findings above ``cut``, and how many rows had no group to be judged against."""
+    hasher: Callable[[Partition], Pieces] | None,
+) -> _Outcome:
+    """Only the rows above ``cut`` get their findings."""
     scores, judged = np.full(len(rows), -np.inf), rows.judged
     if judged.any():
         some = rows.take(judged)
         own = model.score(some, None if trained is None else trained[judged])
         scores[judged] = review.overruled(own, some, model)
-    findings = _findings(rows.take(scores > cut), model, review) if (scores > cut).any() else None
     context = model.detector.encoder.context
     alone = np.count_nonzero(context.known(rows.cells.groups[judged]) < 0) if context else 0
-    return (
+    return _Outcome(
         ScoredPartition.of(rows, scores),
-        findings,
+        _findings_of(scores > cut, rows, model, review),
         int(alone),
         counter.tally(rows) if counter else None,
+        hasher(rows) if hasher else {},
     )
+
+
+def _score_again(
+    rows: Partition, model: TableModel, cut: float
+) -> tuple[np.ndarray, np.ndarray, pl.DataFrame | None]:
+    scores = model.score(rows)
+    return rows.positions, scores, _findings_of(scores > cut, rows, model, Review())
+
+
+def _findings_of(
+    chosen: np.ndarray, rows: Partition, model: TableModel, review: Review
+) -> pl.DataFrame | None:
+    return review.findings(rows.take(chosen), model) if chosen.any() else None
 
 
 def _suspects(rows: Partition, model: TableModel) -> np.ndarray:
