@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ad_core import NewerStateError, StateError
 from ad_series import Watcher
+from ad_series._medians import cycle_medians, levels_of
 
 MONDAY, HOUR, DAY = 1_704_067_200, 3600, 86_400
 
@@ -135,6 +136,20 @@ def test_the_end_of_a_long_outage_is_no_new_alert():
     assert opened(watch(times, values), times, 2000) == [(3000, "dip")]
 
 
+def test_a_brief_visit_to_the_old_level_does_not_make_the_new_one_a_fault():
+    times = clock(5000)
+    values = wave(times)
+    values[3000:] -= 30
+    values[3300] += 30
+    assert opened(watch(times, values), times, 3301) == []
+
+
+def test_noise_that_has_grown_raises_no_shifts():
+    times, values = clock(4000), noise(4000)
+    values[2000:] *= 10
+    assert len(opened(watch(times, values), times, 1000)) == 1
+
+
 @pytest.mark.parametrize(("length", "apart"), [(1, 373), (30, 373), (3, 50), (100, 311)])
 def test_incidents_do_not_become_normal(length, apart):
     times, starts = clock(6000), 3000 + apart * np.arange(6)
@@ -207,6 +222,9 @@ CLEAN = {
     "growth": lambda times, seed: np.geomspace(1, 4, len(times)) * (20 + noise(len(times), seed)),
     "random walk": lambda times, seed: noise(len(times), seed).cumsum(),
     "counts": lambda times, seed: np.random.RandomState(seed).poisson(0.3, len(times)),
+    "rare counts": lambda times, seed: np.random.RandomState(seed).poisson(0.05, len(times)),
+    "log-normal": lambda times, seed: np.exp(noise(len(times), seed)),
+    "exponential": lambda times, seed: np.random.RandomState(seed).exponential(size=len(times)),
 }
 
 
@@ -215,8 +233,55 @@ CLEAN = {
 def test_clean_series_raise_under_one_alert_in_10_000_readings(shape, step):
     week = 7 * DAY // step
     times = clock(week + 5000, step)
-    false = [opened(watch(times, CLEAN[shape](times, seed)), times, week) for seed in range(20)]
-    assert sum(map(len, false)) < 10
+    false = [opened(watch(times, CLEAN[shape](times, seed)), times, week) for seed in range(60)]
+    assert sum(map(len, false)) < 30
+
+
+@pytest.mark.parametrize("fault", [[2000.0], [70.0, 70.0, 70.0]])
+def test_heavy_tails_hide_neither_a_far_reading_nor_several_in_a_row(fault):
+    times = clock(3000)
+    for seed in range(5):
+        values = np.exp(noise(3000, seed))
+        values[2500 : 2500 + len(fault)] = fault
+        assert opened(watch(times, values), times, 2500)[0][0] < 2503
+
+
+@pytest.mark.parametrize(("step", "period"), [(1, 24), (60, 47), (300, 84), (HOUR, 17), (DAY, 10)])
+def test_a_cycle_that_is_not_the_calendars_is_learned(step, period):
+    times, steps = clock(6000, step), np.arange(6000)
+    values = 50 + 20 * np.sin(2 * np.pi * steps / period) + noise(6000)
+    trough = period * (5500 // period) + 3 * period // 4
+    values[trough] += 15  # well within the cycle's range
+    alerts = watch(times, values)
+    assert opened(alerts, times, 300) == [(trough, "spike")]
+    assert abs(alerts[-2].expected - 30) < 3
+
+
+def test_the_level_and_the_season_are_the_medians_that_a_file_gets():
+    times, watcher = clock(2500), Watcher()
+    values = wave(times)
+    watcher.update(watcher.add_series("cpu"), times, values)
+    kept = {name: field[0] for name, field in watcher.export_state()["fields"].items()}
+    assert kept["origin"] + kept["level"][0] == pytest.approx(levels_of(values, [1, 3])[-1, -9])
+    day = cycle_medians(values, 288)[-1 - 4 * 288]
+    assert kept["origin"] + kept["season"][1] == pytest.approx(day)
+
+
+def test_a_series_that_is_long_silent_is_forgotten_unless_it_is_a_slow_one():
+    watcher, times = Watcher(), clock(24 * 70, HOUR)
+    watcher.add_series("gone", "weekly", "busy")
+    alerts = watcher.update(0, times[:100], 1.0) + watcher.update(
+        1, times[0] - 7 * DAY * np.arange(9)[::-1], 1.0
+    )
+    for week in np.split(times, 10):
+        alerts += watcher.update(2, week, 1.0) + watcher.check_silence()
+    assert [(a.status, a.time) for a in alerts if a.series == 0] == [
+        ("open", times[103]),
+        ("close", times[99] + 30 * DAY),
+    ]
+    assert watcher.drop_forgotten() == [0]
+    assert watcher.names == ["weekly", "busy"]
+    assert watcher.update(1, times[-1] + HOUR, 9.0)[0].message.startswith("busy 9 is above")
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e12)])

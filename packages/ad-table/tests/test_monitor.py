@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -12,6 +13,7 @@ from polars.testing import assert_frame_equal
 import ad_table
 from ad_table import InputError, Monitor, monitor
 from ad_table._io import arrivals
+from ad_table._io.atomic import _draft_beside
 from ad_table._io.frames import from_polars
 
 COLUMNS = [
@@ -330,3 +332,77 @@ def test_other_files_are_not_taken_for_a_state(tmp_path):
     (tmp_path / "s.ad").write_bytes((tmp_path / "s.ad").read_bytes()[:500])
     with pytest.raises(InputError, match="damaged"):
         Monitor("time", state=tmp_path / "s.ad")
+
+
+@pytest.mark.parametrize("columns", [["time", "host", "memory"], ["memory", "time", "host"]])
+def test_a_half_written_last_line_is_left_to_the_next_run(columns, tmp_path):
+    frame = METRICS.with_columns(pl.format("host-{}", "host").alias("host")).select(columns)
+    text, path, found = frame.write_csv(), tmp_path / "m.csv", []
+    cut = text.index("\n", len(text) // 2)
+    path.write_text(text[: cut - 3])
+    with pytest.warns(UserWarning, match="seems half written"):
+        found += ad_table.watch(path, "time", by="host", state=tmp_path / "s.ad")
+    path.write_text(text)
+    found += ad_table.watch(path, "time", by="host", state=tmp_path / "s.ad")
+    assert_frame_equal(pl.concat(found), watched(path), check_exact=True)
+
+
+def test_a_whole_last_line_needs_no_line_break(tmp_path):
+    frame = METRICS.select("time", "host", pl.col("cpu") * pl.when(host="a").then(1).otherwise(1e6))
+    frame = frame.filter(pl.col("time") <= START + 600 * STEP)[:-2]
+    (tmp_path / "m.csv").write_text(frame.write_csv(float_precision=2).rstrip())
+    assert gist(watched(tmp_path / "m.csv")) == EXPECTED[:1]
+
+
+def test_what_a_killed_save_has_left_is_removed(tmp_path):
+    state, other = tmp_path / "s.ad", _draft_beside(tmp_path / "other.ad")
+    METRICS.write_csv(path := tmp_path / "m.csv")
+    fresh, old = _draft_beside(state), _draft_beside(state)
+    for draft in (fresh, old, other):
+        draft.touch()
+    os.utime(old, (0, 0))
+    Monitor("time", by="host", state=state).save()
+    assert set(tmp_path.glob(".*")) == {fresh, other}
+    watched(path, state=state)
+    assert set(tmp_path.glob(".*")) == {other}
+
+
+def churn(days):
+    """Every five days, a host begins a life of ten. The first comes back on day 60."""
+    spans = [(f"h{day}", day, day + 10) for day in range(0, days, 5)] + [("h0", 60, 70)]
+    rows = [(3600 * h, host) for host, born, end in spans for h in range(24 * born, 24 * end)]
+    frame = pl.DataFrame(sorted(rows), ["time", "host"], orient="row")
+    cpu = np.random.default_rng(0).normal(40, 2, len(frame))
+    frame = frame.with_columns(pl.from_epoch("time"), cpu=cpu)
+    return frame.with_columns(pl.col("cpu") + 500 * (pl.col("time").dt.ordinal_day() > 60))
+
+
+@pytest.mark.parametrize("rows", [97, 1000])
+def test_hosts_that_are_gone_are_forgotten_however_the_rows_are_divided(rows, tmp_path):
+    frame, parts, sizes = churn(200), [], []
+    for part in frame.iter_slices(2000):
+        watcher = Monitor("time", by="host", state=tmp_path / "s.ad")
+        parts += map(watcher.update, part.iter_slices(rows))
+        watcher.save()
+        sizes.append(len(watcher._alerting.state.series))
+    alerts = pl.concat(parts)
+    assert_frame_equal(alerts, Monitor("time", by="host").update(frame), check_exact=True)
+    assert max(sizes) < 16  # of 40
+    first = alerts.filter(group="h0")
+    assert first.select("status", "kind").rows() == [("open", "no data"), ("close", "no data")] * 2
+    assert first["time"][1] == datetime(1970, 2, 9, 23)
+    assert "forgotten" in first["message"][1]
+
+
+def test_a_growing_file_does_not_bring_forgotten_hosts_back():
+    frame, watcher = churn(200), Monitor("time", by="host")
+    parts = [watcher.update(frame[:stop]) for stop in (5000, 5001, 8000, len(frame), len(frame))]
+    assert_frame_equal(pl.concat(parts), Monitor("time", by="host").update(frame))
+
+
+def test_a_new_host_with_a_wrong_date_makes_nothing_forgotten():
+    watcher = Monitor("time", by="host")
+    wrong = METRICS[0].with_columns(pl.col("time") + timedelta(days=3650), host=pl.lit("d"))
+    at = METRICS["time"].search_sorted(START + 590 * STEP)
+    alerts = pl.concat(map(watcher.update, (METRICS[:at], wrong, METRICS[at:])))
+    assert EXPECTED[0] in gist(alerts)

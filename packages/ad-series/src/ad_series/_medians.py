@@ -2,6 +2,9 @@
 
 A median of five widely spaced steps, taken of a narrower such median, ignores what is brief and
 keeps sharp edges. This is the multiscale median transform of Starck, Murtagh and Bijaoui.
+
+A file is read through them from both sides. A monitor keeps its readings in rings, and reads the
+same medians where they end at the latest one.
 """
 
 from __future__ import annotations
@@ -43,6 +46,19 @@ def _middle_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
 
 
 @helper
+def median_at(x: np.ndarray, t: int, spacing: int, ring: int) -> float:
+    """Of five steps around ``t``. ``ring`` is a ring's length, a power of 2, or 0 for a series."""
+    wrap = ring - 1
+    return _middle_of_five(
+        x[uint64(t - 2 * spacing & wrap)],
+        x[uint64(t - spacing & wrap)],
+        x[uint64(t & wrap)],
+        x[uint64(t + spacing & wrap)],
+        x[uint64(t + 2 * spacing & wrap)],
+    )
+
+
+@helper
 def _mirrored(series: np.ndarray, step: int) -> float:
     """A series goes on as its mirror image, so that its last step does not outvote the others."""
     last = len(series) - 1
@@ -58,13 +74,7 @@ def _levels(levels: np.ndarray, spacings: np.ndarray) -> None:
     for row in range(len(spacings)):
         x, out, s = levels[row], levels[row + 1], spacings[row]
         for t in range(2 * s, n - 2 * s):
-            out[uint64(t)] = _middle_of_five(
-                x[uint64(t - 2 * s)],
-                x[uint64(t - s)],
-                x[uint64(t)],
-                x[uint64(t + s)],
-                x[uint64(t + 2 * s)],
-            )
+            out[uint64(t)] = median_at(x, t, s, 0)
         t = 0
         while t < n:
             out[t] = _middle_of_five(
@@ -104,16 +114,49 @@ def _cycle_medians(
         out[uint64(t)] = _middle_of_five(c, _ordered(a, e)[1], b, _ordered(d, f)[0], x[uint64(t)])
     t = 0
     while t < n:
-        count = 0
-        for other in range(t - edge, t + edge + 1, period):
-            if 0 <= other < n and x[other] == x[other]:
-                place = count
-                while place and votes[place - 1] > x[other]:
-                    votes[place] = votes[place - 1]
-                    place -= 1
-                votes[place] = x[other]
-                count += 1
-        out[t] = votes[(count - 1) // 2] if count else 0.0
-        if count and x[t] > out[t]:
-            out[t] = votes[count // 2]
+        out[t] = median_of(votes, cycle_votes(x, t, period, 0, n, 0, votes), x[t])
         t = n - edge if t + 1 == edge and 2 * edge < n and not has_gaps else t + 1
+
+
+@helper
+def cycle_votes(
+    x: np.ndarray, t: int, period: int, first: int, stop: int, ring: int, votes: np.ndarray
+) -> int:
+    """Sort ``t`` and the same point of the cycles around it into ``votes``, and count them.
+
+    Only the steps from ``first`` up to ``stop`` that are not NaN have a vote.
+    """
+
+    def vote(cycle: int) -> float:
+        other = t + cycle * period
+        value = np.float64(x[uint64(other & ring - 1)]) if first <= other < stop else np.inf
+        return value if value < np.inf else np.inf
+
+    return sort_seven(vote(-3), vote(-2), vote(-1), vote(0), vote(1), vote(2), vote(3), votes)
+
+
+@helper
+def sort_seven(
+    a: float, b: float, c: float, d: float, e: float, f: float, g: float, out: np.ndarray
+) -> int:
+    """By a sorting network, which has no branch to mispredict. It counts those below infinity."""
+    (a, g), (c, d), (e, f) = _ordered(a, g), _ordered(c, d), _ordered(e, f)
+    (a, c), (b, e), (d, g) = _ordered(a, c), _ordered(b, e), _ordered(d, g)
+    (a, b), (c, f), (d, e) = _ordered(a, b), _ordered(c, f), _ordered(d, e)
+    (b, c), (e, g) = _ordered(b, c), _ordered(e, g)
+    (c, d), (e, f) = _ordered(c, d), _ordered(e, f)
+    (b, c), (d, e), (f, g) = _ordered(b, c), _ordered(d, e), _ordered(f, g)
+    out[0], out[1], out[2], out[3], out[4], out[5], out[6] = a, b, c, d, e, f, g
+    count = 7
+    while count and out[count - 1] == np.inf:
+        count -= 1
+    return count
+
+
+@helper
+def median_of(votes: np.ndarray, count: int, own: float) -> float:
+    """Of the first ``count``, which rise. Of two middle ones, the higher if ``own`` is higher."""
+    if not count:
+        return 0.0
+    low: float = votes[(count - 1) // 2]
+    return votes[count // 2] if own > low else low

@@ -95,6 +95,7 @@ def closing_message(
     level_before: float | None = None,
     detail: str | None = None,
     fell_silent: bool = False,
+    is_forgotten: bool = False,
     readings: int = 0,
     is_counter: bool = False,
 ) -> str:
@@ -106,6 +107,8 @@ def closing_message(
     'cpu has settled at about 60, from about 41.3; that is now taken as normal'
     """
     name = f"{column}'s increase" if is_counter else column
+    if is_forgotten:
+        return f"{column} has had no data for so long that it is forgotten"
     if fell_silent:
         return f"{column} can no longer be judged: its data has stopped"
     if kind == "no data":

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from ad_series import Watcher
 from ad_table._errors import InputError
 from ad_table._io.arrivals import file_tables, is_pipe, pipe_tables
+from ad_table._io.atomic import remove_drafts
 from ad_table._io.frames import from_pandas, from_polars, is_pandas
 from ad_table._io.listing import Listing, is_standard_input
 from ad_table._io.objects import ObjectPath
@@ -45,7 +46,8 @@ _PAUSES = 200
 class Monitor:
     """Raises alerts on readings as they arrive. It needs no training: it learns as it goes.
 
-    Each column of numbers, in each group, is one series. New ones may appear at any time.
+    Each column of numbers, in each group, is one series. New ones may appear at any time, and one
+    that stays silent for 30 days is forgotten.
 
     Parameters
     ----------
@@ -143,6 +145,7 @@ class Monitor:
             raise InputError("this monitor has no file to save to; give it state='name.ad'")
         state = copy(self._alerting.state)
         state.watcher = state.watcher.export_state()
+        remove_drafts(self._path, _LOCK_SECONDS)  # without the lock, a fresh one may be in use
         save_record(state, self._path)
 
 
@@ -261,6 +264,7 @@ def _locked(state: FilePath | None, listing: Listing) -> Iterator[None]:
                 "stop that run, or give another --state"
             ) from None
     try:
+        remove_drafts(path)
         yield
     finally:
         lock.release()

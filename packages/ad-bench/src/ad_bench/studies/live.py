@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import stats
+from scipy.special import ndtr
 
 import ad_table
 
@@ -36,6 +38,11 @@ _CLEAN: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "sevenfold growth": lambda days, noise: 7 ** (days / days[-1]) * (20 + noise),
     "random walk": lambda days, noise: noise.cumsum(),
     "heavy-tailed noise (log-normal)": lambda days, noise: np.exp(noise),
+    "heavy-tailed noise (Student's t, 3)": lambda days, noise: stats.t.ppf(ndtr(noise), 3),
+    "exponential noise": lambda days, noise: -np.log(ndtr(noise)),
+    "rare counts (Poisson, 0.05)": lambda days, noise: stats.poisson.cdf(
+        range(9), 0.05
+    ).searchsorted(ndtr(noise)),
 }
 _CLEAN_STEPS, _CLEAN_READINGS, _CLEAN_SEEDS = (60, 300, 3600), 5000, 40
 

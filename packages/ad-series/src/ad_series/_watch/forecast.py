@@ -1,7 +1,8 @@
 """Three forecasts of a reading: from the present level, from earlier days and from earlier weeks.
 
-Each is a seasonal part, which is zero for the first, plus the median by which the latest readings
-have exceeded that part. So all three follow a trend, and none follows a brief incident.
+Each is a seasonal part, which is zero for the first, plus the level by which the latest readings
+have exceeded that part. So all three follow a trend, and none follows a brief incident. The parts
+are those of a file's baseline, from ``_medians``. A series' own cycle may stand in for the day.
 """
 
 from __future__ import annotations
@@ -12,11 +13,11 @@ import numpy as np
 
 from ad_classic.compiling import helper
 
-from .._calendar import DAY
-from .state import CELL_SECONDS, CELLS, WINDOW
+from .._medians import CYCLES, cycle_votes, median_at, median_of
+from .state import CELLS, WINDOW
 
-_CELLS_A_DAY = DAY // CELL_SECONDS
-_MIDDLE = WINDOW // 2
+# The level is a median of medians this many readings apart: it ignores what lasts up to 6.
+_SPACING = 3
 # A forecast is credible if its mean error is at most this many times the best one's.
 _CREDIBLE = 1.5
 # A seasonal part is doubted if it jumps by this many typical errors. Earlier days bear it out if
@@ -30,23 +31,9 @@ def middle(a: float, b: float, c: float) -> float:
 
 
 @helper
-def insert_sorted(ordered: np.ndarray, count: int, value: float) -> None:
-    """Add ``value`` to the first ``count`` entries, which rise."""
-    for at in range(count):  # no early exit: its branch would cost more than it saves
-        ordered[at], value = min(ordered[at], value), max(ordered[at], value)
-    ordered[count] = value
-
-
-@helper
-def level(s: Any, which: int) -> float:
-    found: float = s.recent_sorted[which, _MIDDLE]
-    return found
-
-
-@helper
 def expectation(s: Any) -> float:
     """The middle one of the three forecasts."""
-    return middle(level(s, 0), level(s, 1) + s.season[1], level(s, 2) + s.season[2])
+    return middle(s.level[0], s.level[1] + s.season[1], s.level[2] + s.season[2])
 
 
 @helper
@@ -57,13 +44,13 @@ def expectation_before(s: Any) -> float:
 
 
 @helper
-def least_error(s: Any, x: float) -> float:
-    """By how much ``x`` exceeds the nearest credible forecast: what none of them can explain."""
-    least, most = np.inf, _CREDIBLE * min(s.mean_error[0], s.mean_error[1], s.mean_error[2])
+def least_error(s: Any, x: float, error: float) -> float:
+    """The part of the ``error`` of ``x`` that no credible forecast can explain."""
+    least, most = error, _CREDIBLE * min(s.mean_error[0], s.mean_error[1], s.mean_error[2])
     for which in range(3):
-        error = x - level(s, which) - s.season[which]
-        if abs(error) < abs(least) and s.mean_error[which] <= most:
-            least = error
+        own = x - s.level[which] - s.season[which]
+        if abs(own) < abs(least) and s.mean_error[which] <= most:
+            least = own
     return least
 
 
@@ -78,24 +65,36 @@ def move_level(s: Any, by: float) -> None:
 def _move(s: Any, which: int, by: float) -> None:
     for at in range(WINDOW):
         s.recent[which, at] += by
-        s.recent_sorted[which, at] += by
+        s.smooth[which, at] += by
+    s.level[which] += by
+
+
+@helper
+def add_to_level(s: Any, which: int, rest: float) -> None:
+    """The level becomes the latest that ``levels_of`` could give without a mirror."""
+    t = s.readings
+    s.recent[which, t % WINDOW] = rest
+    s.smooth[which, t % WINDOW] = median_at(s.recent[which], t - 2, 1, WINDOW)
+    s.level[which] = median_at(s.smooth[which], t - 2 * _SPACING, _SPACING, WINDOW)
+
+
+@helper
+def start_from_level(s: Any, which: int, season: float) -> None:
+    """Make a seasonal forecast equal to the present level."""
+    s.level[which] = s.level[0] - season
+    for at in range(WINDOW):
+        s.recent[which, at] = s.recent[0, at] - season
+        s.smooth[which, at] = s.smooth[0, at] - season
 
 
 @helper
 def follow(s: Any, x: float) -> None:
     """Learn from a reading, after it has been judged."""
-    at, rate = s.readings % WINDOW, max(0.01, 4 / s.readings)
+    rate = max(0.01, 4 / s.readings)
     for which in range(3):
-        old, new = s.recent[which, at], x - s.season[which]
-        s.mean_error[which] += (abs(new - level(s, which)) - s.mean_error[which]) * rate
-        s.recent[which, at] = new
-        # ``old`` leaves the sorted window and ``new`` enters, without a branch to mispredict.
-        ordered, below = s.recent_sorted, -np.inf
-        for j in range(WINDOW - 1):
-            own, following = ordered[which, j], ordered[which, j + 1]
-            kept = own if own < old else following
-            ordered[which, j], below = max(below, min(kept, new)), kept
-        ordered[which, WINDOW - 1] = max(below, new)
+        rest = x - s.season[which]
+        s.mean_error[which] += (abs(rest - s.level[which]) - s.mean_error[which]) * rate
+        add_to_level(s, which, rest)
     s.cell_readings += 1
     here = s.cell % CELLS
     s.cells[here] = (
@@ -105,14 +104,14 @@ def follow(s: Any, x: float) -> None:
 
 
 @helper
-def turn_to(s: Any, local: float, x: float, follows_on: bool, scratch: np.ndarray) -> None:
+def turn_to(s: Any, local: float, x: float, follows_on: bool) -> None:
     """Move on to the time of a new reading, and look up that time on earlier days."""
-    cell = int(local // CELL_SECONDS)
+    cell = int(np.floor(local / s.cell_seconds))
     if cell == s.cell and s.cell_readings:
         return
     ahead = cell - s.cell
     # Clocks go back by an hour. Any further, and the cells hold times that have not come yet.
-    if not s.cell_readings or not -_CELLS_A_DAY < ahead < CELLS:
+    if not s.cell_readings or not -s.cycle_cells < ahead < CELLS:
         s.first_cell = cell
     else:
         # The cells between two readings are filled, so that readings need not keep to a grid.
@@ -121,63 +120,49 @@ def turn_to(s: Any, local: float, x: float, follows_on: bool, scratch: np.ndarra
             s.cells[(s.cell + passed) % CELLS] = s.previous + slope * passed
     s.cell, s.cell_readings = cell, 0
     had_season, day, week = s.has_season, s.season[1], s.season[2]
-    _look_back(s, scratch)
-    if had_season and s.has_season and 0 < ahead <= _CELLS_A_DAY:
-        _drop_echo(s, 1, s.season[1] - day, ahead, scratch)
-        _drop_echo(s, 2, s.season[2] - week, ahead, scratch)
+    _look_back(s)
+    if had_season and s.has_season and 0 < ahead <= s.cycle_cells:
+        _drop_echo(s, 1, s.season[1] - day, ahead)
+        _drop_echo(s, 2, s.season[2] - week, ahead)
 
 
 @helper
 def _days_ago(s: Any, days: int, cells_later: int = 0) -> float:
-    cell = s.cell - days * _CELLS_A_DAY + cells_later
+    cell = s.cell - days * s.cycle_cells + cells_later
     return np.float64(s.cells[cell % CELLS]) if cell >= s.first_cell else np.nan
 
 
 @helper
-def _look_back(s: Any, days: np.ndarray) -> None:
-    count = 0
-    for ago in range(1, 8):
-        value = _days_ago(s, ago)
-        if not np.isnan(value):
-            insert_sorted(days, count, value)
-            count += 1
+def _look_back(s: Any) -> None:
+    days, middle_day = s.votes, s.cell - (CYCLES + 1) * s.cycle_cells
+    count = cycle_votes(s.cells, middle_day, s.cycle_cells, s.first_cell, s.cell, CELLS, days)
     if not count:
         s.has_season = 0
         return
-    day = (days[count // 2] + days[(count - 1) // 2]) / 2
+    day = median_of(days, count, s.previous)
     one, two = _days_ago(s, 7), _days_ago(s, 14)
     one, two = two if np.isnan(one) else one, one if np.isnan(two) else two
     # Both weeks must differ from the usual day, or last week's incident would be expected again.
     week = day if np.isnan(one) else middle(one, two, day)
     spare = 1 if count > 3 else 0
     s.season_low, s.season_high = min(days[spare], week), max(days[count - 1 - spare], week)
-    if not s.has_season:  # the seasonal forecasts start from the present level
-        for at in range(WINDOW):
-            for which, part in ((1, day), (2, week)):
-                s.recent[which, at] = s.recent[0, at] - part
-                s.recent_sorted[which, at] = s.recent_sorted[0, at] - part
+    if not s.has_season:
+        s.shift_memory = 0  # an earlier shift was probably the cycle itself
+        start_from_level(s, 1, day)
+        start_from_level(s, 2, week)
         s.level_before[1], s.level_before[2] = s.level_before[0] - day, s.level_before[0] - week
     s.has_season, s.season[1], s.season[2] = 1, day, week
 
 
 @helper
-def _drop_echo(s: Any, which: int, jump: float, ahead: int, moves: np.ndarray) -> None:
+def _drop_echo(s: Any, which: int, jump: float, ahead: int) -> None:
     """Undo a ``jump`` of a seasonal part, if only one earlier day has made it.
 
     Days after a shift, the median of the earlier days passes from the old level to the new one.
     The series itself will not do so again.
     """
-    least = _DOUBTED * s.typical_error
-    if abs(jump) <= least or np.isnan(_days_ago(s, 2 if which == 1 else 14)):
+    if abs(jump) <= _DOUBTED * s.typical_error or np.isnan(_days_ago(s, 2 if which == 1 else 14)):
         return
-    count = 0
-    for ago in range(1, 8):
-        move = _days_ago(s, ago) - _days_ago(s, ago, -ahead)
-        if not np.isnan(move):
-            insert_sorted(moves, count, move)
-            count += 1
-    if count > 2:
-        jump -= moves[count // 2]
     witnesses = 0
     for ago in (1, 2, 3, 4, 5, 6, 7, 14):
         low = high = _days_ago(s, ago)
@@ -185,6 +170,6 @@ def _drop_echo(s: Any, which: int, jump: float, ahead: int, moves: np.ndarray) -
             value = _days_ago(s, ago, near)
             low, high = value if value < low else low, value if value > high else high
         witnesses += high - low > _BORNE_OUT * abs(jump)
-    if witnesses < 2 and abs(jump) > least:
+    if witnesses < 2:
         _move(s, which, -jump)
         s.level_before[which] -= jump

@@ -12,12 +12,11 @@ import numpy as np
 
 from ad_classic.compiling import helper
 
-from .forecast import insert_sorted
 from .state import BLOCKS, VIEWS
 from .views import (
-    BURST,
     ERROR,
     LEVEL,
+    PAIR,
     RATE,
     ROUGH,
     SCALED,
@@ -26,7 +25,6 @@ from .views import (
     VALUE,
     grain,
     grain_of,
-    scale,
 )
 
 #: Blocks grow to this length, from one that lets a new series be judged after 24 more readings.
@@ -35,44 +33,55 @@ BLOCK, _FIRST_BLOCK = 48, 12
 # which no more than the second share are set aside.
 _USUAL_BLOCKS, _INCIDENT_BLOCKS = 0.02, 0.1
 # A young series cannot tell an incident, so this many more blocks are set aside, up to this share.
-_UNNOTICED, _UNNOTICED_BLOCKS = 1.3, 0.15
-# The tail of the surprises is measured by what these shares of the blocks reach.
-_TAIL_BLOCKS = (0.5, 0.2)
-# A record grows by at most this factor in a block, and counts as at most so many usual extremes.
-_MOST_GROWTH, _WIDEST_RECORD = 3.0, 60.0
+_UNNOTICED, _UNNOTICED_BLOCKS = 2.0, 0.15
+# A tail is measured by what these shares of the blocks reach. That of normal noise has this length.
+_COMMON, _RARE, _SHORTEST_TAIL = 0.5, 0.2, 0.15
+# A surprise is rare from this many lengths beyond the second.
+_RARE_LENGTHS = 1.8
+# In normal noise, single readings go this many times as far as pairs do. Spikiness is the share by
+# which they go further, up to the second. It is doubled when the third number of blocks shows it.
+_LONE, _MOST_LONE, _LONE_YOUTH = 1.9, 0.35, 10.0
+# A record grows by at most this factor in a block.
+_MOST_GROWTH = 3.0
+#: A view is worth a look from this share of its limit.
+NEAR = 0.9
 # A limit lies this far from the usual extreme towards the record, on a log scale.
-_RECORD_SHARE = 0.3
+_RECORD_SHARE = 0.25
 # What a view has reached in two blocks running is normal while it lasts, with this margin. For an
 # error, two peaks may as well be two incidents; so it is held to this many times its mean size.
 _HELD, _HELD_SIZES = 1.4, 4.0
 # Each side is widened by this share of the other, for series that have kept to one side.
-_OTHER_SIDE = 0.1
-# Few readings show too little of the range. Limits are doubled after this many, and also after
-# so many times the readings that a view averages over.
-_YOUTH, _YOUTH_OF_MEANS = 56.0, 10.0
+_OTHER_SIDE = 0.15
+# Few readings show too little of the range. Limits are doubled after the first number of
+# them, and after the second times the readings that a view averages over.
+_FIRST_READINGS, _YOUTH = 36.0, 8.0
 
 
 @helper
 def is_judged(s: Any, view: int) -> bool:
-    return bool(s.view_blocks[view] >= 2 and (view != SEASON or s.has_season))
+    return bool(s.view_blocks[view] >= 2 and (view < SEASON or s.has_season))
 
 
 @helper
 def band(s: Any, side: int) -> float:
     """How far above (0) or below (1) the expected value a reading is usual; NaN at first."""
-    width = min(s.limit[ERROR, side], s.limit[SCALED, side] * scale(s))
+    width = min(s.limit[ERROR, side], s.limit[SCALED, side] * (s.typical_error + grain(s)))
     return float(width + grain(s)) if is_judged(s, ERROR) else np.nan
 
 
 @helper
-def learn(s: Any, is_incident: bool, scratch: np.ndarray) -> None:
+def learn(s: Any, is_incident: bool) -> None:
     """Add the reading to its block. What is an incident here does not depend on the sensitivity."""
+    if not s.block_readings:
+        for view in range(VIEWS):
+            s.block_peak[0, view] = s.block_peak[1, view] = -np.inf
+            s.block_sum[view] = s.block_size[view] = 0
     for view in range(VIEWS):
-        value, is_first = s.views[view], s.block_readings == 0
-        s.block_peak[view, 0] = value if is_first else max(s.block_peak[view, 0], value)
-        s.block_peak[view, 1] = -value if is_first else max(s.block_peak[view, 1], -value)
-        s.block_sum[view] = value if is_first else s.block_sum[view] + value
-        s.block_size[view] = abs(value) if is_first else s.block_size[view] + abs(value)
+        value = s.views[view]
+        s.block_peak[0, view] = max(s.block_peak[0, view], value)
+        s.block_peak[1, view] = max(s.block_peak[1, view], -value)
+        s.block_sum[view] += value
+        s.block_size[view] += abs(value)
     s.block_readings += 1
     s.block_alerted |= is_incident
     if s.block_readings < min(max(s.readings // 3, _FIRST_BLOCK), BLOCK):
@@ -84,9 +93,10 @@ def learn(s: Any, is_incident: bool, scratch: np.ndarray) -> None:
         incidents += int(s.alerted[block] > 0)
     _drop_first_errors(s)
     for view in range(VIEWS):
-        if view != SEASON or s.has_season:
+        if view < SEASON or s.has_season:
             _keep_block(s, view)
-            _set_limits(s, view, incidents, scratch)
+            _set_limits(s, view, incidents)
+    _measure_tails(s)
     s.block_readings = s.block_alerted = 0
 
 
@@ -95,11 +105,11 @@ def _drop_first_errors(s: Any) -> None:
     """Errors from before there was an earlier day go, once later ones can stand in for them."""
     early = s.blocks - s.view_blocks[SEASON] + 1
     if s.has_season and s.blocks == 2 * early + 3 <= BLOCKS:
-        for view in (ERROR, SURPRISE, BURST, SCALED):
+        for view in range(ROUGH):
             for block in range(early):
                 for side in range(2):
                     later = s.peaks[view, side, (block + early) % BLOCKS]
-                    s.peaks[view, side, block % BLOCKS] = later
+                    _put(s, view, side, block % BLOCKS, later)
 
 
 @helper
@@ -109,8 +119,12 @@ def _keep_block(s: Any, view: int) -> None:
     if blocks >= 2 and s.record[view, 0] > 0:
         highest = centre + _MOST_GROWTH * (s.record[view, 0] + grain_of(s, view))
         lowest = centre - _MOST_GROWTH * (s.record[view, 1] + grain_of(s, view))
-    s.peaks[view, 0, blocks % BLOCKS] = min(max(s.block_peak[view, 0], lowest), highest)
-    s.peaks[view, 1, blocks % BLOCKS] = -min(max(-s.block_peak[view, 1], lowest), highest)
+    if not blocks:
+        for block in range(BLOCKS):
+            for side in range(2):
+                s.peaks[view, side, block] = s.ranked[view, side, block] = -np.inf
+    _put(s, view, 0, blocks % BLOCKS, min(max(s.block_peak[0, view], lowest), highest))
+    _put(s, view, 1, blocks % BLOCKS, -min(max(-s.block_peak[1, view], lowest), highest))
     s.view_blocks[view] = blocks + 1
     if view in (ROUGH, VALUE, LEVEL):  # the others lie around zero
         mean = min(max(s.block_sum[view] / s.block_readings, lowest), highest)
@@ -118,46 +132,67 @@ def _keep_block(s: Any, view: int) -> None:
 
 
 @helper
-def _set_limits(s: Any, view: int, incidents: int, scratch: np.ndarray) -> None:
+def _set_limits(s: Any, view: int, incidents: int) -> None:
     count = min(max(s.view_blocks[view], 1), BLOCKS)
     rank = (count - 1) * _USUAL_BLOCKS + min(incidents, (count - 1) * _INCIDENT_BLOCKS)
     rank += min(_UNNOTICED, (count - 1) * _UNNOTICED_BLOCKS)
-    record_up, usual_up = _extremes(s, view, 0, count, rank, scratch)
-    record_down, usual_down = _extremes(s, view, 1, count, rank, scratch)
-    seen = min(s.readings, s.view_blocks[view] * BLOCK)
-    margin = 1 + (_YOUTH / seen) ** 2 + _YOUTH_OF_MEANS / RATE[view] / seen
     size = s.block_size[view] / s.block_readings
     for side in range(2):
-        up, down = (1.0, _OTHER_SIDE) if side == 0 else (_OTHER_SIDE, 1.0)
-        record = margin * (up * record_up + down * record_down)
-        usual = margin * (up * usual_up + down * usual_down)
-        held = min(s.block_peak[view, side], s.last_peak[view, side])
-        held = _HELD * (held - (s.centre[view] if side == 0 else -s.centre[view]))
+        record, usual = _extreme(s, view, side, 0.0), _extreme(s, view, side, rank)
+        centre = s.centre[view] if side == 0 else -s.centre[view]
+        held = _HELD * (min(s.block_peak[side, view], s.last_peak[view, side]) - centre)
         if view < ROUGH:
             held = min(held, _HELD_SIZES * min(size, s.last_size[view]))
-        s.limit[view, side] = max(record**_RECORD_SHARE * usual ** (1 - _RECORD_SHARE), held)
-        s.record[view, side], s.held[view, side] = record, held
-        s.last_peak[view, side] = s.block_peak[view, side]
+        limit = max(usual * (record / usual) ** _RECORD_SHARE if usual else 0.0, held)
+        s.limit[view, side], s.record[view, side], s.held[view, side] = limit, record, held
+        s.quiet[side, view] = centre + NEAR * limit
+        s.last_peak[view, side] = s.block_peak[side, view]
     s.last_size[view] = size
-    if view == SURPRISE:
-        for at, share in enumerate(_TAIL_BLOCKS):
-            up = _extremes(s, view, 0, count, (count - 1) * share, scratch)[1]
-            down = _extremes(s, view, 1, count, (count - 1) * share, scratch)[1]
-            s.tail[0, at] = margin * (up + _OTHER_SIDE * down)
-            s.tail[1, at] = margin * (down + _OTHER_SIDE * up)
 
 
 @helper
-def _extremes(
-    s: Any, view: int, side: int, count: int, rank: float, lowest: np.ndarray
-) -> tuple[float, float]:
-    """How far from the centre the most extreme block went, and the one of that ``rank`` from 0."""
-    whole, centre = int(rank), s.centre[view] if side == 0 else -s.centre[view]
-    kept = min(whole + 2, count)
-    for block in range(count):  # negated, so that the most extreme comes first
-        value = -np.float64(s.peaks[view, side, block])
-        if block < kept or value < lowest[kept - 1]:
-            insert_sorted(lowest, min(block, kept - 1), value)
-    record = max(-lowest[0] - centre, 0.0)
-    usual = -(lowest[whole] + (rank - whole) * (lowest[kept - 1] - lowest[whole])) - centre
-    return record, max(usual, record / _WIDEST_RECORD)
+def _measure_tails(s: Any) -> None:
+    """How heavy the tails of the surprises are, and how far they consist of single readings."""
+    last, least = min(max(s.view_blocks[SURPRISE], 1), BLOCKS) - 1, grain(s)
+    lone = pairs = 0.0
+    for side in range(2):
+        common = _extreme(s, SURPRISE, side, last * _COMMON) + least
+        rare = _extreme(s, SURPRISE, side, last * _RARE) + least
+        s.tail_length[side] = _SHORTEST_TAIL + np.log(rare / common)
+        beyond = np.exp(_RARE_LENGTHS * s.tail_length[side])
+        s.rare[side] = beyond * max(rare, s.held[SURPRISE, side])
+        # In squares, so that the longer side decides for skewed noise.
+        lone += rare**2
+        pairs += (_extreme(s, PAIR, side, last * _RARE) + least) ** 2
+    further = min(max(np.sqrt(lone / pairs) / _LONE - 1, 0.0), _MOST_LONE)
+    s.spikiness = further * (1 + _LONE_YOUTH / (last + 1))
+
+
+@helper
+def _extreme(s: Any, view: int, side: int, rank: float) -> float:
+    """How far from the centre a block may go, by the one of that ``rank`` from 0."""
+    whole, total = int(rank), 0.0
+    for own in range(2):
+        peak = np.float64(s.ranked[view, own, whole])
+        if rank > whole:
+            peak += (rank - whole) * (s.ranked[view, own, whole + 1] - peak)
+        away = max(peak - s.centre[view] if own == 0 else peak + s.centre[view], 0.0)
+        total += away if own == side else _OTHER_SIDE * away
+    seen = min(s.readings, s.view_blocks[view] * BLOCK)
+    return float(total * (1 + (_FIRST_READINGS / seen) ** 2 + _YOUTH / (RATE[view] * seen)))
+
+
+@helper
+def _put(s: Any, view: int, side: int, block: int, peak: float) -> None:
+    """Replace a block's peak. ``ranked`` holds them all too, from the highest down."""
+    old, new, ranked = s.peaks[view, side, block], np.float32(peak), s.ranked[view, side]
+    s.peaks[view, side, block] = new
+    # Without branches, these two loops are vectorised.
+    for at in range(BLOCKS - 1):
+        own, below = ranked[at], ranked[at + 1]
+        ranked[at] = own if own > old else below
+    ranked[BLOCKS - 1] = -np.inf
+    for back in range(BLOCKS - 1):
+        own, above = ranked[BLOCKS - 1 - back], ranked[BLOCKS - 2 - back]
+        ranked[BLOCKS - 1 - back] = own if own > new else above if above < new else new
+    ranked[0] = max(ranked[0], new)

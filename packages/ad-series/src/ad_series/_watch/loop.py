@@ -10,12 +10,13 @@ from ad_classic.compiling import helper, kernel
 
 from .._counters import moves_like_a_counter, restarted
 from .alerts import maybe_close, maybe_open, notice_return, write
+from .cycles import follow_the_day, wants_search
 from .evidence import ALERT_EVIDENCE, weigh, weigh_run
-from .forecast import expectation, follow, insert_sorted, move_level, turn_to
+from .forecast import add_to_level, expectation, follow, move_level, start_from_level, turn_to
 from .limits import learn
-from .routine import unexcused
-from .silence import fall_silent, note_arrival, speak_again
-from .state import BLOCKS, LEARNED, RECOVERED, SERIES, VIEWS, WINDOW
+from .routine import is_excused
+from .silence import LONGEST_SILENCE, fall_silent, forget, is_gone, note_arrival, speak_again
+from .state import LEARNED, RECOVERED, SERIES, VIEWS, WINDOW
 from .views import ROUGH, look
 
 #: One reading can close an alert, open and close a silence, and open another alert.
@@ -33,24 +34,30 @@ def take_readings(
     records: np.ndarray,
     record_bytes: np.ndarray,
     series: np.ndarray,
-    readings: np.ndarray,
+    times: np.ndarray,
+    offsets: np.ndarray,
+    values: np.ndarray,
     month_days: np.ndarray,
     sensitivity: float,
+    lived: np.ndarray,
     lines: np.ndarray,
-) -> tuple[int, int, int]:
-    """``readings`` has the columns time, local time and value. It stops when ``lines`` is full.
+) -> tuple[int, int, int, bool]:
+    """It stops when ``lines`` is full, or after a reading whose series is to search for a cycle.
 
-    It returns how many readings it took, how many lines it wrote, and how many readings gave
-    another value for their series' latest time.
+    It returns how many readings it took, how many lines it wrote, how many readings gave another
+    value for their series' latest time, and whether a search is due. ``lived`` holds one number.
     """
-    scratch, shares = np.empty(BLOCKS), np.empty(VIEWS)
     count = conflicts = 0
     for row in range(len(series)):
         if count + MOST_LINES_A_READING > len(lines):
-            return row, count, conflicts
-        s, first = records[series[row]], count
-        time, local = readings[row, 0], readings[row, 1]
-        value = min(max(readings[row, 2], -_LARGEST), _LARGEST)
+            return row, count, conflicts, False
+        s, first, searches = records[series[row]], count, False
+        time, local = times[row], times[row] + offsets[row]
+        if not (np.isfinite(local) and np.isfinite(values[row])):
+            continue
+        value, s.wanted_until = min(max(values[row], -_LARGEST), _LARGEST), np.nan
+        if s.is_forgotten and time <= s.time:
+            continue
         if s.arrivals and time <= s.time:
             conflicts += time == s.time and value != s.total
             # Readings dated far ahead must not make all that follow it late.
@@ -60,6 +67,8 @@ def take_readings(
         gap, follows_on = time - s.time, time <= s.deadline
         if s.arrivals and not follows_on and not s.is_silent:
             count = fall_silent(s, lines, count)
+        if is_gone(s, time, lived[0]):
+            count = forget(s, record_bytes[series[row]], lines, count)
         if s.is_silent:
             speak_again(s, time, value, lines[count])
             count += 1
@@ -79,37 +88,52 @@ def take_readings(
                 judged *= s.usual_gap / gap
         s.total = value
         s.goes_negative |= judged < 0
-        note_arrival(s, time)
+        note_arrival(s, time, lived[0])
+        s.is_forgotten, lived[0] = 0, max(lived[0], s.lived)
 
         if s.readings < WINDOW:
-            _begin(s, judged, scratch)
+            _begin(s, judged)
         else:
-            x = judged - s.origin
-            turn_to(s, local, x, follows_on, scratch)
-            notice_return(s, x)
-            expected = expectation(s)
-            stuck = weigh_run(s, judged, time)
-            look(s, x, x - expected, stuck > 0)
-            evidence = weigh(s, shares) + stuck
-            s.value, s.expected = judged, s.origin + expected
-            score = unexcused(s, evidence, local, month_days[row], scratch)
-            # An alert that stays open for days must not become its own excuse.
-            score = (evidence if s.is_open else score) * sensitivity / ALERT_EVIDENCE
-            if evidence > 0:
-                stuck /= evidence
-                for view in range(VIEWS):
-                    shares[view] /= evidence
+            score, stuck, evidence = _judge(
+                s, judged, local, follows_on, month_days[row], sensitivity
+            )
             if s.is_open:
-                count += maybe_close(s, time, score, stuck, shares, lines[count])
+                count += maybe_close(s, time, score, stuck, lines[count])
             if not s.is_open:
-                count += maybe_open(s, time, score, stuck, shares, lines[count])
-            if stuck == 0:  # a freeze says nothing about the usual noise
-                learn(s, evidence > ALERT_EVIDENCE, scratch)
-            follow(s, x)
+                count += maybe_open(s, time, score, stuck, lines[count])
+            if not s.is_stuck:  # a freeze says nothing about the usual noise
+                learn(s, evidence > ALERT_EVIDENCE)
+            follow(s, judged - s.origin)
+            searches = wants_search(s, judged - s.origin)
         s.readings += 1
         for line in range(first, count):
             lines[line].series = series[row]
-    return len(series), count, conflicts
+        if searches:
+            return row + 1, count, conflicts, True
+    return len(series), count, conflicts, False
+
+
+@helper
+def _judge(
+    s: Any, value: float, local: float, follows_on: bool, month_day: int, sensitivity: float
+) -> tuple[float, float, float]:
+    """The score, a run's share of it, and the evidence as it is at the default sensitivity."""
+    x = value - s.origin
+    turn_to(s, local, x, follows_on)
+    notice_return(s, x)
+    expected, stuck = expectation(s), weigh_run(s, value, s.time)
+    s.value, s.expected, s.is_stuck = value, s.origin + expected, stuck > 0
+    look(s, x, x - expected)
+    total, doubt = weigh(s)
+    evidence = total / (1 + doubt) + stuck
+    # An alert that stays open for days must not become its own excuse.
+    if (is_excused(s, evidence, local, month_day) and not s.is_open) or not evidence > 0:
+        return 0.0, 0.0, evidence
+    trust = 1 / (1 + doubt / sensitivity)  # a higher one also lets more of a heavy tail through
+    total = trust * total + stuck
+    for view in range(VIEWS):
+        s.shares[view] *= trust / total
+    return total * sensitivity / ALERT_EVIDENCE, stuck / total, evidence
 
 
 @helper
@@ -125,29 +149,35 @@ def _changes_nature(s: Any, value: float) -> bool:
 
 
 @helper
-def _begin(s: Any, value: float, ordered: np.ndarray) -> None:
+def _begin(s: Any, value: float) -> None:
     """The first readings only fill the window. Their median becomes the origin."""
+    add_to_level(s, 0, value)
+    add_to_level(s, 1, abs(value - s.value))
+    s.lot = 2 * s.lot + (value > s.value)  # as good as a random number, and the same in every run
     s.value = s.previous = value
-    for which in range(3):
-        s.recent[which, s.readings % WINDOW] = value
     if s.readings == WINDOW - 1:
-        for at in range(WINDOW):
-            insert_sorted(ordered, at, s.recent[0, at])
-        for which in range(3):
-            for at in range(WINDOW):
-                s.recent_sorted[which, at] = ordered[at]
-        s.origin = ordered[WINDOW // 2]
-        s.usual_step = (ordered[WINDOW - 3] - ordered[2]) / 2
+        s.origin, s.usual_step = s.level[0], s.level[1]
         s.local_noise = s.typical_error = s.views[ROUGH] = s.usual_step
         move_level(s, -s.origin)
+        start_from_level(s, 1, 0.0)
+        start_from_level(s, 2, 0.0)
+        follow_the_day(s)
 
 
 @kernel
-def find_silent(records: np.ndarray, clock_before: float, clock: float, lines: np.ndarray) -> int:
+def find_silent(
+    records: np.ndarray,
+    record_bytes: np.ndarray,
+    clock_before: float,
+    clock: float,
+    lived: float,
+    lines: np.ndarray,
+) -> int:
     """Open an alert for each series that the ``clock`` has left behind, and count the ``lines``.
 
     A series that was last heard after ``clock_before`` has until its deadline. One whose readings
-    lag behind the others' gets that much longer.
+    lag behind the others' gets that much longer. A forgotten one is wanted for as long as its
+    old readings keep coming again, as they do from a file that grows.
     """
     count = 0
     for series in range(len(records)):
@@ -156,6 +186,10 @@ def find_silent(records: np.ndarray, clock_before: float, clock: float, lines: n
             s.heard = max(s.time, min(clock_before, clock))
         if s.arrivals and not s.is_silent and clock - s.heard > s.deadline - s.time:
             count = fall_silent(s, lines, count)
+        if is_gone(s, clock, lived):
+            count = forget(s, record_bytes[series], lines, count)
+        if np.isnan(s.wanted_until):
+            s.wanted_until = lived + LONGEST_SILENCE
         for line in range(first, count):
             lines[line].series = series
     return count

@@ -1,4 +1,8 @@
-"""How long a series may say nothing, and the alert when it says nothing for longer."""
+"""How long a series may say nothing, the alert when it says nothing for longer, and its end.
+
+A wrong date must not wipe out what was learned. So a series is forgotten only when the others have
+also ``lived`` through its silence, one ordinary gap after another.
+"""
 
 from __future__ import annotations
 
@@ -8,20 +12,25 @@ import numpy as np
 
 from ad_classic.compiling import helper
 
-from .alerts import NO_DATA, write
-from .state import FELL_SILENT, RECOVERED
+from .._calendar import DAY
+from .._rules import NO_DATA
+from .alerts import write
+from .state import FELL_SILENT, FORGOTTEN, RECOVERED
 
 # The gaps between readings are forgotten over about this many of them.
 _MEMORY = 5000
 _FEWEST_GAPS = 4
 # A leap in time may be a wrong clock, until readings have gone on for this share of its length.
 _CONFIRMING = 0.01
+#: A series is forgotten after this long a silence, or this many of its gaps if that is longer.
+LONGEST_SILENCE, _MOST_GAPS = 30 * DAY, 100
 
 
 @helper
-def note_arrival(s: Any, time: float) -> None:
+def note_arrival(s: Any, time: float, lived: float) -> None:
     """Learn from the gap before a reading, and set the ``deadline`` for the next."""
     gaps, gap = s.arrivals, time - s.time
+    s.lived = s.lived + gap if gaps and time <= s.deadline < np.inf else lived
     if gaps and time > s.deadline:
         s.time_before, s.resumed = s.time, time
     elif not gaps or time - s.resumed > _CONFIRMING * (s.resumed - s.time_before):
@@ -59,3 +68,28 @@ def speak_again(s: Any, time: float, value: float, line: Any) -> None:
     s.is_silent = 0
     write(s, line, RECOVERED, time, np.nan, max((time - s.time) / (s.deadline - s.time), 1.0))
     line.value, line.readings = value, max(np.rint((time - s.time) / s.usual_gap) - 1, 0)
+
+
+@helper
+def _memory_of(s: Any) -> float:
+    """How long a silence is the end. A single reading may be the first of yearly ones."""
+    return max(LONGEST_SILENCE, _MOST_GAPS * s.usual_gap if s.usual_gap else 400.0 * DAY)
+
+
+@helper
+def is_gone(s: Any, time: float, lived: float) -> bool:
+    return bool(s.arrivals and min(time - s.time, lived - s.lived) > _memory_of(s))
+
+
+@helper
+def forget(s: Any, own_bytes: np.ndarray, lines: np.ndarray, count: int) -> int:
+    """Close its alert. Its time stays, so that its old readings are still passed over."""
+    if s.is_silent or s.is_open:
+        write(s, lines[count], FORGOTTEN, s.time + _memory_of(s), np.nan, 1.0)
+        lines[count].value = np.nan
+        count += 1
+    time, wanted_until = s.time, s.wanted_until
+    for byte in range(len(own_bytes)):
+        own_bytes[byte] = 0
+    s.is_forgotten, s.time, s.wanted_until = 1, time, wanted_until
+    return count

@@ -9,13 +9,15 @@ from __future__ import annotations
 import numpy as np
 
 from .._calendar import DAY
+from .._medians import CYCLES
 
 #: Earlier days are kept as means of five minutes, for a little over two weeks.
 CELL_SECONDS, CELLS = 300, 4096
-#: The present level is the median of this many readings.
-WINDOW = 15
+CELLS_A_DAY = DAY // CELL_SECONDS
+#: The latest readings are kept in rings: a short one for the level, and a long one to find cycles.
+WINDOW, HISTORY = 16, 2048
 #: The number of views, which ``views`` names, and of the blocks whose extremes they keep.
-VIEWS, BLOCKS = 9, 96
+VIEWS, BLOCKS = 11, 96
 #: The most evidence in each half hour is kept for two months.
 SLOT_SECONDS, DAYS = 1800, 64
 SLOTS_A_DAY = DAY // SLOT_SECONDS
@@ -27,6 +29,11 @@ LEARNED = [
     ("readings", _I),
     ("origin", _F),  # is taken off every value, so that float32 keeps the digits that vary
     ("previous", _F),
+    # cycles.py
+    ("lot", _I),
+    ("next_search", _I),
+    ("cell_seconds", _F),
+    ("cycle_cells", _I),
     # forecast.py
     ("cell", _I),
     ("first_cell", _I),
@@ -36,16 +43,22 @@ LEARNED = [
     ("season_low", _F),
     ("season_high", _F),
     ("mean_error", _F, (3,)),
+    ("level", _F, (3,)),
     ("recent", _F, (3, WINDOW)),
-    ("recent_sorted", _F, (3, WINDOW)),
+    ("smooth", _F, (3, WINDOW)),
+    ("votes", _F, (2 * CYCLES + 1,)),
     # views.py, limits.py and evidence.py
     ("views", _F, (VIEWS,)),
     ("centre", _F, (VIEWS,)),
     ("record", _F, (VIEWS, 2)),
     ("held", _F, (VIEWS, 2)),
     ("limit", _F, (VIEWS, 2)),
-    ("block_peak", _F, (VIEWS, 2)),
-    ("tail", _F, (2, 2)),
+    ("quiet", _F, (2, VIEWS)),
+    ("shares", _F, (VIEWS,)),
+    ("block_peak", _F, (2, VIEWS)),
+    ("rare", _F, (2,)),
+    ("tail_length", _F, (2,)),
+    ("spikiness", _F),
     ("last_peak", _F, (VIEWS, 2)),
     ("block_sum", _F, (VIEWS,)),
     ("block_size", _F, (VIEWS,)),
@@ -63,6 +76,7 @@ LEARNED = [
     ("changes", _I),
     ("goes_negative", _I),
     ("run", _I),
+    ("is_stuck", _I),
     ("run_start", _F),
     ("longest_run", _F, (2,)),
     # routine.py
@@ -89,6 +103,9 @@ SERIES = np.dtype(
         ("deadline", _F),
         ("heard", _F),
         ("is_silent", _I),
+        ("lived", _F),
+        ("wanted_until", _F),
+        ("is_forgotten", _I),
         # loop.py
         ("total", _F),
         ("is_counter", _I),
@@ -107,15 +124,17 @@ SERIES = np.dtype(
         ("peak_score", _F),
         *LEARNED,
         ("cells", np.float32, (CELLS,)),
+        ("history", np.float32, (HISTORY,)),
         ("peaks", np.float32, (VIEWS, 2, BLOCKS)),
+        ("ranked", np.float32, (VIEWS, 2, BLOCKS)),
         ("alerted", np.uint8, (BLOCKS,)),
         ("slots", np.uint8, (DAYS * SLOTS_A_DAY,)),
-        ("month_days", np.uint8, (DAYS, 2)),
+        ("month_days", np.int16, (DAYS,)),
     ],
     align=True,
 )
 
-#: ``ending`` is 0 for a line that opens an alert; otherwise one of the three below.
+#: ``ending`` is 0 for a line that opens an alert; otherwise one of the four below.
 LINE = np.dtype(
     [
         *((name, _I) for name in ("series", "ending", "kind", "readings", "is_counter")),
@@ -123,4 +142,4 @@ LINE = np.dtype(
         *((name, _F) for name in ("level", "movement", "score")),
     ]
 )
-RECOVERED, SETTLED, FELL_SILENT = 1, 2, 3
+RECOVERED, SETTLED, FELL_SILENT, FORGOTTEN = 1, 2, 3, 4

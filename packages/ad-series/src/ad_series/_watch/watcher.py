@@ -9,10 +9,12 @@ import numpy as np
 
 from ad_core import NewerStateError, StateError
 
-from .._calendar import DAY, calendar_positions
+from .._calendar import DAY
 from .._wording import EVENT_KINDS, closing_message, event_message, movement_detail
+from .cycles import search
 from .loop import find_silent, take_readings
-from .state import FELL_SILENT, LINE, SERIES, SETTLED
+from .routine import month_days
+from .state import FELL_SILENT, FORGOTTEN, LINE, SERIES, SETTLED
 
 _STATE_VERSION = 1
 # Readings are prepared, and lines collected, this many at a time.
@@ -42,10 +44,10 @@ class Alert(NamedTuple):
 class Watcher:
     """Raises alerts on many series as their readings arrive. It needs no training.
 
-    It judges a series from its 40th reading on, and knows its daily and weekly shape once it has
-    seen them. It misses a change so slow that no stretch of it stands out, and a second fault that
-    comes before the first has passed or settled. ``ad_table.Monitor`` is the same for
-    data frames.
+    It judges a series from its 40th reading on, and knows its daily and weekly shape, or a cycle of
+    its own, once it has seen them. It misses a change so slow that no stretch of it stands out, and
+    a second fault that comes before the first has passed or settled. ``ad_table.Monitor`` is the
+    same for data frames.
 
     Parameters
     ----------
@@ -73,7 +75,7 @@ class Watcher:
         #: How many readings were dropped that gave another value for their series' latest time.
         self.conflicts = 0
         self._room = np.zeros(0, SERIES)
-        self._clock = -math.inf
+        self._clock, self._lived = -math.inf, np.zeros(1)
 
     @property
     def _records(self) -> np.ndarray:
@@ -123,34 +125,49 @@ class Watcher:
     def _take(
         self, series: np.ndarray, times: np.ndarray, values: np.ndarray, offsets: np.ndarray
     ) -> list[Alert]:
-        readings = np.column_stack([times, times + offsets, values]).astype(np.float64)
-        usable = np.isfinite(readings[:, 1]) & np.isfinite(readings[:, 2])
-        series, readings = series[usable].astype(np.int64), readings[usable]
-        days = np.floor(readings[:, 1] / DAY)
-        firsts = np.flatnonzero(np.diff(days, prepend=np.nan))  # the calendar is slow to consult
-        month_days = np.column_stack(calendar_positions(days[firsts] * DAY)[2:])
-        month_days = month_days.repeat(np.diff(firsts, append=len(days)), axis=0)
-        records, lines = self._records, np.empty(_LINES, LINE)
+        series = np.array(series, np.int64)  # copies, since each layout would be compiled anew
+        times, values, offsets = (np.array(own, np.float64) for own in (times, values, offsets))
+        days, records = month_days(times + offsets), self._records
+        lines = np.empty(_LINES, LINE)
         alerts: list[Alert] = []
-        while len(series):
-            taken, count, conflicts = take_readings(
-                records, _bytes_of(records), series, readings, month_days, self.sensitivity, lines
+        start = 0
+        while start < len(series):
+            rest = series[start:], times[start:], offsets[start:], values[start:], days[start:]
+            taken, count, conflicts, searches = take_readings(
+                records, _bytes_of(records), *rest, self.sensitivity, self._lived, lines
             )
-            series, readings, month_days = series[taken:], readings[taken:], month_days[taken:]
+            start += taken
             alerts += self._alerts(lines[:count])
             self.conflicts += conflicts
+            if searches:
+                search(records[series[start - 1]])
         return alerts
 
     def check_silence(self, now: float = -math.inf) -> list[Alert]:
         """Open a ``no data`` alert for each series that is overdue.
 
         They are judged by the latest reading of any series, or by ``now`` if that is later.
+        One that stays silent for 30 days, and for 100 of its usual gaps, is forgotten: its alert
+        closes, and a later reading begins it anew.
         """
         records, latest = self._records, self.latest
-        lines = np.empty(2 * len(records), LINE)
-        count = find_silent(records, self._clock, max(latest, float(now)), lines)
+        lines = np.empty(3 * len(records), LINE)
+        clocks = self._clock, max(latest, float(now)), float(self._lived[0])
+        count = find_silent(records, _bytes_of(records), *clocks, lines)
         self._clock = latest
         return self._alerts(lines[:count])
+
+    def drop_forgotten(self) -> list[int]:
+        """Free the series that ``check_silence`` has forgotten, and return their numbers.
+
+        The others keep their order, and are numbered from 0 again.
+        """
+        records = self._records
+        gone = np.flatnonzero(records["is_forgotten"] & (records["wanted_until"] < self._lived))
+        if len(gone):
+            self._room = np.delete(_bytes_of(records), gone, axis=0).view(SERIES).ravel()
+            self.names = np.delete(np.array(self.names, object), gone).tolist()
+        return [int(series) for series in gone]
 
     def _alerts(self, lines: np.ndarray) -> list[Alert]:
         alerts = []
@@ -165,6 +182,7 @@ class Watcher:
                     level_before=level if ending == SETTLED else None,
                     detail=detail,
                     fell_silent=ending == FELL_SILENT,
+                    is_forgotten=ending == FORGOTTEN,
                     readings=readings,
                     is_counter=is_counter,
                 )
@@ -183,6 +201,7 @@ class Watcher:
             "version": _STATE_VERSION,
             "sensitivity": self.sensitivity,
             "clock": self._clock,
+            "lived": float(self._lived[0]),
             "names": list(self.names),
             "fields": {name: records[name] for name in SERIES.names or ()},
         }
@@ -194,7 +213,7 @@ class Watcher:
             if state["version"] > _STATE_VERSION:
                 raise NewerStateError("This state is from a newer Watcher: upgrade ad-series.")
             watcher = cls(state["sensitivity"])
-            watcher._clock = float(state["clock"])
+            watcher._clock, watcher._lived[0] = float(state["clock"]), float(state["lived"])
             watcher.add_series(*state["names"])
             for name in SERIES.names or ():
                 field, saved = watcher._records[name], state["fields"][name]

@@ -38,8 +38,8 @@ def pipe_tables(
             raise InputError("nothing is piped in; pipe readings into the command, or name a file")
         buffer = path.open("rb") if path else sys.stdin.buffer
         reader = LineReader(options, keys, has_head=False)
-        for lines in _lines(_arriving(buffer), options):
-            yield reader.read(lines) if lines else None
+        for lines, is_ended in _lines(_arriving(buffer), options):
+            yield reader.read(lines, is_ended) if lines else None
 
 
 def file_tables(path: Place, options: TextOptions, keys: Sequence[str]) -> Iterator[Table]:
@@ -52,8 +52,9 @@ def file_tables(path: Place, options: TextOptions, keys: Sequence[str]) -> Itera
         if format == TEXT or (format == JSON and not _is_array(content, options)):
             reader = LineReader(options, keys, has_head=True)
             with opened(content) as file:
-                for lines in _lines(iter(partial(file.read, _FILE_BLOCK_BYTES), b""), options):
-                    if lines and (table := reader.read(lines)):
+                blocks = iter(partial(file.read, _FILE_BLOCK_BYTES), b"")
+                for lines, is_ended in _lines(blocks, options):
+                    if lines and (table := reader.read(lines, is_ended)):
                         yield table
         elif format.scan and not format.is_stream:
             with scanning(content, format) as rows:
@@ -71,8 +72,11 @@ def _is_array(content: Content, options: TextOptions) -> bool:
     return start.lstrip("\ufeff \t\r\n").startswith("[")
 
 
-def _lines(blocks: Iterable[bytes], options: TextOptions) -> Iterator[list[str]]:
-    """The lines that each block completes. A byte that is not text spoils only its own cell."""
+def _lines(blocks: Iterable[bytes], options: TextOptions) -> Iterator[tuple[list[str], bool]]:
+    """The lines that each block completes, and at last one that has no line break, with False.
+
+    A byte that is not text spoils only its own cell.
+    """
     decode = codecs.getincrementaldecoder("utf-8-sig" if options.is_utf8 else options.encoding)
     decoder, rest = decode("replace"), ""
     for block in blocks:
@@ -82,8 +86,8 @@ def _lines(blocks: Iterable[bytes], options: TextOptions) -> Iterator[list[str]]
             raise options.not_text() from error
         if len(rest) > _LONGEST_LINE:
             raise InputError(f"it has a line of over {_LONGEST_LINE:,} characters")
-        yield lines
-    yield [rest] if rest else []
+        yield lines, True
+    yield [rest] if rest else [], False
 
 
 def _arriving(buffer: Any) -> Iterator[bytes]:

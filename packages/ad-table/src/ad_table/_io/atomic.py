@@ -3,9 +3,12 @@
 An object store renames nothing. There, a draft is copied to its place, within the store.
 """
 
+import os
 import secrets
 import shutil
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
@@ -75,12 +78,21 @@ def replacing_folder(path: Place) -> Iterator[Place]:
 @contextmanager
 def draft_folder(path: Place) -> Iterator[Place]:
     """A hidden folder beside ``path``, for the time of the block."""
-    draft = path.resolve().with_name(_draft_name())
+    draft = path.resolve().with_name(_draft_name(path))
     try:
         draft.mkdir()
         yield draft
     finally:
         _remove(draft)
+
+
+def remove_drafts(path: Path, idle_seconds: float = 0) -> None:
+    """Remove what killed writers of ``path`` have left, if it has lain for ``idle_seconds``."""
+    path = path.resolve()
+    for draft in path.parent.glob(f"{_draft_prefix(path)}*.part"):
+        with suppress(OSError):  # another writer has just finished or removed it
+            if not idle_seconds or time.time() - draft.stat().st_mtime > idle_seconds:
+                draft.unlink()
 
 
 @contextmanager
@@ -166,8 +178,12 @@ def _remove(draft: Place) -> None:
 
 
 def _draft_beside(path: Either) -> Either:
-    return path.with_name(_draft_name())
+    return path.with_name(_draft_name(path))
 
 
-def _draft_name() -> str:
-    return f".ad-{secrets.token_hex(8)}.part"
+def _draft_name(path: Place) -> str:
+    return f"{_draft_prefix(path)}{secrets.token_hex(8)}.part"
+
+
+def _draft_prefix(path: Place) -> str:
+    return f".ad-{zlib.crc32(os.fsencode(path.name)):08x}-"

@@ -5,7 +5,9 @@ arrive. A table's ``positions`` are its lines, from 0.
 """
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -19,12 +21,16 @@ from ad_table._io.options import TextOptions
 from ad_table._io.table import Dialect, Table, check_width
 from ad_table._wording import quoted, warn_of_each
 
+# A last line is compared with this many of its series, among this many lines before it.
+_COMPARED, _KEPT_LINES = 20, 50_000
+
 
 class LineReader:
     """The first line that is not blank tells JSON from CSV.
 
     ``has_head`` says that the first lines come together, as a file's do, so that the header can be
-    looked for among them. The ``keys`` are columns even if no line of JSON in hand has them.
+    looked for among them. The ``keys``, the time and then the groups, are columns even if no line
+    of JSON in hand has them.
     """
 
     def __init__(self, options: TextOptions, keys: Sequence[str], has_head: bool) -> None:
@@ -32,15 +38,37 @@ class LineReader:
         self._layout: Layout | None = None
         self._header_text, self._is_json, self._count = "", False, 0
         self._head: list[str] = []
+        self._kept: deque[str] = deque(maxlen=_KEPT_LINES)
 
-    def read(self, lines: list[str]) -> Table | None:
-        """None if they hold no rows."""
+    def read(self, lines: list[str], is_ended: bool = True) -> Table | None:
+        """None if they hold no rows. Unless it ``is_ended``, there is one, without a line break."""
         first, self._count = self._count, self._count + len(lines)
         if self._layout is None and not self._is_json:
             first, lines = self._begin(lines)
         if self._is_json:
             return _from_json(lines, first, self._keys)
-        return None if self._layout is None else self._from_csv(lines, first, self._layout)
+        if self._layout is None:
+            return None
+        table = self._from_csv(lines, first, self._layout, warn_of_each)
+        if table and not is_ended and self._is_cut(table, self._layout):
+            warnings.warn(
+                f"skipped line {first + 1:,}, which seems half written: {quoted(lines[0])}; "
+                "if it is whole, end it with a line break",
+                stacklevel=2,
+            )
+            return None
+        self._kept.extend(lines[-_KEPT_LINES:])
+        return table
+
+    def _is_cut(self, last: Table, layout: Layout) -> bool:
+        """Many a whole file lacks its last line break. A cut also leaves the last cell short."""
+        earlier = self._from_csv(list(self._kept), 0, layout, lambda *_: None)
+        if earlier is None:
+            return False
+        groups = [column for key in self._keys[1:] for column in last.matches(key)]
+        own = earlier.frame.filter(*(earlier.frame[n].eq_missing(last.frame[0, n]) for n in groups))
+        cells = (own if len(own) else earlier.frame)[-_COMPARED:, -1].drop_nulls()
+        return len(last.frame[0, -1] or "") < min(map(len, cells), default=0)
 
     def _begin(self, lines: list[str]) -> tuple[int, list[str]]:
         """Find the format. It returns the number of lines before the data, and those after."""
@@ -63,7 +91,9 @@ class LineReader:
         self._header_text = lines[layout.header_line - 1].strip() if layout.header_line else ""
         return layout.lines_before_data, lines[layout.lines_before_data :]
 
-    def _from_csv(self, lines: list[str], first: int, layout: Layout) -> Table | None:
+    def _from_csv(
+        self, lines: list[str], first: int, layout: Layout, warn: Callable[..., None]
+    ) -> Table | None:
         mark, width = layout.separator, len(layout.header)
         escaped = f"\\x{ord(mark):02x}"
         text = pl.Series(lines, dtype=pl.String).str.strip_chars_end("\r")
@@ -83,7 +113,7 @@ class LineReader:
             cause = f"it has {cells[at]} cells, not {width}" if is_sound[at] else "a stray quote"
             return f"skipped line {first + at + 1:,} ({cause}): {quoted(lines[at])}"
 
-        warn_of_each((is_row & ~is_good).arg_true().to_list(), fault, "malformed line")
+        warn((is_row & ~is_good).arg_true().to_list(), fault, "malformed line")
         if not is_good.any():
             return None
         frame = pl.read_csv(

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import isnan
 from operator import attrgetter
 from typing import Any
 
@@ -19,6 +20,8 @@ from ad_table._wording import counted, quoted, warn_of_each
 _NUMBERS = ("value", "expected", "low", "high", "score")
 # A table is taken for unsorted, rather than late, if over this share of so many rows are behind.
 _UNSORTED_SHARE, _FEWEST_TO_SORT = 0.75, 20
+# So many cells at a time stay in the processor's cache.
+_BATCH_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Alerting:
         #: The names in ``ignore`` and ``use`` that no column has had.
         self.unmatched = {*settings.ignore, *settings.use}
         self._latest_empty_row = -np.inf
-        self._numbers = {(group, column): at for at, (group, column) in enumerate(state.series)}
+        self._numbers = _numbered(state.series)
         self._alerts: list[Alert] = []
         self._time_type = state.times.type_for(pl.String())
         self.has_had_rows = self._has_told_of_conflicts = False
@@ -70,18 +73,18 @@ class Alerting:
 
         columns = self._watched(table, {time, *by})
         values = self.state.values.read(table, columns, settings.decimal, noun)
-        values[np.isnan(seconds)] = np.nan
-        is_empty = ~np.isfinite(values).any(axis=1) & ~np.isnan(seconds)
-        self._latest_empty_row = seconds[is_empty].max(initial=-np.inf)
         groups, codes = _groups(table.frame, by)
         is_unsorted = _check_order(seconds, codes)
-        rows, places = np.nonzero(np.isfinite(values))
-        if is_unsorted:
-            order = np.argsort(seconds[rows], kind="stable")
-            rows, places = rows[order], places[order]
-        series = self._series_of(codes[rows] * len(columns) + places, groups, columns)
-        offsets = offsets[rows] if np.ndim(offsets) else offsets
-        self._alerts += watcher.update(series, seconds[rows], values[rows, places], offsets)
+        order = np.argsort(seconds, kind="stable") if is_unsorted else None
+        numbers = np.full(len(groups) * len(columns), -1)
+        self._latest_empty_row, size = -np.inf, _BATCH_CELLS // max(len(columns), 1) + 1
+        for start in range(0, len(seconds), size):
+            rows = slice(start, start + size) if order is None else order[start : start + size]
+            own = offsets[rows] if np.ndim(offsets) else offsets
+            keys, *readings = self._readings(codes[rows], seconds[rows], values[rows], own)
+            if len(fresh := np.flatnonzero(np.bincount(keys[numbers[keys] < 0]))):
+                numbers[fresh] = self._series_of(fresh, groups, columns)
+            self._alerts += watcher.update(numbers[keys], *readings)
         if watcher.conflicts and not self._has_told_of_conflicts:
             self._has_told_of_conflicts = True
             warnings.warn(
@@ -90,6 +93,23 @@ class Alerting:
                 stacklevel=3,
             )
         return is_unsorted
+
+    def _readings(
+        self, codes: np.ndarray, seconds: np.ndarray, values: np.ndarray, offsets: Any
+    ) -> tuple[np.ndarray, ...]:
+        """The key, time, value and offset of each cell that has a reading."""
+        is_reading, width = np.isfinite(values) & np.isfinite(seconds)[:, None], values.shape[1]
+        cells: Any = slice(None)
+        if not (width and is_reading.all()):
+            empty = seconds[~is_reading.any(axis=1)]
+            self._latest_empty_row = np.fmax.reduce(empty, initial=self._latest_empty_row)
+            cells = np.flatnonzero(is_reading)
+
+        def by_cell(by_row: Any) -> Any:
+            return np.broadcast_to(by_row, values.shape[::-1]).T.ravel()[cells]
+
+        keys = (width * codes[:, None] + np.arange(width)).ravel()[cells]
+        return keys, by_cell(seconds), values.ravel()[cells], by_cell(offsets)
 
     def _watched(self, table: Table, reserved: set[str]) -> list[str]:
         self.unmatched = {name for name in self.unmatched if not table.matches(name)}
@@ -105,19 +125,16 @@ class Alerting:
             and (name in wanted or not _names_rows(name))
         ]
 
-    def _series_of(self, keys: np.ndarray, groups: list[Any], columns: list[str]) -> np.ndarray:
+    def _series_of(self, keys: np.ndarray, groups: list[Any], columns: list[str]) -> list[int]:
         """``keys`` count through the columns of each group in turn."""
-        numbers = np.bincount(keys)
-        distinct = np.flatnonzero(numbers)
         named = [
-            (groups[key // len(columns)], columns[key % len(columns)]) for key in distinct.tolist()
+            (groups[key // len(columns)], columns[key % len(columns)]) for key in keys.tolist()
         ]
         if new := [name for name in named if name not in self._numbers]:
             first = self.state.watcher.add_series(*(column for _, column in new))
             self._numbers.update(zip(new, range(first, first + len(new)), strict=True))
             self.state.series += map(list, new)
-        numbers[distinct] = [self._numbers[name] for name in named]
-        return numbers[keys]
+        return [self._numbers[name] for name in named]
 
     def collect(self, seconds_waited: float | None = 0.0) -> pl.DataFrame:
         """The alerts since the last call, by time. With None, silence is left to a later call."""
@@ -127,8 +144,11 @@ class Alerting:
         names = self.state.series
         # At one time, the lines of readings keep the rows' order, and those of silence come last:
         # that is when they can first be known, wherever the rows are divided.
-        silent = {(a.series, a.time) for a in alerts if (a.status, a.kind) == ("open", "no data")}
-        alerts.sort(key=lambda a: (a.time, a.series if (a.series, a.time) in silent else -1))
+        silent = {(a.series, a.time) for a in alerts if a.kind == "no data" and isnan(a.value)}
+        alerts.sort(key=lambda a: (a.time, str(names[a.series]) * ((a.series, a.time) in silent)))
+        if gone := set(self.state.watcher.drop_forgotten()):
+            self.state.series = [name for at, name in enumerate(names) if at not in gone]
+            self._numbers = _numbered(self.state.series)
 
         def each(name: str) -> list[Any]:
             return list(map(attrgetter(name), alerts))
@@ -151,6 +171,10 @@ class Alerting:
                 "message": texts(each("message")),
             }
         )
+
+
+def _numbered(series: list[list[Any]]) -> dict[tuple[Any, str], int]:
+    return {(group, column): at for at, (group, column) in enumerate(series)}
 
 
 @lru_cache(maxsize=2 * MOST_COLUMNS)
@@ -180,7 +204,7 @@ def _groups(frame: pl.DataFrame, by: Sequence[str]) -> tuple[list[Any], np.ndarr
 
 def _check_order(seconds: np.ndarray, codes: np.ndarray) -> bool:
     """Whether the rows are in no order, or newest first. Otherwise it warns of any late ones."""
-    if (np.diff(seconds) >= 0).all():
+    if (seconds[1:] >= seconds[:-1]).all():
         return False
     rows = pl.DataFrame({"time": seconds, "group": codes}, nan_to_null=True)
     is_behind = pl.col("time") < pl.col("time").cum_max().over("group")
