@@ -76,7 +76,7 @@ class Constants(CellCheck):
 
     def bind(self, partitions: Partitions) -> Check:
         """A column that has changed as a whole, as a monthly file's month does, faults no row."""
-        columns = partitions.first_rows.columns
+        columns = partitions.some_rows.columns
         kept = [
             each
             for each in self.constants

@@ -50,7 +50,7 @@ class VectorColumn:
         return cls(place, directions, np.where(scores < WEAKEST, 0, scores), lengths)
 
     def bind(self, partitions: Partitions) -> Self:
-        if not has_drifted(_faults(partitions.first_rows, self.place) == _MISSING):
+        if not has_drifted(_faults(partitions.some_rows, self.place) == _MISSING):
             return self
         scores = self.fault_scores.copy()
         scores[_MISSING] = 0

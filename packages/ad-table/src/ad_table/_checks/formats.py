@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from ad_table._checks.base import CellCheck, Check, Findings, Training
+from ad_table._checks.missing import has_drifted
 from ad_table._checks.scale import WEAKEST, by_share, percent
 from ad_table._saved import saved
 from ad_table._schema.categories import positions_in
@@ -36,6 +37,9 @@ _MOST_LOOKS = 10_000
 _NAMES = {"A": "capitals", "a": "small letters", "9": "digits"}
 #: For each level of detail, the share of odd cells below which they are flagged.
 _FLAGGED_BELOW = {"exact": 0.03, "runs": 0.02, "classes": 0.003}
+
+#: The column, the share of the rows that have changed, what was expected, and a message.
+FormatChange = tuple[str, float, str, str]
 
 
 def shapes_of(texts: pl.Series, level: str) -> pl.Series:
@@ -163,6 +167,15 @@ class Format:
         format = " or ".join(self._in_words(shape) for shape in usual)
         return format, f"{cell} is not {format}, as {percent(self._share)} are"
 
+    def change(self, column: Column, is_odd: np.ndarray) -> "FormatChange":
+        share, usual = float(is_odd.mean()), self.shapes[: self.usual]
+        known = (
+            "as in training" if self.level == "classes" else " or ".join(map(self._in_words, usual))
+        )
+        example = quoted(column.show(int(is_odd.argmax())))
+        message = f"{column.name} has a new format, such as {example}, in about {share:.0%} of rows"
+        return column.source.name, share, known, message
+
     def _in_words(self, shape: str) -> str:
         if not re.fullmatch(r"([Aa9])\1*", shape):
             return f"like {shape}"
@@ -203,15 +216,19 @@ class Formats(CellCheck):
         return Formats([each for each in self.formats if schema.kinds.get(each.column) != "date"])
 
     def bind(self, partitions: Partitions) -> Check:
-        """A file that writes all its dates another way has no faulty rows for that."""
-        if not partitions.parser.schema.dates:
-            return self
-        columns, kept = partitions.first_rows.columns, []
+        """A file that writes a whole column another way has no faulty rows for that."""
+        columns, kept, changes = partitions.some_rows.columns, [], dict[str, FormatChange]()
         for format in self.formats:
-            column = columns.get(format.column)
-            if column and not (column.feature and np.mean(column.per_text(format.judge) > 0) > 0.5):
+            if not (column := columns.get(format.column)):
+                continue
+            is_odd = column.per_text(format.judge, format.judge_one) > 0
+            if column.feature and is_odd.mean() > 0.5:
+                continue  # dates are as good in one form as in another
+            if has_drifted(is_odd[~column.blank]):
+                changes.setdefault(format.column, format.change(column, is_odd))
+            else:
                 kept.append(format)
-        return Formats(kept)
+        return BoundFormats(kept, list(changes.values()))
 
     def score_one(self, row: Row) -> float | None:
         texts = ((each, row.key(each.column)) for each in self.formats)
@@ -224,3 +241,10 @@ class Formats(CellCheck):
                 at = np.flatnonzero(scores)
                 describe = partial(format.describe, column)
                 yield Findings("format", column.name, at, scores[at], describe)
+
+
+@dataclass(frozen=True)
+class BoundFormats(Formats):
+    """The ``changes`` of whole columns are reported as drift."""
+
+    changes: list[FormatChange]

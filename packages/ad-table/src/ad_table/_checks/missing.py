@@ -25,14 +25,14 @@ _FEWEST_ROWS = 50
 _EXPLAINED = 0.8
 
 
-def has_drifted(blank: np.ndarray) -> bool:
-    """A column that is mostly empty in a later file has changed as a whole, which faults no row."""
-    return bool(blank.sum() > max(len(blank) / 2, 10))
+def has_drifted(is_odd: np.ndarray) -> bool:
+    """A column that is mostly odd in a later file has changed as a whole, which faults no row."""
+    return bool(is_odd.sum() > max(len(is_odd) / 2, 10))
 
 
 def is_emptied(partitions: Partitions, name: str) -> bool:
-    columns = (partitions.whole or partitions.first_rows).columns
-    column = None if columns.is_full(name) else partitions.first_rows.columns.get(name)
+    columns = (partitions.whole or partitions.some_rows).columns
+    column = None if columns.is_full(name) else partitions.some_rows.columns.get(name)
     return column is not None and has_drifted(column.blank)
 
 
@@ -76,7 +76,7 @@ class Fullness:
         """Whether the rows that should have a value mostly lack it in this input."""
         if self.by is None:
             return is_emptied(partitions, self.column)
-        if not (columns := partitions.first_rows.columns).has(self.column, self.by):
+        if not (columns := partitions.some_rows.columns).has(self.column, self.by):
             return False
         are_full_kinds = self.places(columns, np.arange(columns.rows)) != NONE
         return has_drifted(columns[self.column].blank[are_full_kinds])

@@ -122,12 +122,15 @@ class DriftCounter:
 
 
 def drift_lines(
-    profile: Profile, later: Tally, schema: Schema, uses: list[ColumnUse]
+    profile: Profile, later: Tally, schema: Schema, uses: list[ColumnUse], others: list[Change]
 ) -> pl.DataFrame:
-    """In the form of ``Result.examples``: a column's changes together, the largest first."""
+    """In the form of ``Result.examples``: a column's changes together, the largest first.
+
+    The ``others`` are changes that the checks have found.
+    """
     lines = [
         (KIND, column, round(share * later.rows), None, expected, _LEAST_SCORE + share, message)
-        for column, share, expected, message in _changes(profile, later, schema, uses)
+        for column, share, expected, message in [*_changes(profile, later, schema, uses), *others]
     ]
     frame = pl.DataFrame(lines, _LINES, orient="row")
     frame = frame.with_columns(pl.col("rows").max().over("column"))

@@ -11,10 +11,11 @@ import polars as pl
 import ad_core
 from ad_table._checks.detector.check import MOST_COLUMNS_TO_REPAIR, DetectorCheck
 from ad_table._checks.duplicates import Duplicates, FoundDuplicates
+from ad_table._checks.formats import BoundFormats
 from ad_table._checks.repeats import Pieces
 from ad_table._checks.review import Review
 from ad_table._checks.table_model import TableModel
-from ad_table._drift.changes import DriftCounter, drift_lines
+from ad_table._drift.changes import Change, DriftCounter, drift_lines
 from ad_table._drift.profile import Profile, Tally
 from ad_table._engine.scorer import ScoredPartition, Scorer
 from ad_table._features.gaps import rows_to_learn_from
@@ -103,7 +104,9 @@ class TableScorer(Scorer):
         if not (self._profile and self._counter):
             return None
         tally = self._tally or next(self.partitions.map(self._counter.tally, "counting values"))
-        lines = drift_lines(self._profile, tally, self.schema, self.columns)
+        formats = (check for check in self._bound.checks if isinstance(check, BoundFormats))
+        others = [Change(*change) for check in formats for change in check.changes]
+        lines = drift_lines(self._profile, tally, self.schema, self.columns, others)
         accepted = [self.cleared.accepts(*each) for each in lines["kind", "column"].rows()]
         return lines.filter(~pl.Series(accepted, dtype=pl.Boolean))
 

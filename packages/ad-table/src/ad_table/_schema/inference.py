@@ -68,7 +68,7 @@ class Sample:
     @property
     def partitions(self) -> Partitions:
         whole = None if self.dataset.whole is None else self.rows
-        return Partitions(self.dataset, self.parser, whole)
+        return Partitions(self.dataset, self.parser, whole, self.rows)
 
     def viewed_as(self, cells: Cells) -> "Sample":
         """With the log scales and the group that were chosen for the cells, and saying so."""

@@ -22,6 +22,11 @@ def sample_rows(count: int, most: int = _SAMPLE_ROWS) -> np.ndarray | slice:
     return _drawn(count, most)
 
 
+def sample_positions(count: int, most: int) -> np.ndarray:
+    """``sample_rows``, always as positions."""
+    return np.arange(count) if count <= most else _drawn(count, most)
+
+
 @lru_cache(maxsize=8)  # each column of a table asks for the same draw
 def _drawn(count: int, most: int) -> np.ndarray:
     rows = np.sort(np.random.default_rng(0).choice(count, most, replace=False))

@@ -12,11 +12,15 @@ from ad_table._io.dataset import Dataset, on_batch
 from ad_table._io.table import Table
 from ad_table._schema.cells import Cells, Schema
 from ad_table._schema.columns import Columns
+from ad_table._schema.dates import PERIOD_ROWS
 from ad_table._schema.kinds import Style
 from ad_table._schema.labels import LabelColumns, Labels
+from ad_table._schema.number_feature import sample_positions, sample_rows
 from ad_table._schema.skipped_rows import Skip, empty_rows
 from ad_table._schema.survey import ColumnUse, Plan, Spelling, Strays, Survey, survey
 from ad_table._schema.times import Times, times_in_style
+
+_SOME_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,7 @@ class Partitions:
     dataset: Dataset
     parser: Parser
     whole: Partition | None
+    sample: Partition | None = None
     stop: int | None = None
     clean: bool = False
 
@@ -180,9 +185,15 @@ class Partitions:
         return self.parser.parse(self.dataset.take(positions))
 
     @cached_property
-    def first_rows(self) -> Partition:
-        """Enough rows to tell what holds for the input as a whole."""
-        return self.take(np.arange(min(self.dataset.rows, 1_000)))
+    def some_rows(self) -> Partition:
+        """Enough rows to tell what holds for the input as a whole, however it is sorted."""
+        assert self.sample is not None
+        if (count := self.dataset.rows) <= _SOME_ROWS:
+            return self.sample
+        # Every sample has the rows that tell the input's period, so nothing more is read.
+        drawn = sample_positions(count, PERIOD_ROWS)
+        wanted = drawn[sample_rows(len(drawn), _SOME_ROWS)]
+        return self.sample.take(np.searchsorted(self.sample.positions, wanted))
 
     @property
     def time(self) -> str | None:

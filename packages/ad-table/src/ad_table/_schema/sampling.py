@@ -8,7 +8,7 @@ from ad_table._io.dataset import Dataset
 from ad_table._io.table import Table
 from ad_table._schema.dates import PERIOD_ROWS
 from ad_table._schema.labels import ANOMALY, BLANK, NORMAL, LabelColumns, check_gradable
-from ad_table._schema.number_feature import sample_rows
+from ad_table._schema.number_feature import sample_positions, sample_rows
 from ad_table._schema.vectors import vector_size
 
 _MOST_ROWS, _MOST_CELLS = 200_000, 4_000_000
@@ -35,7 +35,10 @@ class Draw:
             drawn, period = np.arange(dataset.rows) < stop, sample_rows(dataset.rows, PERIOD_ROWS)
             return cls(table, drawn, period, _checked(labels, table, _count_truth(table, labels)))
         usual = min(_MOST_ROWS, max(_MOST_CELLS // _cells_in_a_row(dataset), PERIOD_ROWS))
-        drawn, dated = _positions(stop, most or usual), _positions(dataset.rows, PERIOD_ROWS)
+        drawn, dated = (
+            sample_positions(stop, most or usual),
+            sample_positions(dataset.rows, PERIOD_ROWS),
+        )
         wanted = dataset.by_batch(
             np.unique(np.r_[drawn, dated, max(dataset.rows - 2, 0), dataset.rows - 1])
         )
@@ -53,11 +56,6 @@ def _cells_in_a_row(dataset: Dataset) -> int:
         return dataset.like.frame.width
     first = dataset.take(np.arange(min(dataset.rows, 100))).frame
     return sum(vector_size(column) or 1 for column in first)
-
-
-def _positions(rows: int, most: int) -> np.ndarray:
-    drawn = sample_rows(rows, most)
-    return np.arange(rows) if isinstance(drawn, slice) else drawn
 
 
 def _draw(table: Table, labels: LabelColumns, rows: np.ndarray) -> tuple[Table, np.ndarray]:
