@@ -23,6 +23,8 @@ from ad_table._io.scratch import Scratch, check_room
 from ad_table._io.table import Table
 
 _MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 500_000, 5_000_000, 64_000_000
+# glibc reuses a buffer of up to 32 MiB. For a larger one it fetches new pages every time.
+_MOST_SPAN_BYTES = 24_000_000
 _PROBE_ROWS = 200
 _MOST_BATCHES_A_GROUP = 8
 # For text that is not worth a closer look: small, compressed, or JSON.
@@ -201,6 +203,7 @@ class Cutter:
                 blocks = iter(partial(stream.read, sources.BLOCK_BYTES), "")
                 file = file.copied_to(scratch.store(block.encode() for block in blocks))
         size = math.ceil((batch_rows or self._lines_in_a_batch) * self._line_bytes)
+        size = size if batch_rows else min(size, _MOST_SPAN_BYTES)
         spans = _row_spans(file.stored, shape, size)
         pieces = [file.piece(_read_span, shape, *span) for span in spans]
         return pieces or [file.piece(_read_whole, replace(self._options, encoding="utf-8"))]
