@@ -38,13 +38,19 @@ _CLEAN: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "sevenfold growth": lambda days, noise: 7 ** (days / days[-1]) * (20 + noise),
     "random walk": lambda days, noise: noise.cumsum(),
     "heavy-tailed noise (log-normal)": lambda days, noise: np.exp(noise),
-    "heavy-tailed noise (Student's t, 3)": lambda days, noise: stats.t.ppf(ndtr(noise), 3),
+    "heavy-tailed noise (Student's t, 3)": lambda days, noise: _student(noise),
     "exponential noise": lambda days, noise: -np.log(ndtr(noise)),
     "rare counts (Poisson, 0.05)": lambda days, noise: stats.poisson.cdf(
         range(9), 0.05
     ).searchsorted(ndtr(noise)),
 }
-_CLEAN_STEPS, _CLEAN_READINGS, _CLEAN_SEEDS = (60, 300, 3600), 5000, 40
+_CLEAN_STEPS, _CLEAN_READINGS, _CLEAN_SEEDS = (60, 300, 3600), 5000, 100
+
+
+def _student(noise: np.ndarray) -> np.ndarray:
+    """Other parts of the same noise give the three degrees of freedom."""
+    others = [np.roll(noise, part * len(noise) // 4) for part in (1, 2, 3)]
+    return np.asarray(noise / np.sqrt(np.square(others).mean(axis=0)))
 
 
 def _openings(times: np.ndarray, x: np.ndarray, sensitivity: float = 1) -> np.ndarray:

@@ -40,7 +40,7 @@ _COMMON, _RARE, _SHORTEST_TAIL = 0.5, 0.2, 0.15
 _RARE_LENGTHS = 1.8
 # In normal noise, single readings go this many times as far as pairs do. Spikiness is the share by
 # which they go further, up to the second. It is doubled when the third number of blocks shows it.
-_LONE, _MOST_LONE, _LONE_YOUTH = 1.9, 0.35, 10.0
+_LONE, _MOST_LONE, _LONE_YOUTH = 1.9, 0.5, 14.0
 # A record grows by at most this factor in a block.
 _MOST_GROWTH = 3.0
 #: A view is worth a look from this share of its limit.
