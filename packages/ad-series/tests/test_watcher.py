@@ -1,13 +1,15 @@
 import copy
+import itertools
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ad_classic.compiling import kernel
 from ad_core import NewerStateError, StateError
 from ad_series import Watcher
-from ad_series._medians import cycle_medians, levels_of
+from ad_series._medians import cycle_medians, levels_of, sort_seven
 
 MONDAY, HOUR, DAY = 1_704_067_200, 3600, 86_400
 
@@ -265,6 +267,17 @@ def test_the_level_and_the_season_are_the_medians_that_a_file_gets():
     assert kept["origin"] + kept["level"][0] == pytest.approx(levels_of(values, [1, 3])[-1, -9])
     day = cycle_medians(values, 288)[-1 - 4 * 288]
     assert kept["origin"] + kept["season"][1] == pytest.approx(day)
+
+
+@kernel
+def sort_in_place(x):
+    return sort_seven(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x)
+
+
+def test_the_sorting_network_sorts():
+    for votes in itertools.product([0, np.inf], repeat=7):  # if these are sorted, all are
+        ordered = np.array(votes, float)
+        assert (sort_in_place(ordered), list(ordered)) == (votes.count(0), sorted(votes))
 
 
 def test_a_series_that_is_long_silent_is_forgotten_unless_it_is_a_slow_one():

@@ -92,17 +92,24 @@ def _with_fields(column: pl.Series, is_field: bool = False) -> Iterator[tuple[pl
 
 
 def from_pandas(frame: Any) -> Table:
-    # pandas is slow to hand out columns one by one.
-    if frame.shape[1] > max(len(frame), _MANY_COLUMNS):
-        is_float = (frame.dtypes == np.float64).to_numpy()
-        floats = map(_from_array, frame.loc[:, is_float].to_numpy(np.float64).T.copy())
-        others = (_from_pandas_column(column) for _, column in frame.loc[:, ~is_float].items())
-        columns = [next(floats if each else others) for each in is_float]
+    header = [str(name) for name in frame.columns]
+    is_wide = frame.shape[1] > max(len(frame), _MANY_COLUMNS)
+    if is_wide and len(frame) and (is_float := (frame.dtypes == np.float64).to_numpy()).any():
+        table = Table.from_frame(header, _from_wide_pandas(frame, is_float))
     else:
-        columns = [_from_pandas_column(column) for _, column in frame.items()]
-    table = Table.from_columns([str(name) for name in frame.columns], columns)
+        table = Table.from_columns(header, [_from_pandas_column(each) for _, each in frame.items()])
     table.pandas_frame = frame.copy(deep=False)
     return table
+
+
+def _from_wide_pandas(frame: Any, is_float: np.ndarray) -> pl.DataFrame:
+    """pandas is slow to hand out columns one by one, and polars to take them."""
+    names, block = np.arange(len(is_float)).astype(str), frame.loc[:, is_float].to_numpy(np.float64)
+    rows = _from_array(block.ravel()).reshape(block.shape)
+    floats = rows.arr.to_struct(names[is_float].tolist()).struct.unnest()
+    others = zip(names[~is_float].tolist(), frame.loc[:, ~is_float].items(), strict=True)
+    columns = [_from_pandas_column(column).alias(name) for name, (_, column) in others]
+    return floats.hstack(columns)[names.tolist()]
 
 
 def extend_pandas(frame: Any, joined: Table, added: int) -> Any:

@@ -53,9 +53,14 @@ class Table:
 
     @classmethod
     def from_columns(cls, header: list[str], columns: list[pl.Series], *notes: str) -> "Table":
+        frame = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
+        return cls.from_frame(header, frame, *notes)
+
+    @classmethod
+    def from_frame(cls, header: list[str], frame: pl.DataFrame, *notes: str) -> "Table":
+        """It renames the columns of ``frame``."""
         check_width(len(header))
-        names = unique_names(header)
-        frame = pl.DataFrame([c.alias(name) for c, name in zip(columns, names, strict=True)])
+        frame.columns = names = unique_names(header)
         renamed = [
             f"the name {quoted(given)} is used again: that column is called {quoted(name)} here"
             for given, name in zip(header, names, strict=True)
