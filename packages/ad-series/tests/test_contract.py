@@ -73,7 +73,7 @@ def test_a_stream_refuses_what_it_cannot_score(make_series):
 
 @pytest.mark.parametrize("causal", [False, True])
 def test_blocks_and_threads_do_not_change_the_scores(make_series, monkeypatch, causal):
-    X = eventful(make_series, 60_000)
+    X = eventful(make_series, 80_000)
     detector = AutoSeries(causal=causal, n_jobs=1).fit(X)
     monkeypatch.setattr(_base, "_BLOCK_STEPS", 1)
     assert detector._block_steps(X.shape[1]) < len(X)
@@ -138,6 +138,22 @@ def test_a_short_training_series_does_not_condemn_a_later_one(training, steps):
     assert detector.is_anomaly(later).mean() <= 0.03
     later[300:340, :10] += 10
     assert detector.is_anomaly(later)[300:340].all()
+
+
+@pytest.mark.parametrize(
+    ("steps", "channels", "params"),
+    [(10, 4, {}), (20, 1, {}), (60, 30, {"causal": True}), (200, 30, {"bands": False})],
+    ids=str,
+)
+def test_what_little_training_cannot_tell_is_not_flagged(steps, channels, params):
+    shares = []
+    for random in map(np.random.RandomState, range(4)):
+        X = random.randn(steps + 400, channels)
+        for series in (X, X @ random.randn(channels, channels)):
+            shares.append(
+                AutoSeries(**params).fit(series[:steps]).is_anomaly(series)[steps:].mean()
+            )
+    assert np.mean(shares) <= 0.01
 
 
 def test_a_short_series_has_an_error_of_its_own():

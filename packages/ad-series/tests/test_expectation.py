@@ -9,9 +9,9 @@ from scipy.signal import lfilter
 
 import ad_core
 from ad_series import AutoSeries, _base
+from ad_series._clock import Clock
 from ad_series._discords import _LAGS, _distances
 from ad_series._medians import cycle_medians, levels_of
-from ad_series._profile import Clock
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
 MONDAY = np.datetime64("2023-01-02T00:00")
@@ -122,6 +122,34 @@ def test_rarer_days_are_expected(random, busy):
     ]
 
 
+@pytest.mark.parametrize(
+    ("forward", "back", "sign", "seen"),
+    [
+        ("2024-03-31T01", "2024-10-27T01", 1, 5000),
+        ("2024-03-10T07", "2024-11-03T06", 1, 5000),
+        ("2024-04-06T16", "2024-10-05T16", -1, 5000),
+        ("2024-04-06T14", "2024-09-28T14", -1, None),  # in April, it is as Sydney
+    ],
+    ids=["Berlin", "New York", "Sydney", "Auckland"],
+)
+def test_office_hours_in_utc_follow_their_own_clock(random, forward, back, sign, seen):
+    times = np.arange("2024-02-01", "2024-12-01", 30, dtype="datetime64[m]")
+    is_between = (times >= np.datetime64(forward)) & (times < np.datetime64(back))
+    hours = (times + sign * HOUR * is_between).astype("datetime64[h]").astype(int) % 24
+    values = random.normal(np.where((hours >= 9) & (hours < 18), 500, 100), 15)
+    values[[3000, 14_000]] += 400
+    # The second change is foreseen from the first.
+    detector = AutoSeries().fit(values[:seen], times=times[:seen])
+    assert np.flatnonzero(detector.is_anomaly(values, times)).tolist() == [3000, 14_000]
+
+
+def test_a_pattern_that_keeps_its_hour_is_given_no_clock_change(random):
+    clock = Clock(np.arange("2024-02", "2024-06", dtype="datetime64[h]").astype(float) * 3600)
+    n = len(clock.seconds)
+    for values in (wave(random, n), random.randn(n), random.randn(n).cumsum()):
+        assert clock.zone_of(values) == 0
+
+
 def test_three_years_of_months(random):
     months = np.arange("2021-01", "2024-01", dtype="datetime64[M]")
     values = np.resize([10, 9, 10, 10, 11, 11, 12, 12, 10, 10, 13, 20], 36) * random.normal(
@@ -228,15 +256,26 @@ def test_growth_that_speeds_up_goes_on(random):
     assert AutoSeries().fit(values[:750], times=days[:750]).is_anomaly(values, days).sum() <= 2
 
 
-def test_an_odd_beat_in_a_rhythm_that_varies(random):
+def beats(random, delay):
+    """A rhythm that varies, in whose beat 70 the second wave comes late; and each step's phase."""
     pace = 1 + 0.015 * lfilter([1], [1, -0.99], random.randn(12_000))
     phase = np.cumsum(pace / 90)
-    late = np.where(phase.astype(int) == 70, 0.2, 0)
+    late = np.where(phase.astype(int) == 70, delay, 0)
     values = np.exp(-(((phase % 1 - 0.3) / 0.04) ** 2)) + 0.02 * random.randn(12_000)
-    values += 0.4 * np.exp(-(((phase % 1 - 0.6 - late) / 0.08) ** 2))
+    return values + 0.4 * np.exp(-(((phase % 1 - 0.6 - late) / 0.08) ** 2)), phase
+
+
+def test_an_odd_beat_in_a_rhythm_that_varies(random):
+    values, phase = beats(random, 0.2)
     detector = AutoSeries().fit(values)
     assert "discord" in detector.view_scores(values)
     assert abs(phase[detector.train_scores_.argmax()] - 70.6) < 1
+
+
+def test_a_beat_that_only_two_views_find_odd_gets_a_flag(random):
+    values, phase = beats(random, 0.3)
+    flags = AutoSeries().fit(values).train_scores_ > 1
+    assert set(phase[flags].astype(int)) == {70}
 
 
 def test_times_survive_blocks_and_saved_state(monkeypatch):

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from ad_series import AutoSeries, _base, _views
-from ad_series._channels import _limits
+from ad_series._channels import Channels
 from ad_series._cycles import Cycles
 from ad_series._forecast import _nested_regressions
 from ad_series._kernels import nearest, weigh_past
@@ -87,12 +87,13 @@ def test_cycles_match_their_definition(causal):
 
 
 def test_a_limit_climbs_a_tail_only_up_to_its_gap():
-    tails = [np.geomspace(10, 1000, 20), np.full(20, 1000), np.full(20, 1000), np.ones(20)]
-    ordered = np.hstack([np.ones((4, 980)), tails])
-    limits = _limits(ordered, np.array([True, True, False, True]), mixed=True)
-    assert limits.tolist() == [25, 25, 3000, 25]
-    ordered[0, -40:] = np.geomspace(10, 1000, 40)
-    assert _limits(ordered, np.ones(4, bool), mixed=True)[0] == 3 * ordered[0, -9]
+    X = noise(1000, 4).astype(float)
+    X[:, 2] = X[:, 2] > 0  # a switch, whose errors are all of one size
+    channels = Channels.learn(X, 1)
+    squares = np.full((4, 100_000), 0.1)
+    squares[0, -900:], squares[1:3, -400:] = np.geomspace(10, 1000, 900), 1000
+    limits = channels.limits(squares, mixed=True)
+    assert_allclose(limits, [3 * squares[0, -100], 5.5**2, 3000, 5.5**2], rtol=0.04)
 
 
 @pytest.mark.parametrize("steps", [10, 100])

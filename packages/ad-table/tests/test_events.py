@@ -73,6 +73,20 @@ def test_another_detectors_events_say_what_was_expected(tmp_path):
     assert (event.kind, event.value, round(event.expected / 10)) == ("spike", 99, 6)
 
 
+def test_a_high_row_without_a_flag_is_said_to_be_within_its_range():
+    lines = detect(hourly(), time="at").frame.drop_nulls("reason")
+    assert len(lines)
+    assert not lines["is_anomaly"].any()
+    assert lines["reason"].str.contains(r"^load [\d.]+ is within its usual range, ").all()
+
+
+def test_rows_far_apart_are_explained_as_in_the_whole_series():
+    frame = hourly(40_000, other=pl.col("load").reverse())
+    frame = changed(changed(frame, 900, 900, 99), 39_000, 39_000, 99, "other")
+    events = sorted(detect(frame, time="at").events, key=lambda event: event.first)
+    assert [(e.first, e.channels) for e in events] == [(900, ("load",)), (39_000, ("other",))]
+
+
 def test_a_counter_is_spoken_of_by_its_increase():
     added = np.random.default_rng(0).poisson(400, N)
     added[900] = 4000

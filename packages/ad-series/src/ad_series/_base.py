@@ -15,6 +15,7 @@ from ._blend import Blend
 from ._channels import Channels
 from ._cycles import Cycles
 from ._forecast import Forecaster
+from ._limits import OFTEN, SPANS
 from ._relations import Relations
 from ._stream import Stream
 from ._views import Job, View, run_jobs
@@ -50,11 +51,6 @@ class BlendedDetector(SeriesDetector):
         if not hasattr(self, "blend_"):
             self._check_fitted()
         return self._view_reach, 0 if self.causal else self._view_reach
-
-    @property
-    def _view_reach(self) -> int:
-        parts = [part for part in (*self._parts, self._references) if part is not None]
-        return int(self._channels.reach + max(part.reach for part in parts) + self._blend_reach)
 
     @property
     def _blend_reach(self) -> int:
@@ -106,26 +102,26 @@ class BlendedDetector(SeriesDetector):
         return []
 
     def _learn_views(
-        self,
-        X: np.ndarray,
-        mixed: bool,
-        causal: bool,
-        least_cuts: tuple[float, float] | None = None,
-    ) -> list[View]:
-        """It returns the views at the steps that calibrated them."""
+        self, X: np.ndarray, mixed: bool, causal: bool
+    ) -> tuple[list[View], list[View]]:
+        """It returns the views of the parts and of the windows, at the calibrating steps."""
         channels, lags, widths = (
             Channels.learn(X, self.n_jobs),
             self._own_lags(),
             self._own_widths(len(X)),
         )
-        margin = channels.reach + 2 * int(channels.periods.max()) + max([256, lags or 0, *widths])
+        margin = (
+            channels.reach + 2 * int(channels.periods.max()) + max([SPANS[-1], lags or 0, *widths])
+        )
         sample, steps = _training_sample(X, margin)
         Z, at = channels.prepare(sample, causal), spread_sample(steps, _CALIBRATION_STEPS)
 
         self.channels_, self.forecaster_, self.references_ = channels._asdict(), None, None
 
         def calibrating(views: list[View]) -> list[View]:
-            return [view._replace(values=view.values[:, at]) for view in views]
+            return (
+                views if len(at) == len(X) else [View(*own[:2], own.values[:, at]) for own in views]
+            )
 
         def learn_relations() -> list[View]:
             relations = Relations.learn(Z, steps, channels, mixed)
@@ -148,13 +144,15 @@ class BlendedDetector(SeriesDetector):
             self.references_ = references._asdict()
             jobs += lessons
         views = calibrating(self._more_views(Z, channels))
-        views += run_jobs(jobs, Z.size, self.n_jobs, "learning") + held_out
-        self.blend_ = Blend.learn(views, channels.weight, mixed, least_cuts)._asdict()
-        return views
+        views += run_jobs(jobs, Z.size, self.n_jobs, "learning")
+        self.blend_ = Blend.learn(views + held_out, channels.weight, mixed, len(steps))._asdict()
+        return views, held_out
 
     def _prepare(self) -> None:
         try:
             self._restore_parts()
+            reaches = [part.reach for part in (*self._parts, self._references) if part is not None]
+            self._view_reach = int(self._channels.reach + max(reaches) + self._blend_reach)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise StateError(f"This state of {type(self).__name__} is damaged: {error}") from error
 
@@ -171,14 +169,17 @@ class BlendedDetector(SeriesDetector):
     def _auto_threshold(self, scores: np.ndarray) -> float:
         return 1.0
 
-    def _views(self, X: np.ndarray) -> list[View]:
-        """The parts work side by side, and the windows' channels fill the threads that are free."""
+    def _views(self, X: np.ndarray, known: Sequence[View] = ()) -> list[View]:
+        """The parts work side by side, and the windows' channels fill the threads that are free.
+
+        The views of the parts are not worked out again if they are ``known``.
+        """
         causal = bool(self.causal)
         Z = self._channels.prepare(X, causal)
-        jobs: list[Job] = [partial(part.views, Z, causal) for part in self._parts]
-        views: list[View] = []
+        jobs: list[Job] = [partial(part.views, Z, causal) for part in self._parts if not known]
+        views = list(known)
         windows: list[View] = []
-        if len(Z) > _MOST_CHANNELS_SIDE_BY_SIDE:
+        if jobs and len(Z) > _MOST_CHANNELS_SIDE_BY_SIDE:
             views = run_jobs([jobs.pop(0)], Z.size, 1)
         if self._references is not None:
             windows, searches = self._references.searches(Z, causal, self.n_jobs)
@@ -237,7 +238,7 @@ def _training_sample(X: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray
     """The steps to learn from, joined, and those of them that lie ``margin`` from any seam."""
     budget = min(_MOST_TRAINING_STEPS, _MOST_TRAINING_CELLS // X.shape[1])
     length = 4 * margin
-    count = max(8, budget // length)
+    count = max(OFTEN, budget // length)
     if len(X) <= count * length:
         return X, np.arange(len(X))
     starts = spread_sample(np.arange(len(X) // length), count) * length

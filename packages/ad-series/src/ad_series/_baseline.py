@@ -6,21 +6,18 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from ._clock import ZONES, Clock
 from ._excursions import LEVEL, SIZE, WIDTH
-from ._limits import OFTEN, SIGMAS, spread_of
+from ._limits import SELDOM, SIGMAS, SPANS, WORTH, spread_of, usual_range
 from ._medians import CYCLES, cycle_medians, levels_of
 from ._noise import Noise, misses_of, resolution_of
 from ._periods import STRETCH, find_periods
 from ._placeholders import BRIDGE, bridged, placeholders_in
-from ._profile import Clock, Profile
+from ._profile import Profile
 from ._stuck import Repeats
 from ._tolerance import Tolerance, in_states, slow_level, spacings_for, states_of, steady_level
 from ._views import by_step, window_sums
 
-# A cycle must leave no more than this share of the error. A weaker one passes for noise.
-_WORTH_A_CYCLE = 0.8
-# A rhythm that misses this share of a switching channel's steps was seen by chance.
-_UNEXPLAINED = 0.25
 _LEAST_NOISE, _LARGEST = 1e-6, 1e100
 
 
@@ -56,6 +53,8 @@ class Baseline(NamedTuple):
     liveliness: float
     #: 0 for a channel that is not negative, and otherwise minus infinity. No band reaches below.
     floor: float
+    #: The clock changes that it follows: see ``Clock.zone_of``.
+    zone: int
     profile: Profile | None
     repeats: Repeats
     noise: Noise
@@ -73,22 +72,24 @@ class Baseline(NamedTuple):
 
         Unless it ``is_regular``, no calendar, cycle or trend is looked for.
         """
-        values, n = np.concatenate(stretches), len(stretches[0])
+        given, values, n = clock, np.concatenate(stretches), len(stretches[0])
         repeats, placeholders = Repeats.learn(values, mixed), placeholders_in(values)
         is_stuck = repeats.stuck(values)
         moving = slice(None) if is_stuck.all() or not is_stuck.any() else ~is_stuck
         if len(placeholders):
             is_placeholder = np.isin(values, placeholders)
             values = bridged(values, is_placeholder, np.median(values[~is_placeholder]))
-        profile = (
-            Profile.learn(values.reshape(-1, n), clock, moving) if clock and is_regular else None
-        )
+        zone, profile = 0, None
+        if clock and is_regular:
+            zone = clock.zone_of(values)
+            clock = clock.moved(zone)
+            profile = Profile.learn(values.reshape(-1, n), clock, moving)
         added, factor = profile.at(clock) if profile and clock else (0.0, 1.0)
         plain = (values - added) / factor if profile else values
         later: Any = None
-        floor = 0.0 if np.count_nonzero(values < 0) <= len(values) // 500 else -np.inf
+        floor = 0.0 if np.count_nonzero(values < 0) <= len(values) // SELDOM else -np.inf
         centre, scale = _centre_and_scale(plain)
-        fit = cls(centre, scale, 0, 0, placeholders, 1, floor, profile, repeats, later, later)
+        fit = cls(centre, scale, 0, 0, placeholders, 1, floor, zone, profile, repeats, later, later)
         series = list(zip(fit._scaled(plain).reshape(-1, n), is_stuck.reshape(-1, n)))
         if is_regular:
             fit = fit._with_cycle_and_trend(*series[len(series) // 2])
@@ -97,35 +98,38 @@ class Baseline(NamedTuple):
         cycle, levels = (np.concatenate(part, axis=-1) for part in zip(*parts))
         has_rhythm = profile or fit.period or fit.slope
         if has_rhythm and _switches_at_random(values, levels[0] * (fit.scale * np.mean(factor))):
-            return cls.learn(stretches, clock, mixed, is_regular=False)
+            return cls.learn(stretches, given, mixed, is_regular=False)
         expected = fit._unscaled(cycle + steady_level(levels), added, factor)
         misses = misses_of(levels[0])[moving]
         least = max(resolution_of(values) / 2 / fit.scale / np.max(factor), _LEAST_NOISE)
-        noise = Noise.learn(misses, expected[moving], clock.hours[moving] if clock else None, least)
-        spreads, caution = (
-            noise.at(expected, clock.hours if clock else None),
-            profile.caution if profile else 1,
+        hours = clock.hours if clock else None
+        noise = Noise.learn(
+            misses, expected[moving], None if hours is None else hours[moving], least
         )
-        tolerance = Tolerance.learn(levels, spreads, caution, mixed)
+        tolerance = Tolerance.learn(levels, noise.at(expected, hours), mixed)
         if fit.slope:  # on a trend, no level comes again
             tolerance = tolerance._replace(states=np.empty(0), home=np.empty(0))
         liveliness = np.sqrt(np.square(np.minimum(misses / least, SIGMAS)).mean())
-        return fit._replace(noise=noise, tolerance=tolerance, liveliness=min(liveliness, 1.0))
+        return fit._replace(
+            noise=noise, tolerance=tolerance, liveliness=min(max(liveliness, _LEAST_NOISE), 1.0)
+        )
 
     def _with_cycle_and_trend(self, series: np.ndarray, stuck: np.ndarray) -> Baseline:
         n = len(series)
-        # A job that runs every so often shows only in its peaks, and other peaks hide a wave.
-        bounds = np.array([[3], [30]] if np.count_nonzero(np.abs(series) > 6) >= OFTEN else [[3]])
-        periods = find_periods(np.clip(series[:STRETCH], -bounds, bounds)).ravel().tolist()
+        # Drawn in, peaks still show a job that runs every so often, and no longer hide a wave.
+        periods = find_periods(np.arcsinh(series[None, :STRETCH]))[0].tolist()
+        trials = {0, *(period for period in periods if (CYCLES + 1) * period <= n)}
+        if len(trials) == 1:
+            return self._replace(slope=_slope(series, 0))
         fit, best = self, np.inf
-        for period in sorted({0, *(period for period in periods if (CYCLES + 1) * period <= n)}):
+        for period in sorted(trials):
             trial = self._replace(period=period, slope=_slope(series, period))
             rest = trial._decomposed(series, stuck, ())[1][0]
             # Against half a cycle before as well, since a smooth cycle hardly moves in one step.
             error = sum(_mean_change(rest, lag) for lag in (1, max(1, periods[0] // 2)))
             # A step has a vote in its own cycle's median, so any period seems to help a little.
             error *= 1 + 1 / min(n / period, 2 * CYCLES + 1) if period else 1
-            if error < _WORTH_A_CYCLE * best:
+            if error < WORTH * best:
                 fit, best = trial, error
         return fit
 
@@ -141,6 +145,8 @@ class Baseline(NamedTuple):
         """It refuses a damaged state: the compiled loops check no bounds."""
         if not (isinstance(state["period"], (int, np.integer)) and 0 <= state["period"] <= STRETCH):
             raise ValueError("its period is out of range")
+        if state["zone"] not in range(-ZONES, ZONES + 1):
+            raise ValueError("its clock changes are unknown")
         return cls(**state)._replace(
             profile=state["profile"] and Profile.from_state(state["profile"]),
             repeats=Repeats(**state["repeats"]),
@@ -153,22 +159,27 @@ class Baseline(NamedTuple):
         """How many steps on either side a reading can depend on."""
         return self.repeats.reach + BRIDGE + (CYCLES + 1) * self.period + self.tolerance.reach
 
-    def read(self, values: np.ndarray, clock: Clock | None) -> Reading:
-        is_stuck, tolerance = self.repeats.stuck(values), self.tolerance
+    def plain(self, values: np.ndarray, clock: Clock | None) -> tuple[np.ndarray, Any, Any, Any]:
+        """The readings without the calendar's part; its term and factor; and the placeholders."""
         added, factor = self.profile.at(clock) if self.profile and clock else (0.0, 1.0)
         plain = (values - added) / factor if self.profile else values
-        is_unusable = is_stuck
-        if len(self.placeholders):
-            is_placeholder = np.isin(values, self.placeholders)
-            plain = bridged(plain, is_placeholder, self.centre)
-            is_unusable, is_stuck = is_stuck | is_placeholder, is_stuck & ~is_placeholder
+        if not len(self.placeholders):
+            return plain, added, factor, np.False_
+        is_placeholder = np.isin(values, self.placeholders)
+        return bridged(plain, is_placeholder, self.centre), added, factor, is_placeholder
+
+    def read(self, values: np.ndarray, clock: Clock | None) -> Reading:
+        is_stuck, tolerance = self.repeats.stuck(values), self.tolerance
+        clock = clock and clock.moved(self.zone)
+        plain, added, factor, is_placeholder = self.plain(values, clock)
+        is_unusable, is_stuck = is_stuck | is_placeholder, is_stuck & ~is_placeholder
         cycle, levels = self._decomposed(self._scaled(plain), is_stuck, tolerance.spacings)
         level = self._unscaled(cycle + steady_level(levels), added, factor)
         noise = self.noise.at(level, clock.hours if clock else None)
         if len(values) < 2 * self.period:  # the level cannot be told from the cycle
             tolerance = tolerance._replace(home=np.empty(0))
         verdict, is_off = tolerance.judge(levels, noise)
-        unrest = np.maximum(noise / tolerance.usual_noise, 1)
+        unrest = np.maximum(noise / tolerance.usual_noise, 1) / self.liveliness
         if tolerance.jumps_often:
             unrest[tolerance.habits(levels) & ~is_off] = np.inf
         if len(tolerance.states):
@@ -184,13 +195,10 @@ class Baseline(NamedTuple):
         mended = np.where(is_off | is_stuck, usual, plain)
         if unrest.max() > 1:  # the views take noise as constant
             mended = np.where(unrest > 1, usual + (mended - usual) / unrest, mended)
-        if self.centre == self.floor:  # mostly 0, so a count of 2 is less odd than it looks
-            mended = usual + (mended - usual) * self.liveliness
         if tolerance.wanders or self.slope:  # the views would take every new level for a fault
             course = steady_level(levels) if self.slope else slow_level(levels)
             mended -= self.scale * (course + self.slope * np.arange(len(values)))
-        calm = self.liveliness / unrest
-        return Reading(plain, mended, expected, width, verdict[SIZE], is_off, is_stuck, calm)
+        return Reading(plain, mended, expected, width, verdict[SIZE], is_off, is_stuck, 1 / unrest)
 
     def _unscaled(
         self, scaled: np.ndarray, added: np.ndarray | float, factor: np.ndarray | float
@@ -201,7 +209,7 @@ class Baseline(NamedTuple):
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             scaled: np.ndarray = (values - self.centre) / self.scale
-        return scaled.clip(-_LARGEST, _LARGEST, out=scaled)
+        return np.minimum(np.maximum(scaled, -_LARGEST, out=scaled), _LARGEST, out=scaled)
 
     def _decomposed(
         self, series: np.ndarray, is_stuck: np.ndarray, spacings: Sequence[int]
@@ -220,12 +228,10 @@ class Baseline(NamedTuple):
 
 def _switches_at_random(values: np.ndarray, rest: np.ndarray) -> bool:
     """Whether it jumps between states, and the ``rest`` that a cycle leaves still shows that."""
-    sizes = np.abs(rest - np.sort(rest)[len(rest) // 2])
-    spread = float(spread_of(misses_of(values)))
-    if np.mean(sizes > SIGMAS * spread) < _UNEXPLAINED:
+    width = SIGMAS * float(spread_of(misses_of(values)))
+    if spread_of(np.abs(rest - usual_range(rest)[1])) <= width:
         return False
-    states = states_of(levels_of(values, [1, 4])[2], SIGMAS * spread)
-    return len(states) > 0 and np.mean(4 * sizes > np.diff(states).max()) > _UNEXPLAINED
+    return len(states_of(levels_of(values, SPANS[:2])[2], width)) > 0
 
 
 def _mean_change(series: np.ndarray, lag: int) -> float:
@@ -234,9 +240,8 @@ def _mean_change(series: np.ndarray, lag: int) -> float:
 
 
 def _centre_and_scale(values: np.ndarray) -> tuple[float, float]:
-    ordered, n = np.sort(values), len(values)
-    low, centre, high = ordered[[n // 10, n // 2, -1 - n // 10]]
-    return centre, (high / 2 - low / 2) or (ordered[-1] / 2 - ordered[0] / 2) or abs(centre) or 1.0
+    low, centre, high = usual_range(values).tolist()
+    return centre, (high / 2 - low / 2) or values.max() / 2 - values.min() / 2 or abs(centre) or 1.0
 
 
 def _slope(series: np.ndarray, period: int) -> float:

@@ -9,20 +9,17 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ad_core.thresholds import auto_threshold
 
+from ._limits import FAINT, OFTEN, RARE, SPANS
 from ._views import View
 
-# In units of a channel's variance: a channel that repeats itself exactly gets no endless weight.
-_LEAST_USUAL = 0.01
-# The lowest threshold on the mean evidence. A later series differs from its training in more
-# harmless ways than the parts of one series do from each other.
-_LEAST_CUTS = 1.2, 3.0
-# Every channel is fitted a little to its own steps, so the total of many is higher in a later
-# series. Its spread is widened by up to this share of it, unless training had enough steps.
-_OVERFIT, _ENOUGH_STEPS = 0.12, 1024
+# The lowest threshold on the mean evidence. After clean training it is twice this: a later series
+# differs from its training in more harmless ways than the parts of one series do from each other.
+_LEAST_CUT = 1.4
+# The least that a view's total is taken to vary. One ordinary channel gives a total of 1.
+_LEAST_SPREAD = 0.17
 _SURPRISE_WEIGHT = 0.15
 # An event is brief unless the steps' own evidence stays above this level for this many steps.
 _LASTING, _BRIEF = 0.5, 17
-_NARROW = 16
 _ACCOUNTS_FOR = 0.6
 # What the steps around a brief event can reach: with any bonus short of a surprise, less than 1.
 _CEILING = 0.9
@@ -41,31 +38,25 @@ class Blend(NamedTuple):
     cut: float
 
     @classmethod
-    def learn(
-        cls,
-        views: Sequence[View],
-        weights: np.ndarray,
-        mixed: bool,
-        least_cuts: tuple[float, float] | None,
-    ) -> Blend:
+    def learn(cls, views: Sequence[View], weights: np.ndarray, mixed: bool, n_steps: int) -> Blend:
+        """The ``views`` are at some of the ``n_steps`` that they were fitted to."""
         wide = [view for view in views if view.width > 1]
-        means = np.array([view.values.mean(axis=1, dtype=np.float64) for view in wide])
-        units = (weights / (means + _LEAST_USUAL)).astype(np.float32)
+        # A channel that repeats itself exactly gets no endless weight.
+        means = np.array([view.values for view in wide]).mean(axis=2, dtype=np.float64)
+        units = (weights / (means + FAINT)).astype(np.float32)
         totals = _totals(wide, units)
-        middles, highs = np.quantile(totals, [0.5, 0.9], axis=1)
-        spreads = highs - middles + 0.05 + 0.1 * np.minimum(middles, 1.5)
-        if mixed:  # the clean cut leaves room for this already
-            shortness = max(0, 1 - totals.shape[1] / _ENOUGH_STEPS)
-            spreads += _OVERFIT * shortness * np.maximum(middles - 1.5, 0)
+        n = totals.shape[1]
+        middles, highs = np.sort(totals).T[[n // 2, int((1 - 2 * RARE) * n)]]
+        # A later series misses by more than the fitted steps did: about by the share of them that
+        # the fit used up, up to half. A total's square counts the channels that make it up.
+        overfit = np.minimum(2 * (OFTEN + middles**2) / n_steps, 0.5)
+        spreads = highs - middles + _LEAST_SPREAD + middles * overfit
         widths = np.array([view.width for view in wide], np.int64)
         # Training that is too short for a view says nothing of its usual size, not that it is 0.
-        units[(highs == 0) & (totals.shape[1] < 2 * widths)] = 0
+        units[(highs == 0) & (n < 2 * widths)] = 0
         fit = cls(units, middles, spreads, weights.astype(np.float32), widths, 1.0)
-        cut = auto_threshold(fit.evidence(views).mean(axis=0))
-        # A short training series shows little of the variety to come.
-        least, clean = least_cuts or _LEAST_CUTS
-        least = least if mixed else clean * (1 + 50 / totals.shape[1])
-        return fit._replace(cut=max(cut, least))
+        cut = auto_threshold(fit._evidence_of(totals).sum(axis=0) / len(wide))
+        return fit._replace(cut=max(cut, _LEAST_CUT if mixed else 2 * _LEAST_CUT))
 
     @property
     def reach(self) -> int:
@@ -74,8 +65,10 @@ class Blend(NamedTuple):
 
     def evidence(self, views: Sequence[View]) -> np.ndarray:
         """(wide views, steps). It grows logarithmically, so that no view outvotes the others."""
-        # In place: on a long series, fresh memory costs more than the arithmetic.
-        evidence = _totals([view for view in views if view.width > 1], self.units)
+        return self._evidence_of(_totals([view for view in views if view.width > 1], self.units))
+
+    def _evidence_of(self, evidence: np.ndarray) -> np.ndarray:
+        """It overwrites the totals: on a long series, fresh memory costs more than the sums."""
         evidence -= self.middles[:, None]
         np.maximum(evidence, 0, out=evidence)
         evidence /= self.spreads[:, None]
@@ -136,7 +129,7 @@ def _sharpened(
     Every window that holds a spike is unusual, so it would get hundreds of steps flagged.
     """
     if causal:
-        narrow = widths <= max(_NARROW, widths.min())
+        narrow = widths <= max(SPANS[2], widths.min())
         own = np.minimum(scores, evidence[narrow].max(axis=0))
     else:
         own = sum(eroded(row, int(width)) for row, width in zip(evidence, widths)) / len(widths)
@@ -174,7 +167,8 @@ def _totals(views: Sequence[View], units: np.ndarray) -> np.ndarray:
     # Not a matrix product, whose rounding depends on a step's place in the array.
     totals = np.empty((len(views), views[0].values.shape[1]))
     for total, view, own in zip(totals, views, units):
-        total[:] = (view.values * own[:, None]).sum(axis=0)
+        parts = view.values * own[:, None]
+        total[:] = parts.sum(axis=0) if len(own) > 1 else parts[0]
     np.sqrt(totals, out=totals)
     return totals
 

@@ -9,19 +9,10 @@ import numpy as np
 from ad_core.numerics import spread_sample
 from ad_core.parallel import map_threads
 
+from ._limits import FAINT, FEW, MARGIN, OFTEN, RARE, SIGMAS, SPANS, caution, climb, usual_range
 from ._periods import STRETCH, find_periods
 from ._views import batches, window_sums
 
-# No squared error below this, in units of the channel's mean one, is a surprise.
-_LEAST_LIMIT = 5.0**2
-_SHORT, _SPIKE_ERRORS = 256, 3
-_SAMPLE_STEPS = 2**14
-# A trend is a line that explains this share of the variance among the means of eight stretches.
-# Noise does so once in a thousand times; a single step explains at most 0.76.
-_TREND_BLOCKS, _TREND_FIT = 8, 0.85
-_BASELINE_STEPS = 256
-# A two-valued channel that holds one of them for less than this share of the time is a switch.
-_RARE = 0.1
 _FAR = 8.0
 _LARGEST = 1e30
 
@@ -42,15 +33,15 @@ class Channels(NamedTuple):
     @classmethod
     def learn(cls, X: np.ndarray, n_jobs: int | None) -> Channels:
         n, count = X.shape
-        steps = spread_sample(np.arange(n), _SAMPLE_STEPS)
+        steps = spread_sample(np.arange(n), STRETCH)
         lowest, highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
         halves = highest / 2 - lowest / 2  # the whole range could overflow
         is_constant = halves <= 2 * np.finfo(float).eps * np.abs(lowest)
         sample = X[steps]
-        at_ends = np.count_nonzero(sample == lowest, 0), np.count_nonzero(sample == highest, 0)
+        at_ends = (sample == lowest).sum(axis=0), (sample == highest).sum(axis=0)
         fit = cls(
             centre=lowest,
-            scale=np.full(count, 1.0 if is_constant.all() else np.median(halves[~is_constant])),
+            scale=np.ones(count),
             is_constant=is_constant,
             is_two_valued=~is_constant & (at_ends[0] + at_ends[1] == len(steps)),
             weight=np.ones(count),
@@ -58,6 +49,8 @@ class Channels(NamedTuple):
             slope=np.zeros(count),
             baseline_steps=np.zeros(count, np.int64),
         )
+        if is_constant.any() and not is_constant.all():
+            fit.scale[:] = np.median(halves[~is_constant])
         stretch = X[max(0, (n - STRETCH) // 2) :][:STRETCH]
 
         def learn_batch(batch: np.ndarray) -> None:
@@ -66,7 +59,7 @@ class Channels(NamedTuple):
         moving = np.flatnonzero(~is_constant)
         map_threads(learn_batch, batches(moving, len(steps), n_jobs), n_jobs)
         # Among many switches, such as one-hot commands, it is no surprise that one is on.
-        is_switch = fit.is_two_valued & (np.minimum(*at_ends) < _RARE * len(steps))
+        is_switch = fit.is_two_valued & (np.minimum(*at_ends) < 2 * RARE * len(steps))
         fit.weight[is_switch] = 1 / max(1, is_switch.sum()) ** 2
         return fit
 
@@ -88,15 +81,16 @@ class Channels(NamedTuple):
         unit = np.where(unit > 0, unit, halves)
         sample, stretch = sample / unit[:, None], stretch / unit[:, None]
         self.periods[batch] = find_periods(stretch)
-        periods, spreads = np.maximum(self.periods[batch, 1], 1), sample.std(axis=1)
-        slopes = _steady_slopes(steps, sample, periods, spreads)
+        periods, means = np.maximum(self.periods[batch, 1], 1), sample.sum(axis=1) / len(steps)
+        spreads = np.sqrt(np.square(sample - means[:, None]).sum(axis=1) / len(steps))
+        slopes = np.array([_steady_slope(steps, *own) for own in zip(sample, periods.tolist())])
         for row in np.flatnonzero(slopes):
-            reach, period = min(_BASELINE_STEPS, n // 4), int(periods[row])
+            reach, period = min(SPANS[-1], n // FEW), int(periods[row])
             self.baseline_steps[batch[row]] = span = period * max(1, reach // period)
             level = stretch[row] - _baseline(stretch[row], span, slopes[row], causal=False)
-            spreads[row] = max(level.std(), 0.1 * abs(slopes[row]))
+            spreads[row] = max(level.std(), FAINT**0.5 * abs(slopes[row]))
         spreads[spreads == 0] = 1 / np.sqrt(n)  # the sample missed the few steps that differ
-        self.centre[batch] = origin[:, 0] + sample.mean(axis=1) * unit
+        self.centre[batch] = origin[:, 0] + means * unit
         self.scale[batch], self.slope[batch] = spreads * unit, slopes / spreads
 
     @property
@@ -109,86 +103,61 @@ class Channels(NamedTuple):
         with np.errstate(over="ignore"):
             Z = np.subtract(X.T, self.centre[:, None], dtype=np.float64, order="C")
             Z /= self.scale[:, None]
-        Z.clip(-_LARGEST, _LARGEST, out=Z)
-        for channel in np.flatnonzero(self.is_constant):
+        np.minimum(np.maximum(Z, -_LARGEST, out=Z), _LARGEST, out=Z)
+        for channel in self.is_constant.nonzero()[0]:
             # A constant has no scale of its own, so any move counts, and its size adds a little.
             # Far from zero, the last digits must not count as a move.
             size = np.abs(Z[channel])
             moved = size > 1e-12 * abs(self.centre[channel]) / self.scale[channel]
             Z[channel] = moved * np.copysign(1 + np.log1p(size), Z[channel]) if size.any() else 0
-        for channel in np.flatnonzero(self.baseline_steps):
+        for channel in self.baseline_steps.nonzero()[0]:
             span = int(self.baseline_steps[channel])
             Z[channel] -= _baseline(Z[channel], span, self.slope[channel], causal)
         # Far values grow only logarithmically, so that one of them cannot drown the others.
         far = np.abs(Z) > _FAR
-        Z[far] = np.copysign(_FAR * (1 + np.log(np.abs(Z[far]) / _FAR)), Z[far])
+        if far.any():
+            Z[far] = np.copysign(_FAR * (1 + np.log(np.abs(Z[far]) / _FAR)), Z[far])
         return Z.astype(np.float32)
 
     def limits(self, squares: np.ndarray, mixed: bool) -> np.ndarray:
-        """For (channels, steps) squared errors, each channel's largest ordinary one."""
-        gap_allowed = ~self.is_two_valued & mixed
-        return _limits(np.sort(squares), gap_allowed, mixed)
+        """For (channels, steps) squared errors, each channel's largest ordinary one.
 
-
-def _limits(ordered: np.ndarray, gap_allowed: np.ndarray, mixed: bool) -> np.ndarray:
-    """Three times the largest squared error that recurs: for Gaussian noise, about 5.5 sigma.
-
-    In a mixed series, errors that stand apart from the rest are anomalies even if they recur. So
-    the limit starts below the top 2%, and climbs a heavy tail only as long as that has no gap.
-    """
-    count, n = ordered.shape
-    few, limits = max(8 if mixed else 2, n // 1000), np.full(count, _LEAST_LIMIT)
-    if 3 * _SPIKE_ERRORS < n < _SHORT:
-        # In a short series, one spike makes up most of the mean error, and would hide behind it.
-        usual = ordered[gap_allowed, :-_SPIKE_ERRORS].mean(axis=1)
-        limits[gap_allowed] *= np.clip(2 * usual, 0.01, 1)
-    rising, sizes = np.arange(count), np.where(gap_allowed, int(0.98 * n), n)
-    while len(rising):
-        recurring = ordered[rising, np.maximum(sizes - 1 - few, sizes // 2)].astype(np.float64)
-        limits[rising] = raised = np.maximum(3 * recurring, limits[rising])
-        start = sizes.min()
-        below = start + (ordered[rising, start:] < raised[:, None]).sum(axis=1)
-        rising, sizes = rising[below > sizes], below[below > sizes]
-    return limits
+        The errors are scaled to a mean square of at most 1.
+        """
+        n, sizes = squares.shape[1], np.sqrt(np.sort(squares), dtype=np.float64)
+        least = np.full(len(sizes), SIGMAS * caution(n))
+        if mixed and n > FEW * FEW:
+            # In a short series, one spike's few errors make up most of the mean, and hide in it.
+            own = np.square(sizes[:, -FEW:]).sum(axis=1) / n * ~self.is_two_valued
+            least *= np.sqrt(np.maximum(1 - own, FAINT))
+        for channel in np.flatnonzero(MARGIN * sizes[:, -1] > least):
+            peaks = sizes[channel, sizes[channel].searchsorted(least[channel] / MARGIN) :]
+            # A switch has only one size of error, which is ordinary if it recurs at all.
+            lengths = np.full(len(peaks), n if self.is_two_valued[channel] else 1)
+            least[channel] = climb(peaks, lengths, n, least[channel], mixed)
+        limits: np.ndarray = least * least
+        return limits
 
 
 def _tamed(values: np.ndarray) -> np.ndarray:
     """Each row of ``values``, with the few that lie far from all others drawn in."""
-    n = values.shape[1]
-    few = min(max(2, n // 200), (n - 1) // 2)
-    low, high = np.sort(values).T[[few, -1 - few], :, None]
+    low, _, high = usual_range(values)[..., None]
     tamed = np.minimum(np.maximum(values, 2 * low - high), 2 * high - low)
     return np.where(high > low, tamed, values)
 
 
-def _steady_slopes(
-    steps: np.ndarray, values: np.ndarray, periods: np.ndarray, spreads: np.ndarray
-) -> np.ndarray:
-    """Each row's rise per step, if the means of successive stretches lie near a line; else 0."""
+def _steady_slope(steps: np.ndarray, values: np.ndarray, period: int) -> float:
+    """The rise per step, if the mean of each stretch lies beyond the one before; otherwise 0."""
     n = int(steps[-1]) + 1
-    size, slopes = n // _TREND_BLOCKS, np.zeros(len(values))
-    if size < 2:
-        return slopes
     # Whole cycles, so that a cycle neither hides a trend nor passes for one.
-    sizes = np.where(3 * periods <= n, periods * np.maximum(size // periods, 1), size)
-    counts = n // sizes
-    room = int(counts.max()) + 1
-    blocks = (steps // sizes[:, None] + room * np.arange(len(values))[:, None]).ravel()
-    sums, lengths = (
-        np.bincount(blocks, weights, room * len(values)).reshape(-1, room)
-        for weights in (values.ravel(), None)
-    )
-    for count in set(counts.tolist()):
-        rows = np.flatnonzero(counts == count)
-        means = sums[rows, :count] / lengths[rows, :count]
-        time = np.arange(count) - (count - 1) / 2
-        slope = (means[:, None] @ time)[:, 0] / (time @ time)
-        # Fewer stretches fall on a line by chance more easily.
-        allowed = (1 - _TREND_FIT) ** max(1, 5 / (count - 1))
-        explained = slope**2 * (time @ time) > (1 - allowed) * count * means.var(axis=1)
-        matters = np.abs(slope) * count > 0.05 * spreads[rows]
-        slopes[rows] = np.where(explained & matters, slope / sizes[rows], 0)
-    return slopes
+    size = period * max(n // OFTEN // period, 1)
+    if size < 2 or n < FEW * size:
+        return 0.0
+    edges = steps.searchsorted(np.arange(0, n + 1, size))
+    means = np.add.reduceat(values[: edges[-1]], edges[:-1]) / (edges[1:] - edges[:-1])
+    rises = means[1:] - means[:-1]
+    is_steady = rises.min() * rises.max() > 0 and rises.sum() ** 2 > FAINT * values.var()
+    return float(rises.mean() / size) if is_steady else 0.0
 
 
 def _baseline(series: np.ndarray, span: int, slope: float, causal: bool) -> np.ndarray:

@@ -14,9 +14,10 @@ from numba import uint64
 from ad_classic.compiling import kernel
 
 from ._channels import Channels
+from ._limits import FAINT, FEW, SPANS
 from ._views import View, by_step, window_sums
 
-_WIDTHS, _USUAL_WIDTH = (16, 400), 64
+# How far apart two windows may be. That leaves room for two cycles of the widest.
 _LAGS = 768
 # The search costs as much as all other views together, so it is kept for what it helps.
 _FEWEST_STEPS, _MOST_CHANNELS = 4096, 3
@@ -40,23 +41,23 @@ class Discords(NamedTuple):
         fit = cls(np.zeros(count, np.int64), np.ones(count))
         for channel, (period, strongest) in enumerate(channels.periods.tolist()):
             series = Z[channel, (n - _FEWEST_STEPS) // 2 :][:_FEWEST_STEPS]
-            if period > _WIDTHS[1] or series.min() == series.max():
+            if period > _LAGS // 2 or series.min() == series.max():
                 continue
             if not period and series[1:] @ series[:-1] < series @ series / 2:  # mostly noise
                 continue
-            width = max(period or _USUAL_WIDTH, _WIDTHS[0])
-            floor = 0.1 * float(np.median(_moments(_whole(series), width)[1])) + 1
+            width = max(period or SPANS[3], SPANS[2])
+            floor = FAINT * float(np.median(_moments(_whole(series), width)[1])) + 1
             usual = np.median(_distances(series, width, floor))
             # Where the cycle keeps exact time, the views of cycles have done the job already.
             beat = series[strongest:], series[: len(series) - strongest]
             on_beat = 1 - np.corrcoef(*beat)[0, 1] if period and beat[0].any() else 1
-            if usual < min(1 - _ALIKE, on_beat / 2 - 0.01):
+            if usual < min(1 - _ALIKE, (on_beat - FAINT) / 2):
                 fit.widths[channel], fit.floors[channel] = width, floor
         return fit if fit.widths.any() else None
 
     def checked(self, count: int) -> Discords:
         """Refuse a damaged state: the compiled loops check no bounds."""
-        if self.widths.shape != (count,) or not all(0 <= w <= _WIDTHS[1] for w in self.widths):
+        if self.widths.shape != (count,) or not all(0 <= w <= _LAGS // 2 for w in self.widths):
             raise ValueError("its discords do not match its channels")
         return self
 
@@ -68,7 +69,7 @@ class Discords(NamedTuple):
     def views(self, Z: np.ndarray, causal: bool) -> list[View]:
         values, n = np.zeros_like(Z), Z.shape[1]
         for channel, width in enumerate(self.widths.tolist()):
-            if width and n >= 4 * width:
+            if width and n > FEW * width:
                 # The mean over the windows that hold a step.
                 distances = _distances(Z[channel], width, self.floors[channel])
                 means = window_sums(distances, width) * np.float32(10 / width)

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ._excursions import ONSET
-from ._wording import event_message, movement_detail
+from ._limits import SIGMAS, SPANS
+from ._rules import BRIEF, SHIFT, STUCK, kind_of
+from ._wording import EVENT_KINDS, event_message, movement_detail, ordinary_message
 
 if TYPE_CHECKING:  # a run on a table imports this file, and needs none of SciPy's filters
     from ._expectation import Band
 
 #: Flags this many steps apart, or nearer, belong to one event.
-SAME_EVENT = 4
-# A spike or a dip lasts at most this many steps.
-_BRIEF = 5
-# A pattern's movement is compared with that of this many steps on either side.
-_SURROUNDINGS = 256
+SAME_EVENT = BRIEF - 1
 
 
 class Diagnosis(NamedTuple):
@@ -30,10 +28,14 @@ class Diagnosis(NamedTuple):
     #: How many readings were stuck, and what is odd about a pattern.
     readings: int | None = None
     detail: str | None = None
+    #: The step ranks high for its surroundings, but is neither flagged nor outside its band.
+    is_ordinary: bool = False
 
     def message(self, band: Band, step: int, channel: int, column: str, value: float) -> str:
         """The reason for one of those steps, which read ``value``."""
         expected, low, high = (float(own[step, channel]) for own in band[1:4])
+        if self.is_ordinary:
+            return ordinary_message(column, value, expected, low, high, band.is_counter[channel])
         if self.before is not None and low <= value <= high:
             expected = low = high = np.nan  # the band may have taken up the new level
         kind, detail = self.kind, self.detail
@@ -97,40 +99,39 @@ def diagnose(
     """
     series, expected = band.values[:, channel], band.expected[steps, channel]
     values = series[steps] if values is None else values
-    errors, widths = values - expected, band.high[steps, channel] - expected
-    is_outside, is_stuck = np.abs(errors) > widths, band.is_stuck[steps, channel]
+    widths = np.maximum(band.high[steps, channel] - expected, np.finfo(np.float32).tiny)
+    errors, is_stuck = (values - expected) / widths, band.is_stuck[steps, channel]
+    peak, is_outside = float(errors[np.abs(errors).argmax()]), np.abs(errors) > 1
     # One that first jumped out of its band, as to 0 in an outage, has shifted.
-    if 2 * is_stuck.sum() > len(steps) and (band.is_counter[channel] or not is_outside[0]):
-        return Diagnosis("stuck", readings=int(is_stuck.sum()))
-    side = np.sign(errors[np.argmax(np.abs(errors) - widths)])
-    is_brief = _is_brief(steps)
-    is_shifted = 5 * np.count_nonzero(side * errors > 0) >= 4 * len(steps)
-    if is_shifted and not is_brief and 2 * _middle(side * errors) > _middle(widths):
-        return Diagnosis("shift", _middle(expected), _middle(values))
+    stuck = is_stuck.mean() * (band.is_counter[channel] or not is_outside[0])
     # The band takes up a shift that stays, while the views go on flagging it.
-    onset = slice(0, np.append(side * errors > widths, False).argmin())
-    if onset.stop >= ONSET and not (-side * errors > widths).any():
-        return Diagnosis("shift", _middle(expected[onset]), _middle(values[onset]))
+    onset = int(np.append(errors * np.sign(peak) > 1, False).argmin())
+    is_one_way = not (errors * np.sign(peak) < -1).any()
+    own = slice(0, onset if onset >= ONSET and is_one_way else None)
     # Some detectors also flag the steps around a spike.
-    is_spike = is_brief or (is_outside.sum() <= _BRIEF and (side * errors > 2 * widths).any())
-    if is_spike and is_outside.any():
-        return Diagnosis("spike" if side > 0 else "dip")
-    first, stop = int(steps[0]), int(steps[-1]) + 1
-    moves = np.abs(np.diff(series[max(first - _SURROUNDINGS, 0) : stop + _SURROUNDINGS]))
-    if is_brief and 0 < first < len(series) - ONSET:
+    length = min(_longest_run(steps), int(is_outside.sum()) if abs(peak) > 2 else len(steps))
+    kind = kind_of(stuck, peak, _middle(errors[own]) * (length > BRIEF), length)
+    if kind == STUCK:
+        return Diagnosis("stuck", readings=int(is_stuck.sum()))
+    if kind == SHIFT:
+        return Diagnosis("shift", _middle(expected[own]), _middle(values[own]))
+    if EVENT_KINDS[kind] != "pattern":
+        return Diagnosis(EVENT_KINDS[kind])
+    first, stop, around = int(steps[0]), int(steps[-1]) + 1, SPANS[-1]
+    moves = np.abs(np.diff(series[max(first - around, 0) : stop + around]))
+    if length <= BRIEF and 0 < first < len(series) - ONSET:
         # The band follows a level that wanders, so a jump may lie inside it.
         before, after = series[max(first - ONSET, 0) : first], series[first : first + ONSET]
         gap = max(after.min() - before.max(), before.min() - after.max())
-        if gap > 4 * _middle(moves):
+        if gap > SIGMAS * _middle(moves):
             return Diagnosis("shift", _middle(before), _middle(after))
-    return Diagnosis(
-        "pattern", detail=_oddity(moves, min(first, _SURROUNDINGS), stop - first, band)
-    )
+    return Diagnosis("pattern", detail=_oddity(moves, min(first, around), stop - first, band))
 
 
-def _is_brief(steps: np.ndarray) -> bool:
-    """Whether no unbroken run of them lasts long."""
-    return len(steps) <= _BRIEF or bool((steps[_BRIEF:] - steps[:-_BRIEF] > _BRIEF).all())
+def _longest_run(steps: np.ndarray) -> int:
+    """How many of the rising ``steps`` follow each other without a break, at the most."""
+    breaks = np.flatnonzero(steps[1:] - steps[:-1] > 1)
+    return int(np.diff(breaks, prepend=-1, append=len(steps) - 1).max())
 
 
 def _oddity(moves: np.ndarray, first: int, length: int, band: Band) -> str:
@@ -139,9 +140,9 @@ def _oddity(moves: np.ndarray, first: int, length: int, band: Band) -> str:
     own, others = moves[inside], np.delete(moves, inside)
     ratio = own.mean() / others.mean() if len(own) and others.any() else 1.0
     movement = movement_detail(ratio, "the readings around it")
-    if movement and (ratio > 1 or length > _BRIEF):
+    if movement and (ratio > 1 or length > BRIEF):
         return movement
-    if length <= _BRIEF and len(band.is_counter) > 1:
+    if length <= BRIEF and len(band.is_counter) > 1:
         return "does not fit the other columns or the readings around it"
     return "has an unusual shape"
 

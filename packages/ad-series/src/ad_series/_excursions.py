@@ -7,13 +7,16 @@ from numba import uint64
 
 from ad_classic.compiling import kernel
 
+from ._limits import OFTEN
+
 #: The rows of a verdict: the level that is expected, the band's half-width, and the distance from
 #: that level in half-widths.
 LEVEL, WIDTH, SIZE = range(3)
-#: A jump is measured between the levels this many steps before it and after it.
-JUMP_SPAN = 8
-#: Of a shift that does not end, this many steps are flagged.
-ONSET = 8
+#: A jump is measured between the levels this many steps before it and after it. Of a shift that
+#: does not end, as many are flagged.
+ONSET = OFTEN
+#: A fault is followed for this many of the longest span: just over a day of minutes.
+HORIZON = 6
 
 
 @kernel
@@ -74,9 +77,9 @@ def mark_shifts(
     A shift that ends within the ``horizon`` is marked up to its end, which is then no new shift.
     """
     n, x, level = levels.shape[1], levels[0], levels[-1]
-    for t in range(JUMP_SPAN, n - JUMP_SPAN):
-        before, after = level[t - JUMP_SPAN], level[t + JUMP_SPAN]
-        early, late = noise[t - JUMP_SPAN], noise[t + JUMP_SPAN]
+    for t in range(ONSET, n - ONSET):
+        before, after = level[t - ONSET], level[t + ONSET]
+        early, late = noise[t - ONSET], noise[t + ONSET]
         jump, width = after - before, limit * (early if early > late else late)
         if abs(jump) <= width:
             continue
@@ -87,8 +90,8 @@ def mark_shifts(
         while first > 0 and first > t - horizon and (level[first] - middle) * jump <= 0:
             first -= 1
         # It has only come back, unless it was a slow drift that took it away.
-        earlier, later = max(first - JUMP_SPAN**2, 0), min(first + JUMP_SPAN**2, t - 1)
-        left = 2 * (level[earlier] - level[later]) / jump > 1 or t - first < JUMP_SPAN**2
+        earlier, later = max(first - ONSET**2, 0), min(first + ONSET**2, t - 1)
+        left = 2 * (level[earlier] - level[later]) / jump > 1 or t - first < ONSET**2
         was_there = (level[first] - middle) * jump > 0
         if was_there and left:
             continue
@@ -98,13 +101,13 @@ def mark_shifts(
         ends = stop < n and stop < t + horizon and not was_there
         # The readings themselves tell the edges more exactly than their median does.
         start, total, least = t, 0.0, np.inf
-        for step in range(t - JUMP_SPAN, t + JUMP_SPAN):
+        for step in range(t - ONSET, t + ONSET):
             if total < least:
                 start, least = step, total
             side = (x[step] - middle) / jump
             total += -0.5 if side < -0.5 else 0.5 if side > 0.5 else side
         for step in range(start, stop if ends else start + ONSET if start + ONSET < n else n):
-            if step < stop - JUMP_SPAN or (x[step] - middle) * jump > 0:
+            if step < stop - ONSET or (x[step] - middle) * jump > 0:
                 marks[step] = 1
                 verdict[LEVEL, step], verdict[WIDTH, step] = before, width
                 size = abs(jump) / width

@@ -7,18 +7,14 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from ad_core.numerics import spread_sample
-from ad_core.parallel import map_threads
+from ad_core.parallel import map_threads, row_blocks
 
 from ._baseline import Baseline
+from ._clock import Clock
 from ._counters import counter_increases, is_counter, restarted
+from ._limits import OFTEN, usual_range
 from ._periods import STRETCH
-from ._profile import Clock
-
-# A long series is learned from this many stretches.
-_STRETCHES = 8
-_FEWEST_STEPS = 5
-# Where a band watches single readings, a forecast's squared error needs to be twice as large.
-_BESIDE_A_BAND = 0.5
+from ._rules import BRIEF
 
 
 class Band(NamedTuple):
@@ -83,8 +79,8 @@ class Expectation(NamedTuple):
         """``X`` is (steps, channels), without NaN. With ``mixed``, it may hold anomalies."""
         seconds, n = local_seconds(times, len(X)), len(X)
         spans = [slice(0, n)]
-        if n > _STRETCHES * STRETCH:
-            starts = spread_sample(np.arange(n // STRETCH), _STRETCHES) * STRETCH
+        if n > OFTEN * STRETCH:  # it is learned from evenly spread stretches
+            starts = spread_sample(np.arange(n // STRETCH), OFTEN) * STRETCH
             spans = [slice(start, start + STRETCH) for start in starts]
         clock = None if seconds is None else Clock(np.concatenate([seconds[s] for s in spans]))
 
@@ -94,7 +90,7 @@ class Expectation(NamedTuple):
             stretches = [_increases(own) for own in stretches] if counts else stretches
             ordered = np.sort(np.concatenate(stretches))
             between = ordered.searchsorted(ordered[-1]) - ordered.searchsorted(ordered[0], "right")
-            varies = between > 0 and n >= _FEWEST_STEPS and np.abs(ordered[[0, -1]]).max() < 1e150
+            varies = between > 0 and n >= BRIEF and np.abs(ordered[[0, -1]]).max() < 1e150
             baseline = Baseline.learn(stretches, clock, mixed) if varies else None
             return counts, baseline, ordered[len(ordered) // 2]
 
@@ -121,7 +117,9 @@ class Expectation(NamedTuple):
 
     @property
     def needs_times(self) -> bool:
-        return any(own.profile or len(own.noise.by_hour) for own in self.baselines if own)
+        return any(
+            own.profile or own.zone or len(own.noise.by_hour) for own in self.baselines if own
+        )
 
     def band(self, X: np.ndarray, times: Any = None) -> Band:
         """``X`` has the channels that this was learned from."""
@@ -149,6 +147,22 @@ class Expectation(NamedTuple):
             *(own[:, steps.start - read.start : steps.stop - read.start] for own in found)
         )
 
+    def plain(self, X: np.ndarray, seconds: np.ndarray | None, n_jobs: int | None) -> np.ndarray:
+        """(channels, steps): the ``plain`` of all the ``faults``, without the work of the rest."""
+        values = self.values(X)
+
+        def fill(steps: slice) -> None:
+            clock = self.clock(None if seconds is None else seconds[steps])
+            for own, baseline in zip(values[:, steps], self.baselines):
+                own[:] = (
+                    baseline.plain(own, clock and clock.moved(baseline.zone))[0]
+                    if baseline
+                    else own
+                )
+
+        map_threads(fill, row_blocks(len(X), STRETCH), n_jobs)
+        return values
+
     def _faults(self, X: np.ndarray, seconds: np.ndarray | None) -> Faults:
         values, clock = self.values(X), self.clock(seconds)
         size, calm = np.zeros(values.shape, np.float32), np.ones(values.shape, np.float32)
@@ -158,12 +172,11 @@ class Expectation(NamedTuple):
             if baseline:
                 own = baseline.read(values[channel], clock)
                 if baseline.repeats.never:
-                    is_frozen[channel] = own.is_stuck & (
-                        4 * np.abs(values[channel]) > abs(baseline.centre)
-                    )
+                    is_near_zero = 2 * np.abs(values[channel]) <= abs(baseline.centre)
+                    is_frozen[channel] = own.is_stuck & ~is_near_zero
                 values[channel], size[channel] = own.plain, np.minimum(own.size, 1e15)
                 found.is_off[channel], found.is_stuck[channel] = own.is_off, own.is_stuck
-                calm[channel] = _BESIDE_A_BAND * own.calm * own.calm
+                calm[channel] = own.calm * own.calm
                 found.mended[channel] = own.mended
         return found
 
@@ -205,7 +218,7 @@ def _counts(stretches: list[np.ndarray]) -> bool:
     if not all(is_counter(own) for own in stretches):
         return False
     steps = np.diff(stretches[0])
-    low, high = np.sort(steps)[[len(steps) // 20, -1 - len(steps) // 20]]
+    low, _, high = usual_range(steps)
     return bool(high - low > 1e-3 * high or (_increases(stretches[0])[1:] != steps).any())
 
 

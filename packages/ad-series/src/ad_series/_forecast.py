@@ -10,11 +10,12 @@ from ad_core.numerics import spread_sample
 
 from ._channels import Channels
 from ._kernels import weigh_past
+from ._limits import FAINT, OFTEN
+from ._periods import STRETCH
 from ._views import View, batches, smoothed
 
 _WIDTHS = (32, 128)
 _FIT_STEPS = 2048
-_LIMIT_STEPS = 2**14
 _STEPS_PER_WEIGHT = 20
 _MOST_CROSS_INPUTS = 64
 # Errors beyond this many spreads are not learned from, and are not passed on to other channels.
@@ -53,7 +54,7 @@ class Forecaster(NamedTuple):
         if depth:
             errors = weigh_past(Z, lags, filters)
             fit.cross[:] = _fit_cross(errors, spread_sample(steps, _FIT_STEPS), depth)
-        squares = fit._squared_errors(Z)[:, spread_sample(steps, _LIMIT_STEPS)]
+        squares = fit._squared_errors(Z)[:, spread_sample(steps, STRETCH)]
         fit.limits[:] = channels.limits(squares, mixed)
         fit.slack[:] = np.where(channels.is_constant, 0, np.maximum(1 - squares.mean(axis=1), 0))
         return fit
@@ -112,7 +113,7 @@ def _fit_filters(Z: np.ndarray, lags: np.ndarray, steps: np.ndarray, mixed: bool
     count, size = lags.shape
     filters = np.zeros((count, size, size), np.float32)
     filters[..., 0] = 1
-    usable = np.minimum((lags <= steps[-1] // 2).sum(axis=1), 1 + len(steps) // 8)
+    usable = np.minimum((lags <= steps[-1] // 2).sum(axis=1), 1 + len(steps) // OFTEN)
     moves = Z.any(axis=1)
     # A channel's table holds each step once for each lag, so long filters get smaller batches.
     length = min(len(steps), _FIT_STEPS) * max(1, size // 32)
@@ -134,15 +135,15 @@ def _fit_alike(
         tables.append(Z[channel].take(rows - own[:, None]).astype(np.float64))
     grams = np.array([table @ table.T for table in tables])
     n = np.array([[table.shape[1]] for table in tables])
-    ridges = (1e-4 * n + 1)[..., None] * np.eye(lags.shape[1] - 1)
+    ridge = np.eye(lags.shape[1] - 1)
     learned = grams.copy()
     if mixed:  # steps that a first forecast gets far wrong are left out
-        longest = np.linalg.solve(grams[:, 1:, 1:] + ridges, grams[:, 1:, :1])[..., 0]
+        longest = np.linalg.solve(grams[:, 1:, 1:] + ridge, grams[:, 1:, :1])[..., 0]
         for gram, table, own in zip(learned, tables, longest):
             squares = (table[0] - own @ table[1:]) ** 2
             odd = table[:, squares > _SURPRISE**2 * squares.sum() / len(squares)]
             gram -= odd @ odd.T
-    learned[:, 1:, 1:] += ridges
+    learned[:, 1:, 1:] += ridge
     weights = _nested_regressions(learned)
     spreads = np.sqrt(np.maximum(((weights @ grams) * weights).sum(axis=2), 0) / n)
     # New steps are forecast worse than the ones that were fitted.
@@ -165,6 +166,6 @@ def _fit_cross(errors: np.ndarray, rows: np.ndarray, depth: int) -> np.ndarray:
     tame = errors.clip(-_SURPRISE, _SURPRISE)
     past = np.concatenate([tame[:, np.maximum(rows - lag, 0)] for lag in range(1, depth + 1)])
     past = past.astype(np.float64)
-    gram = past @ past.T + (0.01 * len(rows) + len(past)) * np.eye(len(past))
+    gram = past @ past.T + (FAINT * len(rows) + len(past)) * np.eye(len(past))
     weights: np.ndarray = np.linalg.solve(gram, past @ tame[:, rows].T)
     return weights.reshape(depth, len(errors), len(errors)).transpose(0, 2, 1)

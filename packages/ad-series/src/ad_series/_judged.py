@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, Sequence, TypeVar
 
 import numpy as np
 
 from ad_core import params
-from ad_core.parallel import map_threads, row_blocks
 
 from ._base import BLOCK_CELLS, BlendedDetector
 from ._blend import Blend
@@ -15,15 +14,11 @@ from ._channels import Channels
 from ._discords import Discords
 from ._events import Event, find_events
 from ._expectation import Band, Expectation, Faults, local_seconds
-from ._verdict import LEAST_CUTS, Verdict
+from ._limits import SPANS
+from ._verdict import Verdict
 from ._views import View
 
 Self = TypeVar("Self", bound="JudgedDetector")
-
-# A larger series is not copied just to take its faults out before the views learn from it.
-_MOST_MENDED_CELLS = 2**22
-# A fault this many times beyond its band would set the views' scale.
-_GROSS = 20
 
 
 class JudgedDetector(BlendedDetector):
@@ -110,36 +105,23 @@ class JudgedDetector(BlendedDetector):
             return super()._learn(X, mixed, causal)
         expectation = Expectation.learn(X, seconds, mixed, self.n_jobs)
         lessons, faults = X, None
-        if X.size <= _MOST_MENDED_CELLS or expectation.needs_times or expectation.is_counter.any():
-            lessons, faults = self._mended(expectation, X, seconds)
-        views = self._learn_views(lessons, mixed, causal, LEAST_CUTS)
+        if X.size <= BLOCK_CELLS:
+            faults = expectation.faults(X, seconds, slice(0, len(X)))
+            lessons = faults.plain.T
+        elif expectation.needs_times or expectation.is_counter.any():
+            lessons = expectation.plain(X, seconds, self.n_jobs).T
+        views, windows = self._learn_views(lessons, mixed, causal)
         self.expectation_ = expectation.state()
         banded = sum(baseline is not None for baseline in expectation.baselines)
-        self.verdict_ = Verdict.learn(views, Blend(**self.blend_), banded)._asdict()
+        self.verdict_ = Verdict.learn(views + windows, Blend(**self.blend_), banded)._asdict()
         self._prepare()
         if faults is None or len(X) > self._block_steps(X.shape[1]):
             return self._score(X, seconds)
-        return self._judge(faults)[1]
-
-    def _mended(
-        self, expectation: Expectation, X: np.ndarray, seconds: np.ndarray | None
-    ) -> tuple[np.ndarray, Faults | None]:
-        """The series without its gross faults, and all its faults if it was read in one block."""
-        mended, reach = np.empty(X.shape[::-1]), expectation.reach
-        # A channel that mostly holds its value has nothing but its faults to give it a scale.
-        moves = np.array([[bool(own and own.repeats.elsewhere)] for own in expectation.baselines])
-        blocks = row_blocks(len(X), max(BLOCK_CELLS // X.shape[1], 4 * reach))
-
-        def mend(steps: slice) -> Faults | None:
-            faults = expectation.faults(X, seconds, steps)
-            mended[:, steps] = np.where((faults.size > _GROSS) & moves, faults.mended, faults.plain)
-            return faults if len(blocks) == 1 else None
-
-        return mended.T, map_threads(mend, blocks, self.n_jobs)[0]
+        return self._judge(faults, views if views[0].values.shape[1] == len(X) else ())[1]
 
     def _most_references(self, n_steps: int) -> int:
-        """Beside a band, the windows of a short series need not lie so densely."""
-        return n_steps if self.causal or not self.bands else max(n_steps // 8, 64)
+        """Beside a band, the windows need not lie so densely."""
+        return n_steps if self.causal or not self.bands else n_steps // SPANS[3]
 
     def _more_views(self, Z: np.ndarray, channels: Channels) -> list[View]:
         discords = None if self.causal or not self.bands else Discords.learn(Z, channels)
@@ -155,8 +137,8 @@ class JudgedDetector(BlendedDetector):
         if self.discords_ is not None:
             self._parts.insert(0, Discords(**self.discords_).checked(self.n_features_in_))
 
-    def _judge(self, faults: Faults) -> tuple[list[View], np.ndarray]:
-        views = self._views(faults.plain.T)
+    def _judge(self, faults: Faults, known: Sequence[View] = ()) -> tuple[list[View], np.ndarray]:
+        views = self._views(faults.plain.T, known)
         return views, self._verdict.score(
             self._blend, views, faults, lambda: self._views(faults.mended.T)
         )

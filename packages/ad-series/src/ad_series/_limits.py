@@ -1,6 +1,9 @@
-"""One rule for what is too large: what stands well apart from everything that recurs."""
+"""The few numbers that every part shares, and one rule for what is too large."""
 
 from __future__ import annotations
+
+import math
+from typing import Any
 
 import numpy as np
 
@@ -8,14 +11,39 @@ from ad_classic.compiling import kernel
 
 #: Gaussian noise passes this many standard deviations once in 26 million steps.
 SIGMAS = 5.5
-#: What happens this often in a series that may hold anomalies is a habit.
+#: A pattern counts once it has come round this many times.
+FEW = 3
+#: It takes this many samples to measure a thing, and a fault that comes more often is a habit.
 OFTEN = 8
-# A limit lies this far above the size that recurs. For Gaussian noise that is about SIGMAS.
-_MARGIN = 3**0.5
-# Anomalies, all told, take up less than this share of the steps, unless they are few.
-_RARE = 0.05
-# Those whose sizes differ this many times over are a tail of their own, and get less room.
-_VARIED, _RARE_IF_VARIED = 5, 0.02
+#: In a long series, so is one that comes once in this many steps.
+SELDOM = 1000
+#: Anomalies, all told, take up less than this share of the steps, unless they are few.
+RARE = 0.05
+#: A limit lies this far above the size that recurs. For Gaussian noise that is about ``SIGMAS``.
+MARGIN = 3**0.5
+#: A richer model must leave no more than this share of a simpler one's error.
+WORTH = 0.8
+#: This share of a size or of a variance is as good as nothing.
+FAINT = 0.02
+#: The time scales, in steps.
+SPANS = (1, 4, 16, 64, 256)
+
+
+def caution(samples: float) -> float:
+    """How much wider a limit must be if so few ``samples`` set it, much as in Student's t."""
+    return math.exp(OFTEN / samples)
+
+
+def habit(n_steps: int, mixed: bool) -> int:
+    """How often a thing must happen to be ordinary. In a clean series, it need only recur."""
+    return max(OFTEN + 1 if mixed else 2, n_steps // SELDOM)
+
+
+def usual_range(values: np.ndarray) -> Any:
+    """Each row's lowest, middle and highest value, without the rare ones at either end."""
+    n = values.shape[-1]
+    rare = min(int(RARE * n) + 1, (n - 1) // 2)
+    return np.sort(values).T[[rare, n // 2, -1 - rare]]
 
 
 def spread_of(sizes: np.ndarray) -> np.ndarray:
@@ -36,37 +64,35 @@ def recurring_limit(sizes: np.ndarray, least: float, mixed: bool, lasting: float
 
     ``lasting`` is how many steps each high one would get flagged.
     """
-    peaks, lengths = np.empty((2, len(sizes)))
-    count = _episodes(sizes, least / _MARGIN, peaks, lengths)
-    limit = climb(
-        peaks[:count], lengths[:count] * lasting / len(sizes), least, mixed, len(sizes) // 1000
-    )
+    peaks, lengths = np.empty(len(sizes)), np.empty(len(sizes))
+    count = _episodes(sizes, least / MARGIN, peaks, lengths)
+    limit = climb(peaks[:count], lengths[:count] * lasting, len(sizes), least, mixed)
     # The heavier the tail, the farther it reaches beyond what recurs.
     return limit * min(limit / least, 2)
 
 
-def climb(peaks: np.ndarray, shares: np.ndarray, limit: float, mixed: bool, few: int = 0) -> float:
-    """Raise ``limit`` above the ``peaks`` that recur. Each took up its share of the steps.
+def climb(peaks: np.ndarray, lengths: np.ndarray, n_steps: int, limit: float, mixed: bool) -> float:
+    """Raise ``limit`` above the ``peaks`` that recur. Each took up its length of ``n_steps``.
 
     A heavy tail is climbed. In a mixed series the climb stops at a gap, so that anomalies of one
-    size do not excuse each other, unless what lies beyond is both frequent and much of the time.
+    size do not excuse each other, unless what lies beyond is not rare. The more its sizes vary,
+    the sooner that is.
 
     >>> tail, apart = np.geomspace(3, 30, 90), np.full(20, 999.0)
-    >>> round(climb(np.r_[tail, apart], np.full(110, 0.001), 5.5, mixed=True))
+    >>> round(climb(np.r_[tail, apart], np.ones(110), 1000, 5.5, mixed=True))
     43
     """
-    few = max(few, OFTEN if mixed else 2)
+    few = habit(n_steps, mixed)
     if len(peaks) < few:
-        return limit if mixed else float(peaks.max(initial=limit / _MARGIN) * _MARGIN)
-    order = np.argsort(peaks)
-    peaks, beyond = peaks[order], np.cumsum(shares[order][::-1])[::-1]
+        return limit if mixed else float(peaks.max(initial=limit / MARGIN) * MARGIN)
+    order = peaks.argsort()
+    peaks, lengths = peaks[order], lengths[order]
     while True:
         inside = int(peaks.searchsorted(limit, "right")) if mixed else len(peaks)
-        raised = _MARGIN * peaks[inside - few] if inside >= few else 0
+        raised = MARGIN * peaks[inside - few] if inside >= few else 0
         if raised <= limit and len(peaks) - inside >= few:
-            is_varied = peaks[-few] > _VARIED * peaks[inside]
-            if beyond[inside] > (_RARE_IF_VARIED if is_varied else _RARE):
-                raised = _MARGIN * peaks[-few]
+            variety = 1 + math.log(peaks[-few] / peaks[inside])
+            raised = MARGIN * peaks[-few] * (variety * lengths[inside:].sum() > RARE * n_steps)
         if raised <= limit:
             return float(limit)
         limit = raised

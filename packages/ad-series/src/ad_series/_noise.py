@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from ._limits import OFTEN, SIGMAS, spread_of
+from ad_classic.compiling import kernel
 
-_BINS = 6
-# Spreads that differ by less than this factor are taken for one.
-_DIFFERENT = 1.1
-# However quiet a channel is at its quietest, it gets this share of the noise at its noisiest.
-_QUIETEST = 0.02
+from ._clock import HOURS
+from ._limits import FAINT, FEW, MARGIN, OFTEN, SIGMAS, spread_of
 
 
 class Noise(NamedTuple):
@@ -28,16 +25,15 @@ class Noise(NamedTuple):
         cls, sizes: np.ndarray, levels: np.ndarray, hours: np.ndarray | None, least: float
     ) -> Noise:
         """``sizes`` are absolute errors, at steps with these expected ``levels``."""
-        order = np.argsort(levels)
-        knots, spreads, counts = _by_level(sizes[order], levels[order])
-        pooled = spread_of(sizes)
-        if _are_alike(spreads, counts):
-            knots, spreads = knots[:1], pooled[None]
-        else:
-            spreads = _cautious(spreads, counts)
-        least = max(least, _QUIETEST * spreads.max())
+        order = levels.argsort()
+        edges = _edges(levels[order])
+        spreads = _spreads(sizes[order], edges)
+        knots = levels[order[(edges[1:] + edges[:-1]) // 2]]
+        if spreads is None:
+            knots, spreads = knots[:1], spread_of(sizes)[None]
+        least = max(least, FAINT * spreads.max())
         fit = cls(knots, np.maximum(spreads, least), np.empty(0), least)
-        if hours is None or len(sizes) < 24 * OFTEN:
+        if hours is None or len(sizes) < HOURS * OFTEN:
             return fit
         return fit._replace(by_hour=_by_hour(sizes / fit.at(levels, None), hours))
 
@@ -56,72 +52,72 @@ class Noise(NamedTuple):
         return noise
 
 
-def _by_level(sizes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Bins of the rising ``levels``, narrow in both count and range: a rare peak gets its own.
+def _edges(levels: np.ndarray) -> np.ndarray:
+    """Bins of the rising ``levels``, narrow in both count and range: a rare peak gets its own."""
+    n, fewest = len(levels), 2 * OFTEN
+    if n < OFTEN * OFTEN:
+        return np.array([0, n])
+    edges, width = [0], (levels[-OFTEN] - levels[OFTEN]) / OFTEN
+    while edges[-1] < n:
+        start = edges[-1]
+        stop = min(
+            start + max(n // OFTEN, OFTEN * fewest), levels.searchsorted(levels[start] + width)
+        )
+        stop = int(levels.searchsorted(levels[min(max(stop, start + fewest), n) - 1], "right"))
+        edges.append(n if stop > n - OFTEN else stop)
+    return np.array(edges)
 
-    For each: its middle level, its spread, and its number of steps.
-    """
-    n, fewest = len(sizes), 2 * OFTEN
-    edges = [0, n]
-    if n >= 4 * fewest:
-        edges, width = [0], (levels[-OFTEN] - levels[OFTEN]) / _BINS
-        while edges[-1] < n:
-            start = edges[-1]
-            stop = min(
-                start + max(n // _BINS, 8 * fewest), levels.searchsorted(levels[start] + width)
-            )
-            stop = int(levels.searchsorted(levels[min(max(stop, start + fewest), n) - 1], "right"))
-            edges.append(n if stop > n - OFTEN else stop)
-    bins = list(zip(edges, edges[1:]))
-    knots, spreads = (
-        [levels[(a + b) // 2] for a, b in bins],
-        [spread_of(sizes[a:b]) for a, b in bins],
-    )
-    return np.array(knots), np.array(spreads), np.diff(edges)
+
+def _spreads(sizes: np.ndarray, edges: Sequence[int] | np.ndarray) -> np.ndarray | None:
+    """Each group's spread, on the safe side; None if chance could account for their differences."""
+    counts = np.subtract(edges[1:], edges[:-1])
+    errors = 1 / np.sqrt(counts)
+    # Means are quicker to test than spreads, once the faults are drawn in.
+    tamed = np.minimum(sizes, SIGMAS * sizes.sum() / len(sizes))
+    means, margins = np.add.reduceat(tamed, edges[:-1]) / counts, 1 + SIGMAS / 2 * errors
+    if (means / margins).max() <= (means * margins).min():
+        return None
+    spreads = np.array([spread_of(sizes[a:b]) for a, b in zip(edges, edges[1:])])
+    # Each is raised by its error, or as far towards a higher neighbour as chance could explain.
+    padded = np.concatenate([spreads[:1], spreads, spreads[-1:]])
+    neighbours = np.maximum(padded[:-2], padded[2:])
+    farthest = np.minimum(neighbours, spreads + neighbours * (margins - 1))
+    raised: np.ndarray = np.maximum(spreads * (1 + errors), farthest)
+    return raised
 
 
 def _by_hour(sizes: np.ndarray, hours: np.ndarray) -> np.ndarray:
-    counts = np.bincount(hours, minlength=24)
-    seen = np.flatnonzero(counts >= OFTEN)
-    means = np.bincount(hours, np.minimum(sizes, 4 * sizes.mean()), 24)[seen] / counts[seen]
-    factors = np.ones(24)
-    if len(seen) and not _are_alike(means, counts[seen]):
-        spreads = _cautious(np.array([spread_of(sizes[hours == h]) for h in seen]), counts[seen])
-        factors[:] = spreads.max()
-        factors[seen] = spreads
+    counts, factors = np.bincount(hours, minlength=HOURS), np.ones(HOURS)
+    is_seen = counts >= OFTEN
+    order = hours.astype(np.int8).argsort(kind="stable")
+    order = order[is_seen[hours[order]]]
+    spreads = _spreads(sizes[order], np.concatenate([[0], counts[is_seen].cumsum()]))
+    if spreads is not None:
+        factors[:], factors[is_seen] = spreads.max(), spreads
     # A job that starts a few minutes early or late is in no slot's median, but it is in its hour.
-    starts = np.flatnonzero(np.diff(hours, prepend=-1))
-    peaks, peak_hours = np.maximum.reduceat(sizes, starts), hours[starts]
-    is_high = peaks > SIGMAS * factors[peak_hours]
-    highs, days = (np.bincount(peak_hours, weights, 24) for weights in (is_high, None))
-    for hour in np.flatnonzero((highs > OFTEN / 2) & (3 * highs > days)):
-        factors[hour] = np.median(peaks[is_high & (peak_hours == hour)]) / 3
+    if sizes.max() > SIGMAS * factors.min():
+        starts = np.flatnonzero(np.diff(hours, prepend=-1))
+        peaks, peak_hours = np.maximum.reduceat(sizes, starts), hours[starts]
+        is_high = peaks > SIGMAS * factors[peak_hours]
+        highs, days = (np.bincount(peak_hours, weights, HOURS) for weights in (is_high, None))
+        for hour in np.flatnonzero((2 * highs > OFTEN) & (FEW * highs > days)):
+            factors[hour] = np.median(peaks[is_high & (peak_hours == hour)]) * MARGIN / SIGMAS
     return factors if factors.max() > 1 else np.empty(0)
-
-
-def _are_alike(spreads: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether chance could account for their differences. A spread's error is about 1 / root(k)."""
-    margins = 1 + 3 / np.sqrt(counts)
-    return bool((spreads / margins).max() <= _DIFFERENT * (spreads * margins).min())
-
-
-def _cautious(spreads: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Each is raised by its error, and by up to four times that towards a higher neighbour."""
-    errors = spreads / np.sqrt(counts)
-    padded = np.concatenate([spreads[:1], spreads, spreads[-1:]])
-    neighbours = np.maximum(padded[:-2], padded[2:])
-    raised: np.ndarray = np.clip(neighbours, spreads + errors, spreads + 4 * errors)
-    return raised
 
 
 def misses_of(series: np.ndarray) -> np.ndarray:
     """How far each step is from the median of its four neighbours, scaled to be like its noise."""
-    padded = np.concatenate([series[2:0:-1], series, series[-2:-4:-1]])
-    a, b, c, d = padded[:-4], padded[1:-3], padded[3:-1], padded[4:]
-    middle = np.maximum(np.minimum(a, b), np.minimum(c, d))
-    middle += np.minimum(np.maximum(a, b), np.maximum(c, d))
-    misses: np.ndarray = np.abs(series - middle / 2) / 1.14
+    misses = np.zeros(len(series))
+    _miss(np.concatenate([series[2:0:-1], series, series[-2:-4:-1]]), misses)
     return misses
+
+
+@kernel
+def _miss(padded: np.ndarray, misses: np.ndarray) -> None:
+    for t in range(len(padded) - 4):
+        a, b, c, d = padded[t], padded[t + 1], padded[t + 3], padded[t + 4]
+        middle = max(min(a, b), min(c, d)) + min(max(a, b), max(c, d))
+        misses[t] = abs(padded[t + 2] - middle / 2) / 1.14
 
 
 def resolution_of(values: np.ndarray) -> float:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-BRIDGE = 512
+from ._limits import FAINT, FEW, SPANS, usual_range
+
+#: The longest stretch that the slowest running median ignores.
+BRIDGE = 2 * SPANS[-1]
 _NINES = [
     (10**digits - 1) / 10**decimals for digits in range(3, 9) for decimals in range(digits - 2)
 ]
@@ -22,12 +25,13 @@ def placeholders_in(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values)
     codes = _CODES[ordered.searchsorted(_CODES, "right") - ordered.searchsorted(_CODES) > 1]
     others = ordered[~np.isin(ordered, codes)] if len(codes) else codes
-    if len(others) < 3:
+    if len(others) < FEW:
         return codes[:0]
-    low, high = others[[len(others) // 100, -1 - len(others) // 100]]
+    low, _, high = usual_range(others)
     is_far = (codes < 2 * low - high) | (codes > 2 * high - low)
     # One as mild as -1 may be a reading: the band finds it if it is rare, and often it is a state.
-    is_plain = (np.abs(codes) > 100) | (others[0] >= 0 and 0.8 < len(others) / len(values) < 0.98)
+    share = 1 - len(others) / len(values)
+    is_plain = (np.abs(codes) > 100) | (others[0] >= 0 and FAINT < share < 0.5)
     return codes[is_far & is_plain] if high > low else codes[:0]
 
 

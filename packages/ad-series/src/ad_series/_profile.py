@@ -8,79 +8,28 @@ import numpy as np
 
 from ad_classic.compiling import kernel
 
-from ._calendar import DAY, WEEK, calendar_positions
-from ._limits import spread_of
+from ._calendar import DAY, WEEK
+from ._clock import HOURS, KINDS_OF_DAY, Clock
+from ._limits import FAINT, FEW, OFTEN, SIGMAS, WORTH, usual_range
 from ._medians import levels_of
 from ._noise import misses_of
 from ._views import by_step, window_sums
 
-# Each way to sort days, and into how many kinds. Within a day, each slot has a value of its own.
-_KINDS_OF_DAY = {
-    "day": 1,
-    "weekend": 2,
-    "weekday": 7,
-    "month end": 3,
-    "first working days": 3,
-    "last working days": 3,
-    "day of the month": 31,
-    "quarter end": 3,
-    "date": 12 * 31,
-    "month": 12,
-}
-# After how many days each kind has come round; the others take a month.
-_ROUNDS = {"day": 1, "weekend": 4, "weekday": 7, "quarter end": 90, "date": 365, "month": 365}
-_MOST_SLOTS = 1440
-# A slot gets a value once this many days have shown it. It is clear if that value, from either
-# half of them, is this many standard errors from 0.
-_FEWEST_DAYS, _CLEAR = 3, 5.0
-# In standard deviations: the most that one reading can gain, so that anomalies sway nothing, and
-# the least that a table must.
-_FAR, _LEAST_GAIN = 4.0, 8.0
+# The ways to sort days, from the simplest. Those in one stage often agree, so they compete.
+_STAGES = (
+    ("day",),
+    ("weekend",),
+    ("weekday",),
+    ("month end", "last working days"),
+    ("first working days", "day of the month"),
+    ("quarter end",),
+    ("date",),
+)
+# These may give every slot a value. The others give one only to those that stand out, since a few
+# months' days are often alike by chance.
+_DENSE = ("day", "weekend", "weekday", "month")
+_MINUTES = 1440
 _BOTH = 2
-# Factors are tried if the readings vary this many times over. The least is this share of the most.
-_VARIES, _LIFT = 1.5, 0.02
-_WORTH_FACTORS = 0.85
-
-
-class Clock:
-    """The local times of some steps, in seconds since 1970, and their places in the calendar."""
-
-    def __init__(self, seconds: np.ndarray) -> None:
-        self.seconds = seconds
-        days = np.floor(seconds / DAY)
-        self.in_day = seconds - days * DAY
-        self.hours = np.minimum(self.in_day / 3600, 23).astype(np.intp)
-        is_new = np.concatenate([[True], days[1:] != days[:-1]])
-        self.days, self.day_of_step = days[is_new], np.cumsum(is_new) - 1
-        self._positions = calendar_positions(self.days * DAY)
-
-    def kinds(self, name: str) -> np.ndarray:
-        """Each day's kind; one that the pattern leaves out gets the number after the last."""
-        weekday = (self._positions.in_week // DAY).astype(np.int64)
-        since, until = self._positions.after_month_start, self._positions.before_month_end
-        if name == "day":
-            return np.zeros_like(weekday)
-        if name in ("weekend", "weekday"):
-            return weekday if name == "weekday" else weekday // 5
-        if name in ("day of the month", "month end"):
-            return since if name == "day of the month" else np.minimum(until, 3)
-        if name in ("month", "date", "quarter end"):
-            month = self.days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64) % 12
-            at_end = np.where(month % 3 == 2, np.minimum(until, 3), 3)
-            return {"month": month, "date": 31 * month + since, "quarter end": at_end}[name]
-        # Within three working days lies at most one weekend.
-        away, across = (since, since > weekday) if name[0] == "f" else (until, until > 4 - weekday)
-        beyond = since - weekday if name[0] == "f" else until - (4 - weekday)
-        return np.where(weekday < 5, np.minimum(away - across * np.minimum(beyond, 2), 3), 3)
-
-    def slots(self, count: int) -> np.ndarray:
-        """Each step's slot of the day. A reading that comes a little early stays in its own."""
-        slots: np.ndarray = (self.in_day * (count / DAY) + 0.25).astype(np.int64) % count
-        return slots
-
-    def keys(self, name: str, slots: np.ndarray, count: int) -> np.ndarray:
-        keys: np.ndarray = (self.kinds(name) * count)[self.day_of_step] + slots
-        return keys
 
 
 class Profile(NamedTuple):
@@ -91,8 +40,6 @@ class Profile(NamedTuple):
     #: None if the tables add to the readings. If the pattern grows with the level, they hold
     #: logarithms of factors for the readings plus this much.
     lift: float | None
-    #: Readings that the tables were not fitted to miss them by this many times as much.
-    caution: float
 
     @classmethod
     def learn(cls, stretches: np.ndarray, clock: Clock, usable: Any) -> Profile | None:
@@ -100,54 +47,55 @@ class Profile(NamedTuple):
 
         ``usable`` picks the steps to learn from.
         """
-        moves = np.sort(np.abs(np.diff(clock.seconds)))
-        moves = moves[moves.searchsorted(0, "right") :]
-        step = moves[len(moves) // 2] if len(moves) else np.inf
-        is_monthly = 4 * WEEK - DAY < step < 14 * WEEK  # or quarterly
-        if len(clock.days) < _FEWEST_DAYS or (step > 2 * DAY and not is_monthly):
+        if len(clock.days) < FEW:
             return None
+        moves = np.sort(np.abs(clock.seconds[1:] - clock.seconds[:-1]))
+        moves = moves[moves.searchsorted(0, "right") :]
         # At uneven times, a slot must be wide enough to have a reading on most days.
-        slot = moves[9 * len(moves) // 10] if moves[len(moves) // 4] < 0.75 * step else step
-        count = int(np.clip(round(DAY / slot), 1, _MOST_SLOTS))
-        seconds = clock.seconds[: len(stretches[0])]
-        # So many steps make a year of months, a week, or a day if the series shows no weeks.
-        span = 365 * DAY if is_monthly else WEEK if np.ptp(seconds) >= 2 * WEEK - DAY else DAY
-        span = max(1, min(round(len(seconds) * span / (np.ptp(seconds) + step)), len(seconds)))
-        values, days = stretches.ravel()[usable], clock.day_of_step[usable]
-        level = np.concatenate([_slow_level(own, span) for own in stretches])[usable]
+        step, slot = moves[len(moves) // 2], moves[3 * len(moves) // 4]
+        is_monthly = 4 * WEEK - DAY < step < 14 * WEEK  # or quarterly
+        count = min(max(round(DAY / float(slot)), 1), _MINUTES)
         slots = clock.slots(count)
         # A table with holes would hide an hourly job from the search for cycles.
-        if count > 1 and len(slots) < (_FEWEST_DAYS - 0.1) * np.count_nonzero(np.bincount(slots)):
+        has_holes = len(slots) < FEW * np.count_nonzero(np.bincount(slots))
+        if has_holes or (step > 2 * DAY and not is_monthly):
             return None
-        ways = _ways(clock, count, is_monthly)
-        keys = {name: clock.keys(name, slots, count)[usable] for name in ways}
-        tables, rest, caution = _fit_tables(values - level, keys, days, count)
-        fit = cls(count, tables, None, caution)
-        least, low, high = np.sort(values)[
-            [len(values) // 100, len(values) // 20, -len(values) // 20]
+        n = stretches.shape[1]
+        length = abs(clock.seconds[n - 1] - clock.seconds[0]) + step
+        # So many steps make a year of months, a week, or a day if the series shows no weeks.
+        span = 365 * DAY if is_monthly else WEEK if length >= 2 * WEEK - DAY else DAY
+        span = max(1, min(round(n * span / float(length)), n))
+        values, days = stretches.ravel()[usable], clock.day_of_step[usable]
+        level = np.concatenate([_slow_level(own, span) for own in stretches])[usable]
+        stages = [
+            {name: clock.keys(name, slots, count)[usable] for name in stage}
+            for stage in _stages(clock, count, is_monthly)
         ]
-        error = np.abs(rest).mean()
-        has_room = count == 1 or _WORTH_FACTORS * error > misses_of(rest).mean()
-        if tables and least >= 0 and high > _VARIES * low and has_room:
-            # Without a little added, a factor could not be told from readings of 0.
-            lift = max(_LIFT * high - low, 0)
-            level = np.maximum(level + lift, _LIFT * high)
-            logs = np.log(np.maximum(values + lift, _LIFT**2 * high) / level)
-            tables, log_rest, caution = _fit_tables(logs, keys, days, count)
-            # Factors magnify whatever happens in the quiet hours of a day. There they must predict
-            # clearly better, or make the readings far likelier, as with solar power under clouds.
-            errors = level * (np.exp(logs) - np.exp(logs - log_rest))
-            typical = np.exp((np.log(level) + logs - log_rest).mean()) * np.abs(log_rest).mean()
-            is_likelier = typical < (error if count == 1 else error / 3)
-            if is_likelier or np.abs(errors).mean() < _WORTH_FACTORS * error:
-                fit = cls(count, tables, lift, caution)
+        tables, rest = _fit_tables(values - level, stages, days, slots[usable], count)
+        fit, error = cls(count, tables, None), np.abs(rest).mean()
+        # Factors are tried only if there is more than noise left to explain.
+        if tables and (count == 1 or WORTH * error > misses_of(rest).mean()):
+            low, _, high = usual_range(values)
+            if 0 <= low < WORTH * high:
+                # Without a little added, a factor could not be told from readings of 0.
+                lift = max(FAINT * high - low, 0)
+                level = np.maximum(level + lift, FAINT * high)
+                logs = np.log(np.maximum(values + lift, FAINT**2 * high) / level)
+                tables, rest = _fit_tables(logs, stages, days, slots[usable], count)
+                # Factors magnify whatever happens in the quiet hours of a day. There they must
+                # predict clearly better, or make the readings far likelier, as with solar power.
+                errors = level * (np.exp(logs) - np.exp(logs - rest))
+                typical = np.exp((np.log(level) + logs - rest).mean()) * np.abs(rest).mean()
+                is_likelier = typical < (error if count == 1 else error / 3)
+                if is_likelier or np.abs(errors).mean() < WORTH * error:
+                    fit = cls(count, tables, lift)
         return fit if fit.tables else None
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Profile:
         fit = cls(**state)
         for name, table in fit.tables.items():
-            if table.shape != ((_KINDS_OF_DAY.get(name, -2) + 1) * fit.slots,):
+            if table.shape != ((KINDS_OF_DAY[name][0] + 1) * fit.slots,):
                 raise ValueError("its calendar does not match its slots")
         return fit
 
@@ -159,75 +107,81 @@ class Profile(NamedTuple):
         return (total, 1.0) if self.lift is None else (-self.lift, np.exp(total))
 
 
-def _ways(clock: Clock, count: int, is_monthly: bool) -> list[str]:
-    """The ways to sort days that have come round often enough."""
-    length = np.ptp(clock.days) + 1
+def _stages(clock: Clock, count: int, is_monthly: bool) -> list[tuple[str, ...]]:
+    """Those whose kinds of day have come round often enough."""
+    length = clock.days.max() - clock.days.min() + 1
     # With more than hourly slots, a table of dates would be too large.
-    unfit = {"month", "day" if count == 1 else "date" if count > 24 else None}
-    names = ["month"] if is_monthly else [name for name in _KINDS_OF_DAY if name not in unfit]
-    return [name for name in names if length > (_FEWEST_DAYS - 1) * _ROUNDS.get(name, 28)]
+    unfit = "day" if count == 1 else "date" if count > HOURS else None
+    return [
+        stage
+        for stage in ([("month",)] if is_monthly else _STAGES)
+        if unfit not in stage and length > (FEW - 1) * KINDS_OF_DAY[stage[0]][1]
+    ]
 
 
 def _slow_level(values: np.ndarray, span: int) -> np.ndarray:
     """The mean of ``span`` steps, without the spans in which it was unusual."""
-    means = window_sums(levels_of(values, [1] if span > 7 else [])[-1], span) / span
+    means = window_sums(levels_of(values, [1] if span >= OFTEN else [])[-1], span) / span
     level: np.ndarray = levels_of(by_step(means, span, len(values), causal=False), [span])[1]
     return level
 
 
 def _fit_tables(
-    rest: np.ndarray, keys: dict[str, np.ndarray], days: np.ndarray, count: int
-) -> tuple[dict[str, np.ndarray], np.ndarray, float]:
-    """Add the table that best predicts days that it has not seen, for as long as one helps."""
+    rest: np.ndarray,
+    stages: list[dict[str, np.ndarray]],
+    days: np.ndarray,
+    slots: np.ndarray,
+    count: int,
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """From each stage, add the tables that predict days that they have not seen, the best first."""
     tables: dict[str, np.ndarray] = {}
-    fitted = 0
-    while len(tables) < len(keys):
-        order = np.argsort(rest)
-        rest = rest - rest[order[len(rest) // 2]]
+    trial = _Trial.of(rest, days, slots, count)
+    for stage in stages:
+        while trial.unit and stage.keys() - tables.keys():
+            found = {name: trial.table(name, stage[name]) for name in stage if name not in tables}
+            name = max(found, key=lambda name: found[name][0])
+            gain, table = found[name]
+            if gain <= 2 * SIGMAS:  # two readings alone cannot gain that much
+                break
+            tables[name] = table
+            trial = _Trial.of(trial.rest - table[stage[name]], days, slots, count)
+    return tables, trial.rest
+
+
+class _Trial(NamedTuple):
+    """What the tables so far leave, ready for trying another on."""
+
+    rest: np.ndarray
+    order: np.ndarray
+    days: np.ndarray
+    #: The median error, and each slot's mean one: silent nights say little about noon.
+    unit: float
+    by_slot: np.ndarray
+
+    @classmethod
+    def of(cls, rest: np.ndarray, days: np.ndarray, slots: np.ndarray, count: int) -> _Trial:
+        order, n = rest.argsort(), len(rest)
+        rest = rest - rest[order[n // 2]]
         sizes = np.abs(rest)
-        # Weekends are over a quarter of the days, and would set the spread that they are judged by.
-        ordered = np.sort(sizes)
-        spread = float(spread_of(ordered)) or float(sizes.mean())
-        spread = min(spread, 3 * ordered[len(rest) // 2]) or spread
-        # Where the nights are silent, the spread of all slots says little about noon.
-        slots, tamed = (
-            next(iter(keys.values())) % count,
-            np.minimum(sizes, ordered[-len(rest) // 50]),
-        )
-        by_slot = np.bincount(slots, tamed, count) / np.maximum(np.bincount(slots, None, count), 1)
-        by_slot = np.maximum(by_slot, spread)
-        best, chosen = _LEAST_GAIN, None
-        for name in (name for name in keys if name not in tables and spread):
-            # These are months' ends too at times, so they would take a part of that pattern.
-            if chosen and name in ("day of the month", "quarter end", "date"):
-                continue
-            medians = np.zeros((3, (_KINDS_OF_DAY[name] + 1) * count))
-            work, halves = np.zeros((2, *medians.shape), np.int64), np.empty(len(rest), np.int64)
-            _fit_medians(
-                rest, order, keys[name], days, medians.shape[1] - count, work, halves, medians
-            )
-            gains, is_clear = np.zeros((2, days[-1] + 1)), np.zeros(medians.shape[1], bool)
-            own = keys[name], days, halves, work[0]
-            _try_medians(rest, *own, spread, by_slot, medians, is_clear, gains)
-            # All of the slots, or only those that stand out. Most of the days must gain by it.
-            helps = (gains > 0).sum(axis=1) > 2 * (gains < 0).sum(axis=1)
-            whole, few = gains.sum(axis=1) * helps
-            if name not in (
-                "day",
-                "weekend",
-                "weekday",
-                "month",
-            ):  # a few months' days are often alike by chance
-                whole = 0
-            if max(whole, few) > 1.1 * best:  # in a near tie, the simpler way wins
-                best, chosen = max(whole, few), (name, medians[_BOTH] * (whole > few or is_clear))
-        if chosen is None:
-            break
-        name, table = chosen
-        tables[name] = table
-        rest = rest - tables[name][keys[name]]
-        fitted += int(np.count_nonzero(table))
-    return tables, rest, 1 + min(1.5 * fitted / len(rest), 1)
+        _, middle, high = usual_range(sizes)
+        sums = np.bincount(slots, np.minimum(sizes, high or np.inf), count)
+        mean, by_slot = sums.sum() / n, sums / np.maximum(np.bincount(slots, None, count), 1)
+        return cls(rest, order, days, float(middle or mean), np.maximum(by_slot, mean))
+
+    def table(self, name: str, keys: np.ndarray) -> tuple[float, np.ndarray]:
+        """The medians for one way to sort days, after what they gain."""
+        rest, order, days, unit, by_slot = self
+        used = KINDS_OF_DAY[name][0] * len(by_slot)
+        medians = np.zeros((_BOTH + 1, used + len(by_slot)))
+        work, halves = np.zeros((2, *medians.shape), np.int64), np.empty(len(rest), np.int64)
+        _fit_medians(rest, order, keys, days, used, work, halves, medians)
+        gains, is_clear = np.zeros((2, days[-1] + 1)), np.zeros(medians.shape[1], bool)
+        _try_medians(rest, keys, days, halves, work[0], unit, by_slot, medians, is_clear, gains)
+        # All of the slots, or only those that stand out. Most of the days must gain by it.
+        whole, few = gains.sum(axis=1) * (((gains > 0) - 2 * (gains < 0)).sum(axis=1) > 0)
+        if name in _DENSE and whole > few:
+            return whole, medians[_BOTH]
+        return few, medians[_BOTH] * is_clear
 
 
 @kernel
@@ -257,7 +211,7 @@ def _fit_medians(
         seen[0, key] = 0
     for t in order:
         key = keys[t]
-        if key < used and counts[_BOTH, key] >= _FEWEST_DAYS:
+        if key < used and counts[_BOTH, key] >= FEW:
             for row in (halves[t], np.int64(_BOTH)):
                 count = counts[0, key] + counts[1, key] if row == _BOTH else counts[row, key]
                 place = seen[row, key]
@@ -273,7 +227,7 @@ def _try_medians(
     days: np.ndarray,
     halves: np.ndarray,
     counts: np.ndarray,
-    spread: float,
+    unit: float,
     by_slot: np.ndarray,
     medians: np.ndarray,
     is_clear: np.ndarray,
@@ -281,18 +235,19 @@ def _try_medians(
 ) -> None:
     """Each day's fall in error from the other half's medians: from all, and from the clear ones.
 
-    It is in spreads. The readings of one day in one slot count as one, since they may be alike.
+    A reading gains under ``SIGMAS`` of the ``unit``, so that anomalies sway nothing. Those of one
+    day in one slot count as one, since they may be alike.
     """
     for key in range(len(is_clear)):
         odd, even = medians[0, key], medians[1, key]
         least = abs(odd) if abs(odd) < abs(even) else abs(even)
         noise = by_slot[key % len(by_slot)]
-        is_clear[key] = odd * even > 0 and least * counts[_BOTH, key] ** 0.5 > _CLEAR * noise
+        is_clear[key] = odd * even > 0 and least * counts[_BOTH, key] ** 0.5 > SIGMAS * noise
     for t in range(len(rest)):
         key = keys[t]
-        before = abs(rest[t]) / spread
-        after = abs(rest[t] - medians[1 - halves[t], key]) / spread
-        gain = (before - after) / (1 + (before if before > after else after) / _FAR)
+        before = abs(rest[t]) / unit
+        after = abs(rest[t] - medians[1 - halves[t], key]) / unit
+        gain = (before - after) / (1 + (before if before > after else after) / SIGMAS)
         gain *= counts[_BOTH, key] / (counts[0, key] + counts[1, key])
         gains[0, days[t]] += gain
         gains[1, days[t]] += gain if is_clear[key] else 0.0

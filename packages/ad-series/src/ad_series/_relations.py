@@ -9,11 +9,11 @@ import numpy as np
 from ad_core.numerics import spread_sample
 
 from ._channels import Channels
+from ._limits import FAINT
 from ._views import View, smoothed
 
 _WIDTH = 8
 _FIT_STEPS = 8192
-_RIDGE = 0.01
 # With at most this many steps for each channel, it is faster to invert over the steps.
 _FEW_STEPS_SHARE = 0.7
 
@@ -32,13 +32,13 @@ class Relations(NamedTuple):
         sample = Z[:, spread_sample(steps, _FIT_STEPS)].astype(np.float64)
         count, n = sample.shape
         # With few steps for each channel, much of what looks like a relation is chance.
-        ridge = np.where(channels.is_constant, 1, _RIDGE + (count / n) ** 2)
+        ridge = np.where(channels.is_constant, 1, FAINT + (count / n) ** 2)
         precision, errors = _precision(sample, ridge)
         spreads = np.sqrt(np.diag(precision))[:, None]
         precision /= spreads
         limits = channels.limits((errors / spreads) ** 2, mixed)
         # Any move of a constant channel is at least 1, and is a surprise.
-        limits[channels.is_constant] = 0.9
+        limits[channels.is_constant] = 1 - FAINT
         return cls(precision, limits.astype(np.float32))
 
     @property
@@ -59,7 +59,8 @@ def _precision(sample: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.nd
     """The inverse of the channels' covariance plus ``ridge``, and its product with ``sample``."""
     count, n = sample.shape
     if n > _FEW_STEPS_SHARE * count:
-        precision = np.linalg.inv(sample @ sample.T / n + np.diag(ridge))
+        covariance = sample @ sample.T / n + np.diag(ridge)
+        precision = np.linalg.inv(covariance) if count > 1 else 1 / covariance
         return precision, precision @ sample
     # By Woodbury's identity, a matrix with a row for each step can be inverted instead.
     scaled = sample / ridge[:, None]

@@ -6,8 +6,10 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ._limits import SPANS
+
 # A gap is filled from the earlier stretch that is most like this many steps before it.
-_FLANK = 16
+_FLANK = SPANS[2]
 
 
 class Stream:

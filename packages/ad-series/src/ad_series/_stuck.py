@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._limits import climb
-
-_SHORTEST, _LONGEST = 8, 1024
-# A value that a channel stays at this many times is where it rests, as solar power does at 0.
-_RESTS = 3
-# Away from rest, a fine sensor leaves this share of its values at once.
-_MOVING = 0.6
+from ._excursions import HORIZON
+from ._limits import FEW, SPANS, climb, habit
+from ._rules import BRIEF, most_repeats
 
 
 class Repeats(NamedTuple):
-    """The longest ordinary run of the ``resting`` value, and of any other; 0 for no limit."""
+    """The longest ordinary run of the ``resting`` value, and of any other; 0 for no limit.
+
+    A channel rests at a value that it often stays at, as solar power does at 0.
+    """
 
     resting: float
     at_rest: int
@@ -24,35 +23,32 @@ class Repeats(NamedTuple):
 
     @classmethod
     def learn(cls, values: np.ndarray, mixed: bool) -> Repeats:
-        starts, lengths = _runs(values)
-        if 2 * lengths.max() < _SHORTEST:
-            return cls(0.0, _SHORTEST, _SHORTEST)
-        long = 2 * lengths >= _SHORTEST
+        (starts, lengths), n, least = _runs(values), len(values), int(most_repeats(0))
+        long = 2 * lengths >= least
+        if not long.any():
+            return cls(0.0, least, least)
         held, counts = np.unique(values[starts[long]], return_counts=True)
-        resting = float(held[counts.argmax()])
-        is_idle = 3 * lengths[0] > len(values)  # it had not started yet
-        resting = float(values[0]) if is_idle else resting
-        rests = (values[starts] == resting) & (is_idle or counts.max() >= _RESTS)
-        others = lengths[~rests]
-        moves = np.count_nonzero(others == 1)
+        is_idle = FEW * lengths[0] > n  # it had not started yet
+        resting = float(values[0] if is_idle else held[counts.argmax()])
+        rests = (values[starts] == resting) & (is_idle or counts.max() >= FEW)
+        others = np.sort(lengths[~rests])
         # A channel that mostly holds its value, such as a set point, is not stuck when it does.
-        if len(others) < len(values) / 5:
+        if BRIEF * len(others) < n:
             return cls(resting, 0, 0)
-        own = lengths[long & ~rests]
-        elsewhere = at_rest = climb(2.0 * own, own / len(values), 2 * _SHORTEST, mixed) / 2
-        if moves < max(_MOVING * len(others), len(values) / 4):  # a coarse sensor often repeats
-            elsewhere = at_rest = 4 * elsewhere
+        ordinary = others[others <= climb(others, others, n, least, mixed)]
+        # A coarse sensor, whose runs are long on average, also has a longer tail of them.
+        recurring = ordinary[-habit(n, mixed) :].min(initial=n) - 1
+        at_rest = elsewhere = most_repeats(recurring * ordinary.sum() / (len(ordinary) or 1))
         if rests.any():
-            at_rest = max(
-                elsewhere, 3 * np.sort(lengths[rests])[-_RESTS if mixed and not is_idle else -1]
-            )
-        limits = (int(limit) * (limit <= _LONGEST) for limit in (at_rest, elsewhere))
-        return cls(resting, *map(int, limits))
+            longest = np.sort(lengths[rests])[-FEW if mixed and not is_idle else -1]
+            at_rest = max(elsewhere, most_repeats(longest))
+        limits = (int(limit * (limit <= HORIZON * SPANS[-1])) for limit in (at_rest, elsewhere))
+        return cls(resting, *limits)
 
     @property
     def never(self) -> bool:
         """Whether the channel has no habit of repeating."""
-        return self.at_rest == self.elsewhere == _SHORTEST
+        return 0 < self.at_rest <= most_repeats(1)
 
     @property
     def reach(self) -> int:

@@ -7,22 +7,17 @@ from typing import NamedTuple, Sequence
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ._excursions import JUMP_SPAN, LEVEL, SIZE, WIDTH, mark_excursions, mark_shifts
-from ._limits import OFTEN, SIGMAS, recurring_limit, spread_of
+from ._excursions import HORIZON, LEVEL, ONSET, SIZE, WIDTH, mark_excursions, mark_shifts
+from ._limits import MARGIN, OFTEN, RARE, SIGMAS, SPANS, WORTH, caution, recurring_limit, spread_of
+from ._rules import BRIEF
 
-_SPACINGS = (1, 4, 16, 64, 256)
 # The row of the levels that stands for the channel's level: without what lasts up to 32 steps.
 _STEADY = 3
-# A change of level is a fault only if it is this share of what makes a briefer one so.
-_LEAST_SHIFT = 0.73
-# A level that a channel holds for this share of the time is one of its states.
-_STATE_SHARE = 0.05
-_WANDERING = 3
 
 
 def spacings_for(n_steps: int) -> Sequence[int]:
     """Those that can tell a fault in a series of this length from its ordinary course."""
-    return [spacing for spacing in _SPACINGS if spacing == 1 or 8 * spacing <= n_steps]
+    return [spacing for spacing in SPANS if spacing == 1 or OFTEN * spacing <= n_steps]
 
 
 def steady_level(levels: np.ndarray) -> np.ndarray:
@@ -39,10 +34,14 @@ def states_of(level: np.ndarray, width: float) -> np.ndarray:
     is_leap = np.abs(level[2:] - level[:-2]) > width
     if np.count_nonzero(is_leap[1:] & ~is_leap[:-1]) < OFTEN:
         return np.empty(0)
-    places = np.arange(_STATE_SHARE, 1 - _STATE_SHARE / 2, _STATE_SHARE) * len(level)
+    places = np.arange(RARE, 1 - RARE / 2, RARE) * len(level)
     states: np.ndarray = np.sort(level)[places.astype(int)]
     is_apart = np.diff(states).max() > 2 * width
-    return states if is_apart and in_states(level, states, width).mean() > 0.9 else np.empty(0)
+    return (
+        states
+        if is_apart and in_states(level, states, width).mean() > 1 - 2 * RARE
+        else np.empty(0)
+    )
 
 
 def in_states(series: np.ndarray, states: np.ndarray, width: np.ndarray | float) -> np.ndarray:
@@ -67,9 +66,9 @@ class Tolerance(NamedTuple):
     jumps_often: bool = False
 
     @classmethod
-    def learn(cls, levels: np.ndarray, noise: np.ndarray, caution: float, mixed: bool) -> Tolerance:
+    def learn(cls, levels: np.ndarray, noise: np.ndarray, mixed: bool) -> Tolerance:
         n = levels.shape[1]
-        spacings = _SPACINGS[: len(levels) - 1]
+        spacings = SPANS[: len(levels) - 1]
         usual_noise = float(np.sort(noise)[3 * n // 4])
         fit = cls(np.zeros(len(spacings)), 0.0, np.empty(0), usual_noise, np.empty(0))
         noises = fit._noises(noise)
@@ -79,17 +78,18 @@ class Tolerance(NamedTuple):
         drifts = np.abs(levels[:-1] - [_lagged(*pair) for pair in zip(levels[1:], spacings)])
         # Quiet steps, such as the nights of solar power, say nothing of how far the others drift.
         lively = slice(None) if 2 * noise.min() > fit.usual_noise else 2 * noise > fit.usual_noise
-        spreads = spread_of((drifts / by_row)[:, lively])
+        spreads = spread_of((drifts / by_row)[:, lively]).tolist()
         for row, spacing in enumerate(spacings):
-            # A spread that rests on few independent stretches is uncertain.
-            least = SIGMAS * max(spreads[row], not row) * (1 + OFTEN * spacing / n) * caution
-            least = max(least, _LEAST_SHIFT * fit.limits.max())
+            # A slow level has few independent values.
+            least = SIGMAS * max(spreads[row], not row) * caution(n / spacing)
+            # A slower change is a fault only if it is nearly as large as a briefer one must be.
+            least = max(least, WORTH * fit.limits.max())
             fit.limits[row] = recurring_limit(details[row], least, mixed)
         if len(spacings) < _STEADY:
             return fit
-        jumps = np.abs(levels[_STEADY] - _lagged(levels[_STEADY], 2 * JUMP_SPAN)) / noises[2]
+        jumps = np.abs(levels[_STEADY] - _lagged(levels[_STEADY], 2 * ONSET)) / noises[2]
         least = max(SIGMAS * float(spread_of(jumps[lively])), fit.limits[_STEADY - 1])
-        limit = recurring_limit(jumps, least, mixed, fit._horizon / JUMP_SPAN)
+        limit = recurring_limit(jumps, least, mixed, fit._horizon / ONSET)
         states = states_of(levels[2], SIGMAS * fit.usual_noise)
         fit = fit._replace(jump_limit=limit, states=states, jumps_often=bool(limit > 2 * least))
         if fit.wanders or fit.jumps_often:
@@ -98,28 +98,27 @@ class Tolerance(NamedTuple):
 
     def checked(self) -> Tolerance:
         """Refuse a damaged state: the compiled loops check no bounds."""
-        if self.limits.ndim != 1 or not 0 < len(self.limits) <= len(_SPACINGS):
+        if self.limits.ndim != 1 or not 0 < len(self.limits) <= len(SPANS):
             raise ValueError("its limits do not match its levels")
         return self
 
     @property
     def spacings(self) -> Sequence[int]:
-        return _SPACINGS[: len(self.limits)]
+        return SPANS[: len(self.limits)]
 
     @property
     def wanders(self) -> bool:
         """Whether its level ordinarily moves far more than its noise, as a price does."""
-        return bool(self.limits[-1] > _WANDERING * self.limits[0])
+        return bool(self.limits[-1] > MARGIN**2 * self.limits[0])
 
     @property
     def _horizon(self) -> int:
-        """How far a shift is followed: in a long series, just over a day of minutes."""
-        return 6 * self.spacings[-1]
+        return HORIZON * self.spacings[-1]
 
     @property
     def reach(self) -> int:
         """How many steps on either side the levels and the verdict can depend on."""
-        return 2 * self._horizon + 2 * sum(_SPACINGS[:_STEADY]) + 4 * JUMP_SPAN
+        return 2 * self._horizon + 2 * sum(SPANS[:_STEADY]) + 4 * ONSET
 
     def judge(self, levels: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The verdict on each step, with the rows of ``_excursions``, and whether it is a fault."""
@@ -142,7 +141,7 @@ class Tolerance(NamedTuple):
             level, room = steady_level(levels), highest - lowest + 2 * verdict[WIDTH]
             is_away = (level < lowest - room) | (level > highest + room)
             since = np.arange(n) - np.maximum.accumulate(np.where(is_away, -1, np.arange(n)))
-            is_away &= (marks == 0) & (since <= min(self._horizon, _SPACINGS[-1]))
+            is_away &= (marks == 0) & (since <= min(self._horizon, SPANS[-1]))
             marks[is_away], verdict[LEVEL, is_away] = 1, middle
             verdict[SIZE, is_away] = (np.abs(level - middle) / room)[is_away]
         return verdict, marks > 0
@@ -151,7 +150,7 @@ class Tolerance(NamedTuple):
         """The steps around which the level makes one of its usual jumps."""
         moves = np.zeros(levels.shape[1])
         moves[1:] = np.abs(np.diff(levels[_STEADY]))
-        is_habit: np.ndarray = maximum_filter1d(moves, 5) > SIGMAS * self.usual_noise
+        is_habit: np.ndarray = maximum_filter1d(moves, BRIEF) > SIGMAS * self.usual_noise
         return is_habit
 
     def _noises(self, noise: np.ndarray) -> np.ndarray:
@@ -162,7 +161,7 @@ class Tolerance(NamedTuple):
         noises = np.empty((3, len(noise)))
         noises[:2], noises[2] = noise, np.maximum(noise, self.usual_noise)
         if noise.min() < self.usual_noise:
-            for row, spacing in enumerate(_SPACINGS[:2]):
+            for row, spacing in enumerate(SPANS[:2]):
                 around = np.minimum(maximum_filter1d(noise, 4 * spacing + 1), self.usual_noise)
                 np.maximum(noise, around, out=noises[row])
         return noises

@@ -7,6 +7,7 @@ set on the series studies of docs/benchmarks/series.md.
 
 from __future__ import annotations
 
+import math
 from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
@@ -14,24 +15,20 @@ from scipy.ndimage import maximum_filter1d
 
 from ._blend import Blend, eroded, shares
 from ._expectation import Faults
+from ._limits import FAINT, FEW, MARGIN, SIGMAS, SPANS
 from ._medians import levels_of
+from ._rules import BRIEF
 from ._views import View, window_sums
 
-#: The lowest cuts on the views' mean evidence, for mixed and for clean training.
-LEAST_CUTS = 1.5, 2.4
-# In a fast signal, a fault shows in one view or two. So evidence beyond this quantile of its
-# view's counts this many times more, and so does the view of discords.
-_TOP, _STANDOUT = 0.98, 8
+# In a fast signal, a fault shows in one view or two. So evidence beyond what training seldom passed
+# counts this many times more, and so does the view of discords.
+_STANDOUT = 8
 # In the ranking, the band counts this much beside the views' mean.
 _BAND_WEIGHT = 0.8
-# What is usual nearby is the median at these spacings, of the peaks of stretches this long. A
-# flag needs this many times as much.
-_NEARBY_SPACINGS, _STRETCH, _MARGIN = (16, 64, 256), 48, 1.7
-# So many channels are many.
-_MANY = 4
+# Peaks are compared with the highest ranks in the stretches of this length around them.
+_APART = 2 * SPANS[-1]
 # A step is in a pattern if the windows on both sides of it show this share of its evidence.
-_OWN_SHARE = 0.4
-_AMID = 12
+_OWN_SHARE = 1 / 3
 
 
 class Verdict(NamedTuple):
@@ -44,12 +41,12 @@ class Verdict(NamedTuple):
     def learn(cls, views: Sequence[View], blend: Blend, banded: int) -> Verdict:
         if views[0].name != "discord":
             return cls(None, banded)
-        return cls(np.quantile(blend.evidence(views), _TOP, axis=1), banded)
+        return cls(np.quantile(blend.evidence(views), 1 - FAINT, axis=1), banded)
 
     @staticmethod
     def reach(blend: Blend) -> int:
         """How many steps on either side a score can look in the views."""
-        return max(int(blend.widths.max()), 2 * sum(_NEARBY_SPACINGS) + _STRETCH) + _AMID
+        return max(int(blend.widths.max()), 2 * _APART) + _APART // 2
 
     def score(
         self, blend: Blend, views: Sequence[View], faults: Faults, mended: Callable[[], list[View]]
@@ -58,35 +55,39 @@ class Verdict(NamedTuple):
         evidence, size = blend.evidence(views), faults.size.max(axis=0).astype(np.float64)
         mean, surprise = evidence.mean(axis=0), _surprise(blend, views, faults)
         # On these scales, 1 is what training would flag. The surroundings may ask for more.
-        least_mean = np.maximum(_MARGIN * levels_of(mean, _NEARBY_SPACINGS)[-1], 0.5)
-        least_surprise = np.maximum(_MARGIN**2 * _nearby(surprise), 1) if surprise.max() > 1 else 1
+        least_mean = np.maximum(MARGIN * levels_of(mean, SPANS[2:])[-1], 0.5)
+        least_surprise = np.maximum(MARGIN**2 * _nearby(surprise), 1) if surprise.max() > 1 else 1
         is_high, is_surprise = mean > np.maximum(least_mean, 1), surprise > least_surprise
 
         is_off, flags = faults.is_off.max(axis=0), faults.is_stuck.max(axis=0)
-        if self.banded >= _MANY:  # among many channels, one is often idle for a while
+        if self.banded > FEW:  # among many channels, one is often idle for a while
             flags &= (mean > least_mean) | faults.is_frozen.max(axis=0)
         if is_off.any():
             flags |= is_off & (is_high | is_surprise | (np.maximum(size, 1) >= self._limit))
 
         found = _patterns(evidence, blend.widths, is_high & ~flags) | (is_surprise & ~flags)
-        if found.any() and (faults.mended != faults.plain).any():
+        ranks = self._ranks(evidence, mean, len(faults.size), size, blend.cut)
+        alone = math.log1p(SIGMAS**2) / blend.cut
+        is_peak = _peaks(ranks, is_high | (evidence.max(axis=0) > alone), flags | found)
+        if (found | is_peak).any() and (faults.mended != faults.plain).any():
             # What a fault does to the windows and forecasts around it is no second finding.
             rest = mended()
             left = np.minimum(evidence, blend.evidence(rest))
             is_high &= left.mean(axis=0) > np.maximum(least_mean, 1)
-            is_surprise &= (_surprise(blend, rest, faults) > least_surprise) & ~maximum_filter1d(
-                flags, 5
-            )
+            is_surprise &= _surprise(blend, rest, faults) > least_surprise
+            is_surprise &= ~maximum_filter1d(flags, BRIEF)
+            is_peak &= is_high | (left.max(axis=0) > alone)
             found &= is_surprise | _patterns(left, blend.widths, is_high) | _amid(flags)
-        ranks = self._ranks(evidence, mean, len(faults.size), size, blend.cut)
-        scores: np.ndarray = np.where(flags | found, 1.001 + ranks, ranks / np.hypot(1, ranks))
+        scores: np.ndarray = np.where(
+            flags | found | is_peak, 1.001 + ranks, ranks / np.hypot(1, ranks)
+        )
         return scores
 
     @property
     def _limit(self) -> float:
         """How far beyond its band a reading must be, if no view bears it out."""
         if self.tops is not None:  # a band misjudges a heartbeat
-            return 4 * _STANDOUT
+            return math.inf
         return float(self.banded**0.25)
 
     def _ranks(
@@ -116,7 +117,7 @@ class Verdict(NamedTuple):
 
 
 def _nearby(values: np.ndarray) -> np.ndarray:
-    peaks: np.ndarray = levels_of(maximum_filter1d(values, _STRETCH), _NEARBY_SPACINGS)[-1]
+    peaks: np.ndarray = levels_of(maximum_filter1d(values, SPANS[3]), SPANS[2:])[-1]
     return peaks
 
 
@@ -125,10 +126,24 @@ def _surprise(blend: Blend, views: Sequence[View], faults: Faults) -> np.ndarray
     return surprise
 
 
+def _peaks(ranks: np.ndarray, is_high: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """The top of each high stretch without a flag, if it stands well above the tops around it.
+
+    One odd beat is too brief for windows on both sides of a step, and few views may see it.
+    """
+    if not is_high.any():
+        return is_high
+    tops = maximum_filter1d(ranks, _APART + 1)
+    peaks: np.ndarray = is_high & (ranks == tops) & ~maximum_filter1d(flags, _APART + 1)
+    peaks &= ranks > MARGIN * levels_of(tops, [_APART])[1]
+    return peaks
+
+
 def _amid(flags: np.ndarray) -> np.ndarray:
     """The steps with several flags close by on each side, as where two waves cross."""
-    counts = window_sums(np.pad(flags.astype(np.int8), _AMID), _AMID)
-    amid: np.ndarray = 4 * np.minimum(counts[: len(flags)], counts[_AMID + 1 :]) > _AMID
+    span = SPANS[2]
+    counts = window_sums(np.pad(flags.astype(np.int8), span), span)
+    amid: np.ndarray = np.minimum(counts[: len(flags)], counts[span + 1 :]) > FEW
     return amid
 
 

@@ -11,15 +11,14 @@ from ad_core.numerics import spread_sample
 
 from ._channels import Channels
 from ._kernels import FEATURES, HIGHEST, LOWEST, MEAN, ROUGHNESS, VARIANCE, double_width, nearest
+from ._limits import FAINT, FEW, RARE, SPANS
 from ._views import Job, View, batches, by_step, window_starts
 
 _WIDTHS = (16, 64, 128, 256, 512)
 _NARROWEST_SHAPE = 128
 _ROUGHNESS_WEIGHT = 3
 # A table of many channels can afford fewer references for each.
-_ALL_REFERENCES, _REFERENCES = 512, (64, 256)
-# A channel with less weight than this could not change the result, so it is not searched.
-_LEAST_WEIGHT = 0.02
+_ALL_REFERENCES, _FEWEST, _MOST = 512, 64, 256
 
 
 def usual_widths(n_steps: int) -> list[int]:
@@ -28,7 +27,7 @@ def usual_widths(n_steps: int) -> list[int]:
     >>> usual_widths(400), usual_widths(30)
     ([16, 64, 128], [4])
     """
-    return [width for width in _WIDTHS if 3 * width <= n_steps] or [4]
+    return [width for width in _WIDTHS if FEW * width <= n_steps] or [SPANS[1]]
 
 
 def check_widths(widths: object) -> None:
@@ -66,11 +65,11 @@ class References(NamedTuple):
         """Blank references and views, and the jobs that fill them in.
 
         The views are at ``steps``, as they would be for a later series. A channel has at ``most``
-        so many references.
+        so many references, unless that is too few.
         """
         count, n = Z.shape
         shape = len(_kinds(widths)), count
-        size = min(len(steps), most, int(np.clip(_ALL_REFERENCES // count, *_REFERENCES)))
+        size = min(len(steps), max(min(most, _ALL_REFERENCES // count, _MOST), _FEWEST))
         fit = cls(
             np.array(widths, np.int64),
             np.zeros((*shape, size, FEATURES), np.float32),
@@ -93,7 +92,7 @@ class References(NamedTuple):
                 plan = plans[view]
                 rows = np.ascontiguousarray(features[..., plan.chosen].transpose(0, 2, 1))
                 # In a mixed series, a window is usual only if a good share of all are like it.
-                penalties = _penalties(rows, plan, max(1, size // 16) if mixed else 2)
+                penalties = _penalties(rows, plan, int(RARE * size) + 1 if mixed else 2)
                 counts = np.full(len(batch), len(plan.chosen), np.int64)
                 distances = nearest(features, rows, penalties, counts, plan.barred)
                 held_out[view, batch, -distances.shape[1] :] = _finite(distances)
@@ -107,7 +106,7 @@ class References(NamedTuple):
                 fit.features[kept], fit.penalties[kept] = rows[is_new], penalties[is_new]
 
         fit.counts[:, channels.is_constant] = 1
-        searched = ~channels.is_constant & (channels.weight >= _LEAST_WEIGHT)
+        searched = ~channels.is_constant & (channels.weight >= FAINT)  # or could not matter
         jobs = batches(np.flatnonzero(searched), n, n_jobs)
         return fit, fit._named(held_out), [partial(learn_batch, batch) for batch in jobs]
 
@@ -168,7 +167,7 @@ class _Plan(NamedTuple):
         starts = starts[starts >= 0]
         chosen = spread_sample(np.arange(len(starts)), size)
         # Overlapping and nearby windows are alike whatever happens in them.
-        apart = min(max(width, n // 20), np.ptp(starts) // 4) if len(starts) else 0
+        apart = min(max(width, int(RARE * n)), np.ptp(starts) // 4) if len(starts) else 0
         at = starts[chosen]
         too_close = np.where(np.abs(at[:, None] - at) <= apart, np.inf, 0).astype(np.float32)
         barred = np.searchsorted(starts, np.array([at - apart, at + apart + 1]))

@@ -73,6 +73,20 @@ def event_message(
     )
 
 
+def ordinary_message(
+    column: str, value: float, expected: float, low: float, high: float, is_counter: bool
+) -> str:
+    """The sentence for a reading that lies in its band, and in no event.
+
+    >>> ordinary_message("cpu", 44.5, 41.31, 35.02, 47.6, is_counter=False)
+    'cpu 44.5 is within its usual range, 35 to 47.6 (expected 41.3)'
+    """
+    name = f"{column}'s increase" if is_counter else column
+    usual, least, most = (_number(own, high - low) for own in (expected, low, high))
+    band = f"within its usual range, {least} to {most} (expected {usual})"
+    return f"{name} {_number(value)} is {band if high > low else 'as expected'}"
+
+
 def movement_detail(ratio: float, standard: str) -> str | None:
     """The ``detail`` of a pattern whose steps are ``ratio`` times the ``standard``, if that is odd.
 

@@ -152,6 +152,14 @@ def check(model, **options):
     # Events may gain fields, and outages are events now.
     runs = [event for event in found["events"] if event["rows"]]
     found["events"] = [{key: event[key] for key in (stored["events"] or runs)[0]} for event in runs]
+    if model.stem == "series-by":
+        # The model has no fit for one host. That gets a new one, which must flag the same rows.
+        is_held = pl.read_csv(model.parents[1] / stored["input"], separator=";")["host"] != "new"
+        for each in (found, stored):
+            each["scores"] = pl.Series(each["scores"]).filter(is_held).to_list()
+            each["events"].sort(key=lambda event: event["first"])
+            for event in each["events"]:
+                event["score"] *= event["group"] != "new"
     numbers = [
         [each.pop("threshold"), *each.pop("scores"), *(e.pop("score") for e in each["events"])]
         for each in (found, stored)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 import ad_core
+from ad_core.parallel import on_this_thread, thread_count
 from ad_table._checks.findings import findings_frame
 from ad_table._engine.scorer import ScoredPartition, Scorer
 from ad_table._io.spill import Spill
@@ -118,6 +119,8 @@ class SeriesScorer(Scorer):
             (task, *arguments(number), *self._ordered.covering(task.read))
             for number, task in enumerate(self._tasks)
         )
+        if self.dataset.runner.fills_cores and len(self._tasks) >= thread_count(-1):
+            function = on_this_thread()(function)  # more threads would only hold more memory
         return self.dataset.runner.map(function, jobs, stage, len(self._tasks))
 
     def _fits_for(self, number: int) -> Any:

@@ -27,6 +27,8 @@ class Runner:
     """A task is a function's arguments. Any of them may be a handle that the runner gave."""
 
     is_remote = False
+    #: Whether its tasks together keep every core busy.
+    fills_cores = False
     _window = 1  # how many tasks to have under way
 
     def __init__(self, scratch: Scratch | None = None) -> None:
@@ -113,6 +115,7 @@ class Threads(Runner):
         super().__init__(scratch)
         threads = min(thread_count(-1), _MOST_BATCHES_AT_ONCE)
         self._pool, self._window = ThreadPoolExecutor(threads), threads + 1
+        self.fills_cores = threads == thread_count(-1)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

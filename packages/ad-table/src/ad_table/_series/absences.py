@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ad_series import event_message
-from ad_table._series.clock import DAY, Clock
+from ad_table._series.clock import DAY, Clock, are_first
 from ad_table._series.events import Event
 
 # An outage is more than this many times as long as the wait for a reading that recurs this often.
@@ -23,7 +23,8 @@ def longest_waits(times: np.ndarray, values: np.ndarray, clock: Clock) -> np.nda
     """For each channel, the longest wait between two readings that is no outage."""
     limits = np.full(values.shape[1], np.inf)
     for channels, present in _alike(values):
-        waits = np.sort(clock.waits(np.unique(times[present])))
+        own = times[present]
+        waits = np.sort(clock.waits(own[are_first(own)]))
         if len(waits):
             often = min(max(_OFTEN, len(waits) // 1000), (len(waits) + 2) // 2)
             limits[channels] = _MARGIN * waits[-often]
@@ -58,8 +59,8 @@ def spells_in(
         if len(rows := np.flatnonzero(present)):
             waits = clock.waits(times[rows])
             for channel in channels:
-                ends = np.flatnonzero(waits > limits[channel])
-                firsts, lasts = rows[np.append(0, ends + 1)], rows[np.append(ends, -1)]
+                ends = (waits > limits[channel]).nonzero()[0].tolist()
+                firsts, lasts = rows[[0, *(end + 1 for end in ends)]], rows[[*ends, -1]]
                 spells[channel] = list(zip(firsts.tolist(), lasts.tolist(), strict=True))
     return spells
 
@@ -72,6 +73,9 @@ def zone_of(time_as_given: str) -> str:
 def _alike(values: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
     """Channels with the rows that they have a value in. Those with all are taken together."""
     present = ~np.isnan(values)
+    if present.all():
+        yield list(range(values.shape[1])), present[:, 0]
+        return
     is_whole = present.all(axis=0)
     if is_whole.any():
         yield np.flatnonzero(is_whole).tolist(), np.ones(len(values), bool)

@@ -65,14 +65,14 @@ class Clock:
         if self.step is None:
             return np.ones(len(times) - 1, dtype=np.int64)
         if self.open_slots is None:
-            strides = np.rint(np.diff(times) / self.step)
+            strides = np.rint((times[1:] - times[:-1]) / self.step)
         else:
             rounds, slots = np.divmod(
                 np.rint((times - self.origin) / self.step), len(self.open_slots)
             )
             before = np.r_[0, np.cumsum(self.open_slots)]
             strides = np.diff(rounds * before[-1] + before[slots.astype(np.intp)])
-        return np.clip(strides, 1, 2.0**40).astype(np.int64)
+        return np.minimum(np.maximum(strides, 1), 2.0**40).astype(np.int64)
 
     @property
     def tick(self) -> float:
@@ -97,14 +97,30 @@ class Clock:
         return first_open(before + ticks), first_open(after - ticks)
 
 
+def are_first(times: np.ndarray) -> np.ndarray:
+    """Whether each of the sorted ``times`` differs from the one before."""
+    is_first = np.ones(len(times), bool)
+    is_first[1:] = times[1:] > times[:-1]
+    return is_first
+
+
+def middle_of(values: np.ndarray) -> float:
+    """The median, in a fraction of NumPy's time, which tells among thousands of short series."""
+    ordered, n = np.sort(values), len(values)
+    return float(ordered[(n - 1) // 2] / 2 + ordered[n // 2] / 2)
+
+
 def usual_step(times: np.ndarray) -> float | None:
     """The spacing of strictly rising ``times``, or None if they have none."""
     differences = np.diff(times)
     if not len(differences):
         return None
     # The lower quartile is one step even when most of the rows are missing.
-    rough = np.quantile(differences, 0.25, method="lower")
-    step = float(np.median(differences[np.abs(differences / rough - 1) < 0.5]))
+    ordered = np.sort(differences)
+    rough = ordered[(len(ordered) - 1) // 4]
+    if ordered[0] == ordered[-1]:
+        return float(rough)
+    step = middle_of(ordered[np.abs(ordered / rough - 1) < 0.5])
     ratios = differences / step
     on_beat = (np.abs(ratios - np.rint(ratios)) <= _JITTER) & (ratios > 0.5)
     return step if on_beat.mean() >= _REGULAR_SHARE else None
@@ -112,11 +128,13 @@ def usual_step(times: np.ndarray) -> float | None:
 
 def _open_slots(elapsed: np.ndarray, step: float) -> np.ndarray | None:
     steps = np.rint(elapsed / step).astype(np.int64)
+    if steps[-1] < len(steps):  # it has no gap
+        return None
     for cycle in (WEEK, DAY):
         count = round(cycle / step)
         if not (2 <= count <= _MOST_SLOTS and count * step == cycle):
             continue
-        if len(np.unique(steps // count)) >= _FEWEST_ROUNDS:
+        if np.count_nonzero(are_first(steps // count)) >= _FEWEST_ROUNDS:
             is_open = np.bincount(steps % count, minlength=count) > 0
             # Random dropouts also leave a few slots empty; closing those would shift the cycle.
             return is_open if is_open.mean() < 0.9 else None

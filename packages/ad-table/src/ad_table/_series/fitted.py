@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -17,7 +18,7 @@ from ad_table._errors import InputError
 from ad_table._saved import saved
 from ad_table._schema.skipped_rows import FEWEST_ROWS
 from ad_table._series.absences import longest_waits
-from ad_table._series.clock import Clock, usual_step
+from ad_table._series.clock import Clock, are_first, middle_of, usual_step
 from ad_table._series.filling import REACH
 from ad_table._series.steps import Steps
 from ad_table._wording import counted, quoted
@@ -125,10 +126,14 @@ class FittedSeries:
             steps = steps.timed(wall) if self.clock.are_dates else steps
         # From the row before, if the stretch goes on from one.
         since = slice(own.start - bool(own.start), own.stop)
-        strides = np.diff(steps.places[lead - own.start :][since])
-        repeats = np.diff(read.times[since]) == 0
+        places, moments, rows = (
+            steps.places[lead - own.start :][since],
+            read.times[since],
+            read.rows[since],
+        )
+        strides, repeats = places[1:] - places[:-1], moments[1:] == moments[:-1]
         mended = Counter(
-            unsorted=int((np.diff(read.rows[since])[~repeats] < 0).any()),
+            unsorted=int(((rows[1:] < rows[:-1]) & ~repeats).any()),
             irregular=int(self.clock.step is None),
             gaps=int(np.count_nonzero(strides > 1)),
             cells=int(np.isnan(read.values[own]).sum(axis=0)[~self.absent].sum()),
@@ -140,17 +145,32 @@ class FittedSeries:
 
     def score(self, series: LaidOut, of_steps: np.ndarray | None = None) -> np.ndarray:
         """``of_steps`` are the detector's scores for the steps, if they are at hand."""
-        raw = series.steps.per_row(self._timed(self.detector.anomaly_score, series), of_steps)[
-            series.own
-        ]
+        compute = self._timed(self.detector.anomaly_score, series.steps.seconds)
+        raw = series.steps.per_row(compute, of_steps)[series.own]
         return (raw - self.zero) / self.unit
 
-    def parts(self, series: LaidOut) -> np.ndarray:
-        """Each channel's part in each row's score. A filled gap is our guess, so it has none."""
+    def parts(self, series: LaidOut, wanted: np.ndarray) -> np.ndarray:
+        """Each channel's part in the scores of the ``wanted`` rows; other rows may have none.
+
+        Nor has a filled gap, which is our guess.
+        """
         if len(self.absent) == 1:  # no need to ask
-            return np.ones((series.own.stop - series.own.start, 1))
+            return np.ones((len(wanted), 1))
+        seconds, steps = series.steps.seconds, series.steps.places[series.own][wanted]
+        back, ahead = getattr(self.detector, "context", None) or (len(series.steps.series),) * 2
+
+        def explain(values: np.ndarray) -> np.ndarray:
+            parts = np.zeros(values.shape)
+            for near in np.split(steps, np.flatnonzero(np.diff(steps) > back + ahead) + 1):
+                read = slice(max(near[0] - back, 0), near[-1] + 1 + ahead)
+                timed = self._timed(
+                    self.detector.explain, None if seconds is None else seconds[read]
+                )
+                parts[near] = timed(values[read])[near - read.start]
+            return parts
+
         with ad_core.progress_to(None):
-            parts = series.steps.per_row(self._timed(self.detector.explain, series))
+            parts = series.steps.per_row(explain)
         parts[np.isnan(series.steps.readings)] = -np.inf
         return parts[series.own]
 
@@ -166,9 +186,9 @@ class FittedSeries:
         return ad_series.Expectation.learn(values, seconds).band(values, seconds)
 
     def _timed(
-        self, method: Callable[..., np.ndarray], series: LaidOut
+        self, method: Callable[..., np.ndarray], seconds: np.ndarray | None
     ) -> Callable[..., np.ndarray]:
-        return partial(method, times=series.steps.seconds) if _has_bands(self.detector) else method
+        return partial(method, times=seconds) if _has_bands(self.detector) else method
 
     def wait_limits(self) -> np.ndarray:
         """For each channel, the longest wait for a reading that is no outage."""
@@ -238,23 +258,22 @@ class Fitter:
         if clock.are_dates:
             steps = [s.timed(b.times + b.offsets) for s, b in zip(steps, blocks, strict=True)]
             seconds = np.concatenate([s.seconds for s in steps if s.seconds is not None])
-        if _has_bands(self.template):
-            detector = clone(self.template).fit(joined, times=seconds)
+        if isinstance(self.template, ad_series.AutoSeries) and _has_bands(self.template):
+            # Its parameters are plain, and a clone would cost a short series a twentieth more.
+            detector: ad_core.Detector = copy(self.template).fit(joined, times=seconds)
         else:
             detector = clone(self.template).fit(joined)
             expectation = ad_series.Expectation.learn(joined, seconds).state()
 
         zero, unit = 0.0, 1.0
         if ending.group is not None:
-            zero = float(np.median(detector.train_scores_))
+            zero = middle_of(detector.train_scores_)
             unit = max(default_threshold(detector) - zero, 1e-9 * abs(zero)) or 1e-9
         context = getattr(detector, "context", None)
         last = ending[max(0, len(ending) - context[0]) if context else len(ending) :]
         values = np.where(absent, np.nan, last.values)
         history = last.times.copy(), values, last.offsets.copy() if last.offsets.any() else 0.0
-        waits = np.min(
-            [longest_waits(block.times, block.values, clock) for block in blocks], axis=0
-        )
+        waits = reduce(np.minimum, (longest_waits(b.times, b.values, clock) for b in blocks))
         return FittedSeries(
             detector, clock, zero, unit, absent, *history, waits, expectation
         ), steps
@@ -304,5 +323,5 @@ def _usual_values(blocks: Sequence[Readings], absent: np.ndarray) -> np.ndarray:
 
 
 def _distinct(times: np.ndarray) -> np.ndarray:
-    distinct: np.ndarray = times[np.diff(times, prepend=-np.inf) > 0]
+    distinct: np.ndarray = times[are_first(times)]
     return distinct

@@ -57,16 +57,19 @@ class Window:
     """The rows from place ``start`` on."""
 
     def __init__(self, start: int, *runs: pl.DataFrame) -> None:
-        self._start, self._frame = start, pl.concat(runs)
+        self._start, self._columns = start, pl.concat(runs).to_dict()
 
     def readings(self, group: str | None, places: range) -> Readings:
-        rows = self._frame.slice(places.start - self._start, len(places))
-        values = rows["values"].to_numpy(writable=True)
-        offsets = rows["offset"].to_numpy().astype(np.float64) * 60e6
-        return Readings(group, rows["row"].to_numpy(), rows["time"].to_numpy(), values, offsets)
+        rows, times, values, offsets = (
+            self._columns[name]
+            .slice(places.start - self._start, len(places))
+            .to_numpy(writable=name == "values")
+            for name in ("row", "time", "values", "offset")
+        )
+        return Readings(group, rows, times, values, offsets.astype(np.float64) * 60e6)
 
     def time_as_given(self, place: int) -> str:
-        return str(self._frame["given"][place - self._start]).strip()
+        return str(self._columns["given"][place - self._start]).strip()
 
 
 def are_dates(rows: Partition) -> bool:

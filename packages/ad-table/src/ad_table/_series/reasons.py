@@ -27,8 +27,10 @@ class Reasons:
         scores: np.ndarray,
         threshold: float,
         names: list[str],
+        wanted: np.ndarray,
     ) -> None:
-        self.parts, self._band = fit.parts(series), fit.band(series)
+        """``wanted`` marks the rows that will be asked about, the flagged ones among them."""
+        self.parts, self._band = fit.parts(series, wanted), fit.band(series)
         self._scores, self._names, self._threshold = scores, names, threshold
         self._later_steps = series.steps.places[series.own.start :]
         self._steps = self._later_steps[: len(scores)]
@@ -130,7 +132,7 @@ class Reasons:
             step, value = self._steps[row], self._values[row, channel]
             if not self._band.low[step, channel] <= value <= self._band.high[step, channel]:
                 return Diagnosis("spike" if value > self._band.expected[step, channel] else "dip")
-            return Diagnosis("pattern", detail="is unusual as a whole")
+            return Diagnosis("pattern", is_ordinary=True)
         if (number, channel) not in self._diagnoses:
             rows = self._whole_runs[number]
             rows = rows[~np.isnan(self._all_values[rows, channel])]

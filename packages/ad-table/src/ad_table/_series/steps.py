@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ad_table._series.clock import Clock
+from ad_table._series.clock import Clock, are_first
 from ad_table._series.filling import fill_gaps
 
 # Beyond these, repeated times are no accident: the clock is coarser than the readings.
@@ -35,13 +35,13 @@ class Steps:
         cls, times: np.ndarray, values: np.ndarray, clock: Clock, fallback: np.ndarray
     ) -> "Steps":
         """``times`` are sorted, and ``values`` has NaN for gaps."""
-        is_first = np.diff(times, prepend=-np.inf) > 0
+        is_first = are_first(times)
         layers = _layers(is_first, values)
         if layers is None:
             places, layers = np.arange(len(times)), np.zeros(len(times), dtype=np.intp)
         else:
             strides = _affordable(clock.strides(times[is_first]), clock)
-            places = np.r_[0, np.cumsum(strides)][np.cumsum(is_first) - 1]
+            places = np.concatenate([[0], strides.cumsum()])[is_first.cumsum() - 1]
         series = values
         if not (is_first.all() and places[-1] == len(times) - 1):
             series = np.full((places[-1] + 1, values.shape[1]), np.nan)

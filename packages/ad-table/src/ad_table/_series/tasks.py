@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import ad_core
+from ad_core.parallel import single_threaded_blas
 from ad_table._series.absences import Presence, Sighting, spells_in, zone_of
 from ad_table._series.events import StretchEvents
 from ad_table._series.fitted import FittedSeries, Fitter, Readings, stretch_rows, stretches
@@ -76,6 +77,7 @@ class TaskScores:
     presences: list[Presence] = field(default_factory=list)
 
 
+@single_threaded_blas()  # once for all its series
 def score(task: Task, fitter: Fitter, fits: Fits, *window: Any) -> TaskScores:
     rows, found = Window(*window), TaskScores()
     for stretch in task.stretches:
@@ -131,19 +133,20 @@ def explain(
     *window: Any,
 ) -> TaskFindings:
     """Findings for the flagged rows and those at ``positions``, which also get their parts."""
-    rows, found = Window(*window), TaskFindings()
+    rows, found, positions = Window(*window), TaskFindings(), np.unique(positions)
     for stretch in task.stretches:
         first = stretch.places.start
         if first not in known.scores:
             continue
         scores, own = known.scores[first], known.rows[first]
-        wanted, flagged = np.isin(own, positions), scores > threshold
+        wanted = positions.searchsorted(own, "right") > positions.searchsorted(own)
+        flagged = scores > threshold
         if not (wanted | flagged).any():
             found.events.append(StretchEvents([]))
             continue
         fit = (fits | known.new_fits)[stretch.group]
         series = fit.lay_out(rows.readings(stretch.group, stretch.read), stretch.own)
-        reasons = Reasons(fit, series, scores, threshold, names)
+        reasons = Reasons(fit, series, scores, threshold, names, wanted | flagged)
         for at in np.flatnonzero(wanted | flagged).tolist():
             found.lines += [(int(own[at]), *line) for line in reasons.lines(at)]
         found.parts |= zip(own[wanted].tolist(), reasons.parts[wanted], strict=True)
