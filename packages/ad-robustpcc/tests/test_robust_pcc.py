@@ -141,3 +141,12 @@ def test_the_kept_rows_moments_are_precise_whatever_was_trimmed(wild, offset):
     expected = np.linalg.eigvalsh(np.cov((kept / detector.scale_).T))[::-1]
     np.testing.assert_allclose(detector.eigenvalues_[:3], expected[:3], rtol=1e-11)
     np.testing.assert_allclose(detector.location_, kept.mean(axis=0) + offset, rtol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 3), (2, 5), (3, 30)])
+def test_with_two_rows_kept_the_order_of_the_columns_does_not_matter(shape):
+    for seed in range(20):
+        X, later = np.split(np.random.RandomState(seed).randn(shape[0] + 5, shape[1]), [shape[0]])
+        scores = RobustPCC().fit(X).anomaly_score(later)
+        mirrored = RobustPCC().fit(X[:, ::-1]).anomaly_score(later[:, ::-1])
+        assert_allclose(mirrored, scores, rtol=1e-6)

@@ -203,7 +203,8 @@ def floored_eigh(
 def _floored(eigenvalues: np.ndarray, n_rows: int | None) -> np.ndarray:
     floor = EIGENVALUE_FLOOR * (eigenvalues[0] if eigenvalues[0] > 0 else 1.0)
     if n_rows is not None and 1 < n_rows <= len(eigenvalues):
-        floor = max(floor, eigenvalues.sum() / (n_rows - 1))
+        # Rounding's negative ones would put the floor just under the only eigenvalue of two rows.
+        floor = max(floor, np.maximum(eigenvalues, 0).sum() / (n_rows - 1))
     return np.asarray(np.maximum(eigenvalues, floor))
 
 
