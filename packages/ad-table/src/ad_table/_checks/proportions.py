@@ -2,6 +2,7 @@
 
 The detector ranks such a row high. But where errors of every size are common they form one smooth
 tail, which it leaves unflagged. A slipped decimal point or a wrong unit is a fault all the same.
+A small group is taken to scatter as the others do, so one that scatters far more gets false flags.
 """
 
 from dataclasses import dataclass, replace
