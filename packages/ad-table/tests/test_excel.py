@@ -260,6 +260,26 @@ def test_a_zero_among_other_results_is_a_result(typed, tmp_path):
     assert result.frame["each"].head(3).to_list() == ["2.5", "a", "0"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        (b'r="F', b'r="f', "60 formulas with no stored result, first in cell F2"),
+        (b'name="Sheet1"', b'name="Sheet\t1"', "could not tell whether"),
+        (b"<sheetData>", b'<sheetData unbound:prefix="1">', "could not tell whether"),
+        (b"workbook.xml.rels", b"Workbook.xml.rels", "could not tell whether"),
+    ],
+)
+def test_the_look_at_formulas_refuses_no_sloppy_workbook(typed, tmp_path, old, new, note):
+    neat, path = by_xlsxwriter(io.BytesIO(), with_formulas(typed)), tmp_path / "in.xlsx"
+    with zipfile.ZipFile(neat) as source, zipfile.ZipFile(path, "w") as sloppy:
+        for name in source.namelist():
+            content = source.read(name).replace(old, new)
+            sloppy.writestr(name.replace(old.decode(), new.decode()), content)
+    result = detect(path)
+    assert len(result.scores) == 60
+    assert any(note in each for each in result.notes)
+
+
 def test_a_sheet_of_formulas_without_results_is_refused(workbook):
     with pytest.raises(InputError, match="40 formulas with no stored result, first in cell A2"):
         detect(workbook(Data=[["a", "b"], *[["=1+1", "=2+2"]] * 20]))

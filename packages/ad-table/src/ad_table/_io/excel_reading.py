@@ -20,7 +20,7 @@ from ad_table._wording import counted, listed, quoted
 # A sheet with fewer rows, such as a cover or a legend, cannot be the table that is meant.
 _FEWEST_ROWS = 6
 _MOST_UNPACKED_BYTES = 2 * 10**9
-_UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError, ParseError)
+_UNREADABLE = (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError)
 
 
 def read_workbook(content: sources.Content, options: TextOptions) -> Table:
@@ -29,7 +29,7 @@ def read_workbook(content: sources.Content, options: TextOptions) -> Table:
         _check_size(content)
         with sources.opened(content) as file, calamine.load_workbook(file) as book:
             sheet = _choose_sheet(book, options.sheet, notes)
-        details = _details(content, sheet.name)
+        details = _details(content, sheet.name, notes)
     except _UNREADABLE as error:
         if isinstance(error, calamine.PasswordError):
             raise InputError("it has a password; save a copy without one") from error
@@ -66,11 +66,14 @@ def _check_size(content: sources.Content) -> None:
             )
 
 
-def _details(content: sources.Content, sheet: str) -> Details:
-    if sources.first_bytes(content, 2) != b"PK":
-        return Details([], [])
-    with sources.opened(content) as file, zipfile.ZipFile(file) as archive:
-        return details_of(archive, sheet)
+def _details(content: sources.Content, sheet: str, notes: list[str]) -> Details:
+    if sources.first_bytes(content, 2) == b"PK":
+        with sources.opened(content) as file, zipfile.ZipFile(file) as archive:
+            try:
+                return details_of(archive, sheet)
+            except (ParseError, KeyError):  # calamine is more lenient, and has read the cells
+                notes.append("could not tell whether the sheet's formulas were calculated")
+    return Details([], [])
 
 
 def _empty_uncalculated(rows: list[list[Any]], cells: list[Cell], notes: list[str]) -> None:

@@ -37,7 +37,7 @@ def details_of(archive: zipfile.ZipFile, sheet: str) -> Details:
 
 def _uncalculated_in_excel(archive: zipfile.ZipFile, sheet: str) -> list[Cell]:
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-    entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
+    entry = {each.get("name"): each for each in book.iterfind(".//{*}sheet")}[sheet]
     link = next(value for key, value in entry.items() if key.endswith("}id"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     target = next(each.get("Target", "") for each in links if each.get("Id") == link)
@@ -60,7 +60,8 @@ def _stored_results(xml: bytes) -> Iterator[tuple[Cell, str | None]]:
         if element.tag.endswith("}row"):
             row, column, space = int(element.get("r", row + 2)) - 1, -1, element.tag[: -len("row")]
             for cell in element:
-                column = xl_cell_to_rowcol(name)[1] if (name := cell.get("r")) else column + 1
+                name = cell.get("r", "").upper()
+                column = xl_cell_to_rowcol(name)[1] if name else column + 1
                 if cell.find(f"{space}f") is not None:
                     result = cell.findtext(f"{space}v")
                     is_text = cell.get("t") in ("str", "inlineStr")
