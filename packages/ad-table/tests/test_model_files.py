@@ -254,6 +254,13 @@ def test_lists_of_records_and_arrays_come_back_as_they_were(count):
         assert copy.flags.writeable
 
 
+def test_an_array_that_two_checks_hold_is_stored_once():
+    packer, array = Packer(), np.arange(1000.0)
+    first, second = unpack(packer.pack([array, array]), packer.blobs.__getitem__, ())
+    assert len(packer.blobs) == 1
+    assert_array_equal([first, second], [array, array])
+
+
 def test_a_small_array_cannot_hold_objects():
     with pytest.raises(ValueError, match="OBJECT"):
         unpack({"small array": ["O", [1], "AAAAAAAAAAA="]}, {}.__getitem__, ())

@@ -36,6 +36,7 @@ class Packer:
     def __init__(self, in_place: bool = False) -> None:
         self._in_place = in_place
         self.blobs: dict[str, bytes] = {}
+        self._arrays: dict[int, tuple[np.ndarray, str]] = {}  # held, so that no id is used again
 
     def pack(self, value: Any) -> Any:
         if type(value) in PLAIN_TYPES:
@@ -77,9 +78,11 @@ class Packer:
         if array.nbytes <= _SMALL_BYTES and array.dtype.kind in "biuf" and array.flags.c_contiguous:
             text = b64encode(array.tobytes()).decode()
             return {"small array": [array.dtype.str, list(array.shape), text]}
-        buffer = io.BytesIO()
-        np.save(buffer, array, allow_pickle=False)
-        return {"array": self._keep("npy", buffer.getvalue())}
+        if id(array) not in self._arrays:  # several checks may hold the same one
+            buffer = io.BytesIO()
+            np.save(buffer, array, allow_pickle=False)
+            self._arrays[id(array)] = array, self._keep("npy", buffer.getvalue())
+        return {"array": self._arrays[id(array)][1]}
 
     def _keep(self, ending: str, blob: bytes) -> str:
         name = f"{len(self.blobs)}.{ending}"
