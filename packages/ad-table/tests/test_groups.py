@@ -135,6 +135,15 @@ def test_a_tenfold_price_is_flagged_although_errors_of_all_sizes_form_one_tail(s
     assert {"relation"} == set(result.findings.filter("flagged")["kind"])
 
 
+def test_a_second_unit_that_a_group_often_sells_in_is_no_wrong_price(sales):
+    by_the_dozen = np.arange(N) % 8 == 1
+    sales["value"] *= np.where(by_the_dozen, 12, 1)
+    sales["value"][0] *= 1000
+    result = detect(pl.DataFrame(sales), by="product")
+    assert result.flags[0]
+    assert result.flags[by_the_dozen].mean() < 0.03
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_each_groups_measures_are_those_of_its_own_rows(seed):
     rng = np.random.default_rng(seed)
