@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from ad_series import AutoSeries, _base, _views
-from ad_series._channels import Channels
+from ad_series._channels import Channels, _steady_slope
 from ad_series._cycles import Cycles
 from ad_series._forecast import _nested_regressions
 from ad_series._kernels import nearest, weigh_past
@@ -84,6 +84,13 @@ def test_cycles_match_their_definition(causal):
                 if 0 <= other < 135
             ]
             assert found[start] == pytest.approx(min(distances, default=0), rel=1e-5)
+
+
+def test_a_few_cycles_that_happen_to_rise_are_no_trend():
+    wave = np.sin(np.arange(800) * np.pi / 100)
+    for means, slope in (([0, 0.02, 0.04, 0.6], 0), ([0, 0.2, 0.4, 0.6], 0.001)):
+        values = wave + np.repeat(means, 200)
+        assert _steady_slope(np.arange(800), values, 200) == pytest.approx(slope)
 
 
 def test_a_limit_climbs_a_tail_only_up_to_its_gap():

@@ -156,8 +156,11 @@ def _steady_slope(steps: np.ndarray, values: np.ndarray, period: int) -> float:
     edges = steps.searchsorted(np.arange(0, n + 1, size))
     means = np.add.reduceat(values[: edges[-1]], edges[:-1]) / (edges[1:] - edges[:-1])
     rises = means[1:] - means[:-1]
-    is_steady = rises.min() * rises.max() > 0 and rises.sum() ** 2 > FAINT * values.var()
-    return float(rises.mean() / size) if is_steady else 0.0
+    rise = float(rises.sum()) / len(rises)
+    if (rise * len(rises)) ** 2 <= FAINT * values.var():
+        return 0.0
+    # A few stretches are often in order by chance, so their rises must also be alike.
+    return rise / size if (rises / rise).min() > max(1 - len(means) / OFTEN, 0) else 0.0
 
 
 def _baseline(series: np.ndarray, span: int, slope: float, causal: bool) -> np.ndarray:
