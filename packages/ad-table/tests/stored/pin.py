@@ -153,8 +153,10 @@ def check(model, **options):
     runs = [event for event in found["events"] if event["rows"]]
     found["events"] = [{key: event[key] for key in (stored["events"] or runs)[0]} for event in runs]
     if model.stem == "series-by":
-        # The model has no fit for one host. That gets a new one, which must flag the same rows.
+        # The model has no fit for one host. That gets a new one by today's rules, which must flag
+        # the same rows and score much the same.
         is_held = pl.read_csv(model.parents[1] / stored["input"], separator=";")["host"] != "new"
+        assert_allclose(found["scores"], stored["scores"], atol=0.15 * stored["threshold"])
         for each in (found, stored):
             each["scores"] = pl.Series(each["scores"]).filter(is_held).to_list()
             each["events"].sort(key=lambda event: event["first"])
