@@ -354,6 +354,19 @@ def test_wrong_dates_do_not_end_the_watch(count):
     assert (2500, "spike") in opened(alerts, times)
 
 
+@pytest.mark.parametrize("count", [1, 200])
+def test_a_new_series_with_a_wrong_date_neither_silences_the_others_nor_hides_a_silence(count):
+    watcher, alerts = Watcher(), []
+    watcher.add_series("steady", "stops", "wrong")
+    for step, time in enumerate(clock(300)):
+        alerts += watcher.update([0, 1][: 1 + (step < 200)], time, step % 7)
+        if 100 <= step < 100 + count:
+            alerts += watcher.update(2, time + 3650 * DAY, step % 7)
+        alerts += watcher.check_silence()
+        watcher = Watcher.from_state(watcher.export_state())
+    assert [alert.series for alert in alerts if alert.kind == "no data"] == [1]
+
+
 def troubled(seed):
     """Three series with every kind of event, and missing, repeated and late readings."""
     random, count = np.random.RandomState(seed), 1500

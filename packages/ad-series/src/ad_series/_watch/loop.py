@@ -15,7 +15,15 @@ from .evidence import ALERT_EVIDENCE, weigh, weigh_run
 from .forecast import add_to_level, expectation, follow, move_level, start_from_level, turn_to
 from .limits import learn
 from .routine import is_excused
-from .silence import LONGEST_SILENCE, fall_silent, forget, is_gone, note_arrival, speak_again
+from .silence import (
+    LONGEST_SILENCE,
+    fall_silent,
+    forget,
+    is_gone,
+    note_arrival,
+    note_date,
+    speak_again,
+)
 from .state import LEARNED, RECOVERED, SERIES, VIEWS, WINDOW
 from .views import ROUGH, look
 
@@ -40,12 +48,14 @@ def take_readings(
     month_days: np.ndarray,
     sensitivity: float,
     lived: np.ndarray,
+    clock: np.ndarray,
     lines: np.ndarray,
 ) -> tuple[int, int, int, bool]:
     """It stops when ``lines`` is full, or after a reading whose series is to search for a cycle.
 
     It returns how many readings it took, how many lines it wrote, how many readings gave another
-    value for their series' latest time, and whether a search is due. ``lived`` holds one number.
+    value for their series' latest time, and whether a search is due. ``lived`` and ``clock`` each
+    hold one number.
     """
     count = conflicts = 0
     for row in range(len(series)):
@@ -89,6 +99,7 @@ def take_readings(
         s.total = value
         s.goes_negative |= judged < 0
         note_arrival(s, time, lived[0])
+        clock[0] = note_date(s, clock[0])
         s.is_forgotten, lived[0] = 0, max(lived[0], s.lived)
 
         if s.readings < WINDOW:

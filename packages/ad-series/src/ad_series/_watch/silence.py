@@ -22,6 +22,8 @@ _MEMORY = 5000
 _FEWEST_GAPS = 4
 # A leap in time may be a wrong clock, until readings have gone on for this share of its length.
 _CONFIRMING = 0.01
+#: A series that leaps this far ahead is not believed at once: it would leave all others silent.
+DOUBTFUL_LEAP = 30 * DAY
 #: A series is forgotten after this long a silence, or this many of its gaps if that is longer.
 LONGEST_SILENCE, _MOST_GAPS = 30 * DAY, 100
 
@@ -48,6 +50,15 @@ def note_arrival(s: Any, time: float, lived: float) -> None:
         # That is four steps for regular readings; random ones exceed it once in 30,000.
         patience = 2 * (s.longest_gaps[2] + s.usual_gap) * (1 + _FEWEST_GAPS / gaps)
         s.deadline = time + np.ceil(patience / s.usual_gap - 0.5) * s.usual_gap
+
+
+@helper
+def note_date(s: Any, clock: float) -> float:
+    """Move on the ``clock`` of all series. A new one that begins far ahead of it has leapt."""
+    if s.arrivals == 1 and DOUBTFUL_LEAP < s.time - clock < np.inf:
+        s.time_before = clock
+    believed: float = s.time_before if s.time - s.time_before > DOUBTFUL_LEAP else s.time
+    return max(clock, believed)
 
 
 @helper

@@ -9,18 +9,16 @@ import numpy as np
 
 from ad_core import NewerStateError, StateError
 
-from .._calendar import DAY
 from .._wording import EVENT_KINDS, closing_message, event_message, movement_detail
 from .cycles import search
 from .loop import find_silent, take_readings
 from .routine import month_days
+from .silence import DOUBTFUL_LEAP
 from .state import FELL_SILENT, FORGOTTEN, LINE, SERIES, SETTLED
 
 _STATE_VERSION = 1
 # Readings are prepared, and lines collected, this many at a time.
 _BATCH, _LINES = 2**16, 1024
-# A series that leaps this far ahead is not believed at once: it would leave all others silent.
-_DOUBTFUL_LEAP = 30 * DAY
 
 
 class Alert(NamedTuple):
@@ -76,6 +74,7 @@ class Watcher:
         self.conflicts = 0
         self._room = np.zeros(0, SERIES)
         self._clock, self._lived = -math.inf, np.zeros(1)
+        self._date = np.full(1, -math.inf)  # as ``latest``, but kept up reading by reading
 
     @property
     def _records(self) -> np.ndarray:
@@ -86,7 +85,7 @@ class Watcher:
         """The time of the latest reading of any series, or minus infinity."""
         records = self._records
         time, before = records["time"], records["time_before"]
-        believed = np.where(time - before > _DOUBTFUL_LEAP, before, time)
+        believed = np.where(time - before > DOUBTFUL_LEAP, before, time)
         return float(believed[records["arrivals"] > 0].max(initial=-math.inf))
 
     def add_series(self, *names: str) -> int:
@@ -134,7 +133,7 @@ class Watcher:
         while start < len(series):
             rest = series[start:], times[start:], offsets[start:], values[start:], days[start:]
             taken, count, conflicts, searches = take_readings(
-                records, _bytes_of(records), *rest, self.sensitivity, self._lived, lines
+                records, _bytes_of(records), *rest, self.sensitivity, self._lived, self._date, lines
             )
             start += taken
             alerts += self._alerts(lines[:count])
@@ -202,6 +201,7 @@ class Watcher:
             "sensitivity": self.sensitivity,
             "clock": self._clock,
             "lived": float(self._lived[0]),
+            "date": float(self._date[0]),
             "names": list(self.names),
             "fields": {name: records[name] for name in SERIES.names or ()},
         }
@@ -214,6 +214,7 @@ class Watcher:
                 raise NewerStateError("This state is from a newer Watcher: upgrade ad-series.")
             watcher = cls(state["sensitivity"])
             watcher._clock, watcher._lived[0] = float(state["clock"]), float(state["lived"])
+            watcher._date[0] = float(state["date"])
             watcher.add_series(*state["names"])
             for name in SERIES.names or ():
                 field, saved = watcher._records[name], state["fields"][name]
