@@ -79,8 +79,9 @@ def climb(peaks: np.ndarray, lengths: np.ndarray, n_steps: int, limit: float, mi
     the sooner that is.
 
     >>> tail, apart = np.geomspace(3, 30, 90), np.full(20, 999.0)
-    >>> round(climb(np.r_[tail, apart], np.ones(110), 1000, 5.5, mixed=True))
-    43
+    >>> limit = climb(np.r_[tail, apart], np.ones(110), 1000, 5.5, mixed=True)
+    >>> bool(limit == MARGIN * tail[-9])  # the largest size that is reached over eight times
+    True
     """
     few = habit(n_steps, mixed)
     if len(peaks) < few:
