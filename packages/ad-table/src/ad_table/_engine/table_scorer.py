@@ -88,8 +88,8 @@ class TableScorer(Scorer):
 
     def _add_duplicates(self, found: FoundDuplicates, cut: float) -> None:
         """Only the repeated rows are scored again."""
-        self._bound = self._bound.with_check(FoundDuplicates, found)
-        self._shared = self.partitions.share(self._bound)
+        self._bound = _with_found(self._bound, found)
+        self._shared = self.dataset.runner.derive(_with_found, self._shared, found)
         each = self.partitions.map_rows(_score_again, "scoring", found.positions, self._shared, cut)
         for positions, scores, findings in each:
             self._change(positions, scores)
@@ -182,6 +182,10 @@ def _score(
         counter.tally(rows) if counter else None,
         hasher(rows) if hasher else {},
     )
+
+
+def _with_found(model: TableModel, found: FoundDuplicates) -> TableModel:
+    return model.with_check(FoundDuplicates, found)
 
 
 def _score_again(

@@ -45,7 +45,10 @@ class Cluster(Runner):
 
     def share(self, value: Any) -> Any:
         # As a task, not scattered data: the scheduler can then make it again for a new worker.
-        return self._submit(_same, (value,))
+        return self.derive(_same, value)
+
+    def derive(self, function: Callable[..., Any], *task: Any) -> Any:
+        return self._submit(function, task)
 
     def adopt(self, parts: Sequence[Any]) -> list[Any]:
         return list(self.client.compute(list(parts)))

@@ -38,6 +38,10 @@ class Runner:
         """A handle, so that ``value`` reaches each worker once, however many tasks need it."""
         return value
 
+    def derive(self, function: Callable[..., Any], *task: Any) -> Any:
+        """Like ``share`` of the function's result, without sending what the workers have."""
+        return call(function, task)
+
     def adopt(self, parts: Sequence[Any]) -> list[Any]:
         """Handles for the delayed partitions of a Dask frame.
 
