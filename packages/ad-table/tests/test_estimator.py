@@ -16,9 +16,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import check_estimator
 
 import ad_table
+from ad_core.compat import estimator_checks
 from ad_table import InputError, TableDetector
 from ad_table._checks.base import CellCheck
 
@@ -265,5 +265,8 @@ def test_an_accent_is_the_same_in_both_its_encodings():
 
 def test_scikit_learns_own_checks():
     """Those for outliers expect flags in clean blobs, so they need a share."""
-    results = check_estimator(TableDetector(contamination=0.1), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) >= 45
+    checks = list(estimator_checks(TableDetector(contamination=0.1)))
+    for name, check in checks:
+        if name != "check_array_api_input":  # it runs only in a process started for it
+            check()
+    assert {"check_outliers_train", "check_dtype_object"} <= {name for name, _ in checks}

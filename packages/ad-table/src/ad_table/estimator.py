@@ -195,6 +195,10 @@ class TableDetector(OutlierMixin, BaseEstimator):
         takes = {"allow_nan": True, "string": True, "categorical": True}
         return replace(tags, input_tags=replace(tags.input_tags, **takes))
 
+    def _more_tags(self) -> dict[str, Any]:
+        """The same, for scikit-learn before 1.6."""
+        return {"allow_nan": True, "X_types": ["2darray", "string"]}
+
 
 _AS_PLAIN = ("_model", "columns_")
 _READ_AS_THEY_ARE = np.ndarray, pl.DataFrame, pl.LazyFrame
