@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.signal import lfilter
 
 import ad_core
@@ -71,6 +72,13 @@ def test_a_shift_is_put_beside_each_readings_own_band(random):
     [event] = AutoSeries().fit(values).events(values)
     expected, low, high = map(float, re.findall(r"[\d.]+", event.message.partition(";")[2]))
     assert_allclose([expected, low, high], [event.expected, event.low, event.high], atol=0.06)
+
+
+def test_with_a_heavy_tail_the_band_is_still_the_usual_range(random):
+    values = 500 + random.standard_t(3, 10_000)
+    band = AutoSeries().fit(values).band(values)
+    assert np.median(band.high - 500) < 1.5 * stats.t(3).isf(1 / 2000)
+    assert np.mean((band.low <= band.values) & (band.values <= band.high)) > 0.997
 
 
 def test_the_band_holds_the_truth_and_follows_the_noise(random):

@@ -64,6 +64,16 @@ def test_a_very_long_shift_and_its_recovery_are_one_event():
     [event] = detect(frame, time="at").events
     assert (event.kind, event.first) == ("shift", 2000)
     assert abs(event.last - 4499) <= 1
+    assert not event.stays
+
+
+@pytest.mark.parametrize(("up_to", "down_to"), [(2059, 6059), (8999, 6059), (2059, 8999)])
+def test_a_shift_the_other_way_is_no_recovery_unless_both_stay(up_to, down_to):
+    frame = changed(hourly(9000), 2000, up_to, pl.col("load") + 15)
+    frame = changed(frame, 6000, down_to, pl.col("load") - 15)
+    up, down = sorted(detect(frame, time="at").events, key=lambda event: event.first)
+    assert (up.first, up.stays) == (2000, up_to == 8999)
+    assert (down.first, down.stays) == (6000, down_to == 8999)
 
 
 def test_another_detectors_events_say_what_was_expected(tmp_path):

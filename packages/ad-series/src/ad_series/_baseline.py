@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from ._clock import ZONES, Clock
-from ._excursions import LEVEL, SIZE, WIDTH
+from ._excursions import LEVEL, NEW_LEVEL, SIZE, WIDTH
 from ._limits import SELDOM, SIGMAS, SPANS, WORTH, spread_of, usual_range
 from ._medians import CYCLES, cycle_medians, levels_of
 from ._noise import Noise, misses_of, resolution_of
@@ -34,6 +34,7 @@ class Reading(NamedTuple):
     size: np.ndarray
     is_off: np.ndarray
     is_stuck: np.ndarray
+    is_new_level: np.ndarray
     #: What a forecast's error counts for: less where the channel is expected to be restless.
     calm: np.ndarray
 
@@ -159,6 +160,10 @@ class Baseline(NamedTuple):
         """How many steps on either side a reading can depend on."""
         return self.repeats.reach + BRIDGE + (CYCLES + 1) * self.period + self.tolerance.reach
 
+    def usually(self) -> Baseline:
+        """For telling people what is usual: its band has no room for what is merely in the tail."""
+        return self._replace(tolerance=self.tolerance._replace(limits=self.tolerance.usual))
+
     def plain(self, values: np.ndarray, clock: Clock | None) -> tuple[np.ndarray, Any, Any, Any]:
         """The readings without the calendar's part; its term and factor; and the placeholders."""
         added, factor = self.profile.at(clock) if self.profile and clock else (0.0, 1.0)
@@ -178,7 +183,8 @@ class Baseline(NamedTuple):
         noise = self.noise.at(level, clock.hours if clock else None)
         if len(values) < 2 * self.period:  # the level cannot be told from the cycle
             tolerance = tolerance._replace(home=np.empty(0))
-        verdict, is_off = tolerance.judge(levels, noise)
+        verdict, marks = tolerance.judge(levels, noise)
+        is_off = marks > 0
         unrest = np.maximum(noise / tolerance.usual_noise, 1) / self.liveliness
         if tolerance.jumps_often:
             unrest[tolerance.habits(levels) & ~is_off] = np.inf
@@ -198,7 +204,8 @@ class Baseline(NamedTuple):
         if tolerance.wanders or self.slope:  # the views would take every new level for a fault
             course = steady_level(levels) if self.slope else slow_level(levels)
             mended -= self.scale * (course + self.slope * np.arange(len(values)))
-        return Reading(plain, mended, expected, width, verdict[SIZE], is_off, is_stuck, 1 / unrest)
+        faults = is_off, is_stuck, marks == NEW_LEVEL
+        return Reading(plain, mended, expected, width, verdict[SIZE], *faults, 1 / unrest)
 
     def _unscaled(
         self, scaled: np.ndarray, added: np.ndarray | float, factor: np.ndarray | float

@@ -25,6 +25,8 @@ class Diagnosis(NamedTuple):
     #: The levels before a shift and during it.
     before: float | None = None
     after: float | None = None
+    #: The new level outlasts these steps.
+    stays: bool = False
     #: How many readings were stuck, and what is odd about a pattern.
     readings: int | None = None
     detail: str | None = None
@@ -113,8 +115,9 @@ def diagnose(
     kind = kind_of(stuck, peak, _middle(errors[own]) * (length > BRIEF), length)
     if kind == STUCK:
         return Diagnosis("stuck", readings=int(is_stuck.sum()))
+    stays = bool(band.is_new_level[steps, channel].any())
     if kind == SHIFT:
-        return Diagnosis("shift", _middle(expected[own]), _middle(values[own]))
+        return Diagnosis("shift", _middle(expected[own]), _middle(values[own]), stays)
     if EVENT_KINDS[kind] != "pattern":
         return Diagnosis(EVENT_KINDS[kind])
     first, stop, around = int(steps[0]), int(steps[-1]) + 1, SPANS[-1]
@@ -124,7 +127,7 @@ def diagnose(
         before, after = series[max(first - ONSET, 0) : first], series[first : first + ONSET]
         gap = max(after.min() - before.max(), before.min() - after.max())
         if gap > SIGMAS * _middle(moves):
-            return Diagnosis("shift", _middle(before), _middle(after))
+            return Diagnosis("shift", _middle(before), _middle(after), stays)
     return Diagnosis("pattern", detail=_oddity(moves, min(first, around), stop - first, band))
 
 

@@ -17,6 +17,8 @@ LEVEL, WIDTH, SIZE = range(3)
 ONSET = OFTEN
 #: A fault is followed for this many of the longest span: just over a day of minutes.
 HORIZON = 6
+#: The mark of the first steps at a level that stays.
+NEW_LEVEL = 2
 
 
 @kernel
@@ -108,7 +110,7 @@ def mark_shifts(
             total += -0.5 if side < -0.5 else 0.5 if side > 0.5 else side
         for step in range(start, stop if ends else start + ONSET if start + ONSET < n else n):
             if step < stop - ONSET or (x[step] - middle) * jump > 0:
-                marks[step] = 1
+                marks[step] = 1 if ends else NEW_LEVEL
                 verdict[LEVEL, step], verdict[WIDTH, step] = before, width
                 size = abs(jump) / width
                 verdict[SIZE, step] = size if size > verdict[SIZE, step] else verdict[SIZE, step]

@@ -25,9 +25,11 @@ class Band(NamedTuple):
     expected: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    #: The reading, or the level around it, is too far from the expected value.
+    #: The reading, or the level around it, is farther from the expected value than usual.
     is_off: np.ndarray
     is_stuck: np.ndarray
+    #: The first steps of a shift that stays. After them, the band takes up the new level.
+    is_new_level: np.ndarray
     is_counter: np.ndarray
 
 
@@ -125,18 +127,19 @@ class Expectation(NamedTuple):
         """``X`` has the channels that this was learned from."""
         values = self.values(X)
         expected, low, high = np.tile(self.usual[:, None], (3, 1, len(X)))
-        is_off, is_stuck = np.zeros((2, *values.shape), bool)
+        is_off, is_stuck, is_new_level = np.zeros((3, *values.shape), bool)
         clock = self.clock(local_seconds(times, len(X)))
         for channel, baseline in enumerate(self.baselines):
             if baseline:
-                own = baseline.read(values[channel], clock)
+                own = baseline.usually().read(values[channel], clock)
                 # The floor holds unless the readings themselves have moved below it.
                 has_floor = np.maximum(own.expected, values[channel]) >= baseline.floor
                 floor = np.where(has_floor, baseline.floor, -np.inf)
                 for field, side in ((expected, 0), (low, -1), (high, 1)):
                     field[channel] = np.maximum(own.expected + side * own.width, floor)
                 is_off[channel], is_stuck[channel] = own.is_off, own.is_stuck
-        fields = values, expected, low, high, is_off, is_stuck
+                is_new_level[channel] = own.is_new_level
+        fields = values, expected, low, high, is_off, is_stuck, is_new_level
         return Band._make([*(field.T for field in fields), self.is_counter])
 
     def faults(self, X: np.ndarray, seconds: np.ndarray | None, steps: slice) -> Faults:

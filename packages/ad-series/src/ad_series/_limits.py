@@ -59,16 +59,18 @@ def spread_of(sizes: np.ndarray) -> np.ndarray:
     return spread
 
 
-def recurring_limit(sizes: np.ndarray, least: float, mixed: bool, lasting: float = 1) -> float:
-    """The limit for a series of sizes, at ``least``. A stretch of high ones counts once.
+def recurring_limit(
+    sizes: np.ndarray, least: float, mixed: bool, lasting: float = 1
+) -> tuple[float, float]:
+    """The size that recurs, and the limit for a flag. Neither is below ``least``.
 
-    ``lasting`` is how many steps each high one would get flagged.
+    A stretch of high sizes counts once. ``lasting`` is how many steps each would get flagged.
     """
     peaks, lengths = np.empty(len(sizes)), np.empty(len(sizes))
     count = _episodes(sizes, least / MARGIN, peaks, lengths)
     limit = climb(peaks[:count], lengths[:count] * lasting, len(sizes), least, mixed)
     # The heavier the tail, the farther it reaches beyond what recurs.
-    return limit * min(limit / least, 2)
+    return max(limit / MARGIN, least), limit * min(limit / least, 2)
 
 
 def climb(peaks: np.ndarray, lengths: np.ndarray, n_steps: int, limit: float, mixed: bool) -> float:

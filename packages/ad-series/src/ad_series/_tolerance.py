@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ._excursions import HORIZON, LEVEL, ONSET, SIZE, WIDTH, mark_excursions, mark_shifts
+from ._excursions import HORIZON, LEVEL, NEW_LEVEL, ONSET, SIZE, WIDTH, mark_excursions, mark_shifts
 from ._limits import MARGIN, OFTEN, RARE, SIGMAS, SPANS, WORTH, caution, recurring_limit, spread_of
 from ._rules import BRIEF
 
@@ -56,6 +56,8 @@ class Tolerance(NamedTuple):
     #: For the distance between each level and the next, and for a jump of the steady one.
     limits: np.ndarray
     jump_limit: float
+    #: How far those distances usually go. With a heavy tail, that is well short of the limits.
+    usual: np.ndarray
     #: The levels between which it often jumps, as a machine does between off and on; or none.
     states: np.ndarray
     #: The noise of all but the noisiest quarter of the steps.
@@ -70,7 +72,8 @@ class Tolerance(NamedTuple):
         n = levels.shape[1]
         spacings = SPANS[: len(levels) - 1]
         usual_noise = float(np.sort(noise)[3 * n // 4])
-        fit = cls(np.zeros(len(spacings)), 0.0, np.empty(0), usual_noise, np.empty(0))
+        limits, usual = np.zeros((2, len(spacings)))
+        fit = cls(limits, 0.0, usual, np.empty(0), usual_noise, np.empty(0))
         noises = fit._noises(noise)
         by_row = noises[np.minimum(np.arange(len(spacings)), 2)]
         details = np.abs(levels[:-1] - levels[1:]) / by_row
@@ -83,13 +86,14 @@ class Tolerance(NamedTuple):
             # A slow level has few independent values.
             least = SIGMAS * max(spreads[row], not row) * caution(n / spacing)
             # A slower change is a fault only if it is nearly as large as a briefer one must be.
-            least = max(least, WORTH * fit.limits.max())
-            fit.limits[row] = recurring_limit(details[row], least, mixed)
+            raised = max(least, WORTH * limits.max())
+            recurring, limits[row] = recurring_limit(details[row], raised, mixed)
+            usual[row] = recurring if recurring > raised else max(least, WORTH * usual.max())
         if len(spacings) < _STEADY:
             return fit
         jumps = np.abs(levels[_STEADY] - _lagged(levels[_STEADY], 2 * ONSET)) / noises[2]
         least = max(SIGMAS * float(spread_of(jumps[lively])), fit.limits[_STEADY - 1])
-        limit = recurring_limit(jumps, least, mixed, fit._horizon / ONSET)
+        _, limit = recurring_limit(jumps, least, mixed, fit._horizon / ONSET)
         states = states_of(levels[2], SIGMAS * fit.usual_noise)
         fit = fit._replace(jump_limit=limit, states=states, jumps_often=bool(limit > 2 * least))
         if fit.wanders or fit.jumps_often:
@@ -100,6 +104,8 @@ class Tolerance(NamedTuple):
         """Refuse a damaged state: the compiled loops check no bounds."""
         if self.limits.ndim != 1 or not 0 < len(self.limits) <= len(SPANS):
             raise ValueError("its limits do not match its levels")
+        if self.usual.shape != self.limits.shape:
+            raise ValueError("its usual sizes do not match its limits")
         return self
 
     @property
@@ -121,7 +127,7 @@ class Tolerance(NamedTuple):
         return 2 * self._horizon + 2 * sum(SPANS[:_STEADY]) + 4 * ONSET
 
     def judge(self, levels: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The verdict on each step, with the rows of ``_excursions``, and whether it is a fault."""
+        """The verdict on each step, and its mark, as in ``_excursions``. Above 0 is a fault."""
         n, noises = levels.shape[1], self._noises(noise)
         verdict, marks = np.empty((3, n)), np.zeros(n, np.int8)
         verdict[LEVEL], verdict[SIZE] = steady_level(levels), 0
@@ -142,9 +148,9 @@ class Tolerance(NamedTuple):
             is_away = (level < lowest - room) | (level > highest + room)
             since = np.arange(n) - np.maximum.accumulate(np.where(is_away, -1, np.arange(n)))
             is_away &= (marks == 0) & (since <= min(self._horizon, SPANS[-1]))
-            marks[is_away], verdict[LEVEL, is_away] = 1, middle
+            marks[is_away], verdict[LEVEL, is_away] = NEW_LEVEL, middle
             verdict[SIZE, is_away] = (np.abs(level - middle) / room)[is_away]
-        return verdict, marks > 0
+        return verdict, marks
 
     def habits(self, levels: np.ndarray) -> np.ndarray:
         """The steps around which the level makes one of its usual jumps."""

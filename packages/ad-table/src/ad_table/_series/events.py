@@ -31,6 +31,7 @@ class Event:
     kind : ``spike``, ``dip``, ``shift``, ``stuck``, ``pattern`` or ``no data``.
     reason, column, value, expected, low, high : at the peak. A counter's numbers are its increases.
     before, after : the levels before a shift and during it.
+    stays : the shift's new level goes on after ``end``.
     """
 
     group: str | None
@@ -52,6 +53,7 @@ class Event:
     high: float | None = None
     before: float | None = None
     after: float | None = None
+    stays: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,13 +92,12 @@ def _with_recoveries(events: Iterable[Event]) -> list[Event]:
     joined: list[Event] = []
     shifts: dict[tuple[str | None, str], int] = {}
     for event in events:
-        at = shifts.pop((event.group, event.column), None) if event.kind == "shift" else None
+        at = shifts.pop((event.group, event.column), None) if event.stays else None
         if at is not None and _undoes(event, shift := joined[at]):
-            joined[at] = replace(
-                shift, last=event.first, end=event.start, rows=shift.rows + event.rows
-            )
+            rows = shift.rows + event.rows
+            joined[at] = replace(shift, last=event.first, end=event.start, rows=rows, stays=False)
             continue
-        if event.kind == "shift":
+        if event.stays:
             shifts[event.group, event.column] = len(joined)
         joined.append(event)
     return joined

@@ -109,6 +109,7 @@ class Reasons:
                 high=high,
                 before=diagnosis.before,
                 after=diagnosis.after,
+                stays=diagnosis.stays,
             )
             events.append((event, np.maximum(self.parts[run], 0).sum(axis=0)))
         if not events:
