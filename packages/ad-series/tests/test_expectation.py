@@ -52,6 +52,45 @@ def test_faults_neither_hide_each_other_nor_smear(random, step):
     ]
 
 
+def quarter_hours(random, days, growth=0, weekend=0):
+    steps = np.arange(96 * days)
+    course = growth * steps / len(steps) + weekend * (steps // 96 % 7 >= 5)
+    return 200 + 40 * np.sin(steps * np.pi / 48) + course + random.randn(len(steps))
+
+
+QUARTER = np.timedelta64(15, "m")
+
+
+def test_a_lasting_shift_does_not_cost_the_calendar(random):
+    values = quarter_hours(random, 60, growth=100)
+    values[2634:2636] -= 20
+    values[3924:] -= 25
+    assert events(values, QUARTER) == [("dip", 2634, 2635), ("shift", 3924, 3931)]
+
+
+def test_a_shift_on_a_trend_keeps_its_bounds(random):
+    steps = np.arange(13_000)
+    values = 200 + 40 * np.sin(steps * np.pi / 720) + steps / 130 + random.randn(len(steps))
+    values[7855:7967] += 29
+    assert events(values, np.timedelta64(1, "m")) == [("shift", 7855, 7966)]
+
+
+def test_an_earlier_visit_to_a_level_does_not_excuse_a_move_there(random):
+    values = 100 + random.randn(6000)
+    values[3300:3450] += 24
+    values[4300:] += 24
+    assert events(values) == [("shift", 3300, 3449), ("shift", 4300, 4307)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_faults_on_a_few_weekends_leave_no_holes_in_their_pattern(seed):
+    values = quarter_hours(np.random.RandomState(seed), 21, weekend=-30)
+    values[324:327] -= 16
+    values[852:881] -= 14
+    values[1325:1415] = values[1325]
+    assert [first for _, first, _ in events(values, QUARTER)] == [324, 852, 1325]
+
+
 @pytest.mark.parametrize(("code", "share"), [(-999, 0.03), (-999, 0.25), (-1, 0.01), (-1, 0.1)])
 def test_placeholders_are_flagged_however_many(random, code, share):
     values, is_bad = wave(random), random.rand(2400) < share

@@ -15,7 +15,15 @@ from ._periods import STRETCH, find_periods
 from ._placeholders import BRIDGE, bridged, placeholders_in
 from ._profile import Profile
 from ._stuck import Repeats
-from ._tolerance import Tolerance, in_states, slow_level, spacings_for, states_of, steady_level
+from ._tolerance import (
+    Tolerance,
+    in_states,
+    leaps_often,
+    slow_level,
+    spacings_for,
+    states_of,
+    steady_level,
+)
 from ._views import by_step, window_sums
 
 _LEAST_NOISE, _LARGEST = 1e-6, 1e100
@@ -203,6 +211,7 @@ class Baseline(NamedTuple):
             mended = np.where(unrest > 1, usual + (mended - usual) / unrest, mended)
         if tolerance.wanders or self.slope:  # the views would take every new level for a fault
             course = steady_level(levels) if self.slope else slow_level(levels)
+            course = np.where(is_off, verdict[LEVEL], course)  # a fault is taken out only once
             mended -= self.scale * (course + self.slope * np.arange(len(values)))
         faults = is_off, is_stuck, marks == NEW_LEVEL
         return Reading(plain, mended, expected, width, verdict[SIZE], *faults, 1 / unrest)
@@ -238,7 +247,9 @@ def _switches_at_random(values: np.ndarray, rest: np.ndarray) -> bool:
     width = SIGMAS * float(spread_of(misses_of(values)))
     if spread_of(np.abs(rest - usual_range(rest)[1])) <= width:
         return False
-    return len(states_of(levels_of(values, SPANS[:2])[2], width)) > 0
+    # One lasting shift also leaves a wide rest, but it leaps only once.
+    level, left = (levels_of(own, SPANS[:2])[2] for own in (values, rest))
+    return leaps_often(left, width) and len(states_of(level, width)) > 0
 
 
 def _mean_change(series: np.ndarray, lag: int) -> float:

@@ -88,8 +88,11 @@ def mark_shifts(
         middle = (before + after) / 2
         if not (level[t - 1] - middle) * jump <= 0 < (level[t] - middle) * jump:
             continue
+        # When it last lay on the new side. An earlier fault that took it there does not count.
         first = t - 1
-        while first > 0 and first > t - horizon and (level[first] - middle) * jump <= 0:
+        while first > max(t - horizon, 0) and (
+            (level[first] - middle) * jump <= 0 or marks[first] > 0
+        ):
             first -= 1
         # It has only come back, unless it was a slow drift that took it away.
         earlier, later = max(first - ONSET**2, 0), min(first + ONSET**2, t - 1)
@@ -100,7 +103,8 @@ def mark_shifts(
         stop = t
         while stop < n and stop < t + horizon and (level[stop] - middle) * jump > 0:
             stop += 1
-        ends = stop < n and stop < t + horizon and not was_there
+        stays = stop == min(n, t + horizon)
+        ends = not (stays or was_there)
         # The readings themselves tell the edges more exactly than their median does.
         start, total, least = t, 0.0, np.inf
         for step in range(t - ONSET, t + ONSET):
@@ -110,7 +114,7 @@ def mark_shifts(
             total += -0.5 if side < -0.5 else 0.5 if side > 0.5 else side
         for step in range(start, stop if ends else start + ONSET if start + ONSET < n else n):
             if step < stop - ONSET or (x[step] - middle) * jump > 0:
-                marks[step] = 1 if ends else NEW_LEVEL
+                marks[step] = NEW_LEVEL if stays else 1
                 verdict[LEVEL, step], verdict[WIDTH, step] = before, width
                 size = abs(jump) / width
                 verdict[SIZE, step] = size if size > verdict[SIZE, step] else verdict[SIZE, step]

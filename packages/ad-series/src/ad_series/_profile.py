@@ -10,7 +10,7 @@ from ad_classic.compiling import kernel
 
 from ._calendar import DAY, WEEK
 from ._clock import HOURS, KINDS_OF_DAY, Clock
-from ._limits import FAINT, FEW, OFTEN, SIGMAS, WORTH, usual_range
+from ._limits import FAINT, FEW, OFTEN, SIGMAS, SPANS, WORTH, usual_range
 from ._medians import levels_of
 from ._noise import misses_of
 from ._views import by_step, window_sums
@@ -72,6 +72,13 @@ class Profile(NamedTuple):
             for stage in _stages(clock, count, is_monthly)
         ]
         tables, rest = _fit_tables(values - level, stages, days, slots[usable], count)
+        # Faults and shifts sway a mean. With most of the pattern out, medians can find the level.
+        if tables:
+            steady = levels_of(level + rest, [span // part or 1 for part in SPANS[3:0:-1]])[-1]
+            if np.std(steady - level) > misses_of(rest).mean():
+                again, left = _fit_tables(values - steady, stages, days, slots[usable], count)
+                if np.abs(left).mean() < WORTH * np.abs(rest).mean():
+                    level, tables, rest = steady, again, left
         fit, error = cls(count, tables, None), np.abs(rest).mean()
         # Factors are tried only if there is more than noise left to explain.
         if tables and (count == 1 or WORTH * error > misses_of(rest).mean()):
@@ -177,10 +184,17 @@ class _Trial(NamedTuple):
         _fit_medians(rest, order, keys, days, used, work, halves, medians)
         gains, is_clear = np.zeros((2, days[-1] + 1)), np.zeros(medians.shape[1], bool)
         _try_medians(rest, keys, days, halves, work[0], unit, by_slot, medians, is_clear, gains)
-        # All of the slots, or only those that stand out. Most of the days must gain by it.
-        whole, few = gains.sum(axis=1) * (((gains > 0) - 2 * (gains < 0)).sum(axis=1) > 0)
-        if name in _DENSE and whole > few:
-            return whole, medians[_BOTH]
+        # Whole kinds of day, or only the slots that stand out. Most of the days must gain by it.
+        votes = (gains > 0) - 2 * (gains < 0)
+        few = gains[1].sum() * (votes[1].sum() > 0)
+        if name in _DENSE:
+            kinds, count = np.zeros(days[-1] + 1, np.int64), KINDS_OF_DAY[name][0] + 1
+            kinds[days] = keys // len(by_slot)
+            by_kind = np.bincount(kinds, gains[0], count) * (
+                np.bincount(kinds, votes[0], count) > 0
+            )
+            if by_kind.clip(0).sum() > few:
+                return by_kind.clip(0).sum(), medians[_BOTH] * (by_kind > 0).repeat(len(by_slot))
         return few, medians[_BOTH] * is_clear
 
 

@@ -29,10 +29,14 @@ def slow_level(levels: np.ndarray) -> np.ndarray:
     return steady_level(levels[1:])
 
 
+def leaps_often(level: np.ndarray, width: float) -> bool:
+    is_leap = np.abs(level[2:] - level[:-2]) > width
+    return bool(np.count_nonzero(is_leap[1:] & ~is_leap[:-1]) >= OFTEN)
+
+
 def states_of(level: np.ndarray, width: float) -> np.ndarray:
     """The values between which a level often jumps by more than ``width``; none if it does not."""
-    is_leap = np.abs(level[2:] - level[:-2]) > width
-    if np.count_nonzero(is_leap[1:] & ~is_leap[:-1]) < OFTEN:
+    if not leaps_often(level, width):
         return np.empty(0)
     places = np.arange(RARE, 1 - RARE / 2, RARE) * len(level)
     states: np.ndarray = np.sort(level)[places.astype(int)]

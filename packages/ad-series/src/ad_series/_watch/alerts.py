@@ -106,8 +106,8 @@ def maybe_close(s: Any, time: float, score: float, stuck_share: float, line: Any
     is_calm = score <= _CALM_SCORE and not is_restless and not (abs(bands) > 1 and s.age < SETTLING)
     s.calm = s.calm + 1 if is_calm else 0
     kind = _kind_of(stuck_share if score > 1 else 0.0, 0.0, bands, s.age)
-    if kind == STUCK:
-        s.kind = STUCK
+    if kind == STUCK or (kind == SHIFT and abs(bands) > 1 and s.kind != STUCK):
+        s.kind = kind
     has_lasted = s.kind != STUCK and s.age >= SETTLING
     has_moved = has_lasted and kind == SHIFT
     # A new level takes long to look usual. A fresh fault meanwhile gets an alert of its own.
