@@ -187,7 +187,7 @@ class _Trial(NamedTuple):
         # Whole kinds of day, or only the slots that stand out. Most of the days must gain by it.
         votes = (gains > 0) - 2 * (gains < 0)
         few = gains[1].sum() * (votes[1].sum() > 0)
-        if name in _DENSE:
+        if name in _DENSE and gains[0].sum() > 0:  # or the kinds that gain would do so by chance
             kinds, count = np.zeros(days[-1] + 1, np.int64), KINDS_OF_DAY[name][0] + 1
             kinds[days] = keys // len(by_slot)
             by_kind = np.bincount(kinds, gains[0], count) * (
