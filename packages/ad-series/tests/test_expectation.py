@@ -13,6 +13,7 @@ from ad_series import AutoSeries, _base
 from ad_series._clock import Clock
 from ad_series._discords import _LAGS, _distances
 from ad_series._medians import cycle_medians, levels_of
+from ad_series._tolerance import _longer_side
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
 MONDAY = np.datetime64("2023-01-02T00:00")
@@ -89,6 +90,12 @@ def test_faults_on_a_few_weekends_leave_no_holes_in_their_pattern(seed):
     values[852:881] -= 14
     values[1325:1415] = values[1325]
     assert [first for _, first, _ in events(values, QUARTER)] == [324, 852, 1325]
+
+
+def test_skewed_errors_are_measured_by_their_longer_side(random):
+    errors = 3 * random.randn(20_000)
+    rows = np.array([errors, np.minimum(errors, 0), np.maximum(errors, -1)])
+    assert_allclose(_longer_side(rows), 3, rtol=0.04)
 
 
 @pytest.mark.parametrize(("code", "share"), [(-999, 0.03), (-999, 0.25), (-1, 0.01), (-1, 0.1)])

@@ -100,6 +100,15 @@ def test_a_fault_soon_after_a_new_level_has_its_own_alert():
     ]
 
 
+def test_a_fault_that_lasts_and_ends_closes_as_a_shift():
+    times = clock(5000)
+    values = wave(times)
+    values[3000:3030] += 20
+    first, last = (alert for alert in watch(times, values) if alert.time > times[2000])
+    assert (first.kind, last.kind) == ("spike", "shift")
+    assert "back to normal" in last.message
+
+
 def test_more_noise_is_one_alert_and_then_normal():
     times = clock(5000)
     values = wave(times)

@@ -82,10 +82,10 @@ class Tolerance(NamedTuple):
         by_row = noises[np.minimum(np.arange(len(spacings)), 2)]
         details = np.abs(levels[:-1] - levels[1:]) / by_row
         # From the level some steps before, as at the end of a series, where nothing later helps.
-        drifts = np.abs(levels[:-1] - [_lagged(*pair) for pair in zip(levels[1:], spacings)])
+        drifts = levels[:-1] - [_lagged(*pair) for pair in zip(levels[1:], spacings)]
         # Quiet steps, such as the nights of solar power, say nothing of how far the others drift.
         lively = slice(None) if 2 * noise.min() > fit.usual_noise else 2 * noise > fit.usual_noise
-        spreads = spread_of((drifts / by_row)[:, lively]).tolist()
+        spreads = _longer_side((drifts / by_row)[:, lively]).tolist()
         for row, spacing in enumerate(spacings):
             # A slow level has few independent values.
             least = SIGMAS * max(spreads[row], not row) * caution(n / spacing)
@@ -175,6 +175,17 @@ class Tolerance(NamedTuple):
                 around = np.minimum(maximum_filter1d(noise, 4 * spacing + 1), self.usual_noise)
                 np.maximum(noise, around, out=noises[row])
         return noises
+
+
+def _longer_side(errors: np.ndarray) -> np.ndarray:
+    """``spread_of`` each row, by the side that reaches farther: clouds only lower solar power."""
+    n = errors.shape[1]
+    if n < OFTEN * OFTEN:
+        return spread_of(np.abs(errors))
+    # An eighth of Gaussian noise lies beyond 1.15 on either side.
+    ends = np.sort(errors)[:, [n // 8, -1 - n // 8]]
+    spreads: np.ndarray = np.abs(ends).max(axis=1) / 1.15
+    return spreads
 
 
 def _lagged(series: np.ndarray, lag: int) -> np.ndarray:
