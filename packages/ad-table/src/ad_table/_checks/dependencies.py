@@ -134,7 +134,8 @@ class Dependency:
         keys = group_keys([codes[name] for name in self.causes])
         if len(self.causes) > 1:
             return positions_in(pl.Series(keys), pl.Series(self.groups[0]))
-        places = np.full(SPAN, NONE, np.int32)
+        highest = max(keys.max(initial=0), self.groups[0].max(initial=0))
+        places = np.full(highest + 2, NONE, np.int32)  # a key of NONE reads the spare last one
         places[self.groups[0]] = np.arange(self.groups.shape[1])
         return places[keys]
 

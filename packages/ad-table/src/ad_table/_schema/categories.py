@@ -36,7 +36,12 @@ def positions_in(keys: pl.Series, values: pl.Series) -> np.ndarray:
     """Each key's position among the distinct ``values``, or -1."""
     if values.is_empty() or keys.is_empty() or keys.dtype != values.dtype:
         return np.full(len(keys), GAP, np.int32)
-    if len(keys) + len(values) < 2_000:  # quicker than planning a query
+    # For few keys, the next two ways are quicker than planning a query.
+    if keys.dtype in (pl.Float64, pl.Int64) and len(keys) < 5_000 and not keys.has_nulls():
+        given, order = keys.to_numpy(), (distinct := values.to_numpy()).argsort().astype(np.int32)
+        at = order[np.minimum(distinct[order].searchsorted(given), len(order) - 1)]
+        return np.where(distinct[at] == given, at, np.int32(GAP))
+    if len(keys) + len(values) < 2_000:
         known = {value: place for place, value in enumerate(values.to_list())}
         return np.array([known.get(key, GAP) for key in keys.to_list()], np.int32)
     places = pl.int_range(len(values), dtype=pl.Int32, eager=True)

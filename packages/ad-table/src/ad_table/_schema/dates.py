@@ -128,7 +128,7 @@ def read_moments(
 
 def look_like_dates(sample: pl.Series) -> bool:
     """Whether four cells in five are dates or times, in one order of day and month or another."""
-    if 5 * int(sample.str.contains(r"\d").sum()) < 4 * len(sample):
+    if 5 * int(sample.str.contains(r"\d.*\d.*\d").sum()) < 4 * len(sample):  # as in 1:00
         return False
     fields = _fields(sample)
     misses = min(_assemble(fields, order)["seconds"].null_count() for order in ("dmy", "mdy"))
