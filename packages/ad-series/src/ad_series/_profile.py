@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
@@ -71,14 +72,9 @@ class Profile(NamedTuple):
             {name: clock.keys(name, slots, count)[usable] for name in stage}
             for stage in _stages(clock, count, is_monthly)
         ]
-        tables, rest = _fit_tables(values - level, stages, days, slots[usable], count)
-        # Faults and shifts sway a mean. With most of the pattern out, medians can find the level.
-        if tables:
-            steady = levels_of(level + rest, [span // part or 1 for part in SPANS[3:0:-1]])[-1]
-            if np.std(steady - level) > misses_of(rest).mean():
-                again, left = _fit_tables(values - steady, stages, days, slots[usable], count)
-                if np.abs(left).mean() < WORTH * np.abs(rest).mean():
-                    level, tables, rest = steady, again, left
+        slots = slots[usable]
+        fit_tables = partial(_fit_tables, stages=stages, days=days, slots=slots, count=count)
+        level, tables, rest = _around_a_steady_level(values, level, span, fit_tables)
         fit, error = cls(count, tables, None), np.abs(rest).mean()
         # Factors are tried only if there is more than noise left to explain.
         if tables and (count == 1 or WORTH * error > misses_of(rest).mean()):
@@ -88,7 +84,7 @@ class Profile(NamedTuple):
                 lift = max(FAINT * high - low, 0)
                 level = np.maximum(level + lift, FAINT * high)
                 logs = np.log(np.maximum(values + lift, FAINT**2 * high) / level)
-                tables, rest = _fit_tables(logs, stages, days, slots[usable], count)
+                tables, rest = fit_tables(logs)
                 # Factors magnify whatever happens in the quiet hours of a day. There they must
                 # predict clearly better, or make the readings far likelier, as with solar power.
                 errors = level * (np.exp(logs) - np.exp(logs - rest))
@@ -131,6 +127,24 @@ def _slow_level(values: np.ndarray, span: int) -> np.ndarray:
     means = window_sums(levels_of(values, [1] if span >= OFTEN else [])[-1], span) / span
     level: np.ndarray = levels_of(by_step(means, span, len(values), causal=False), [span])[1]
     return level
+
+
+def _around_a_steady_level(
+    values: np.ndarray, level: np.ndarray, span: int, fit_tables: Callable[..., Any]
+) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
+    """The level, the tables, and what they leave.
+
+    Faults and shifts sway the given ``level``, a mean. Once most of the pattern is out, medians
+    may find a better one.
+    """
+    tables, rest = fit_tables(values - level)
+    if tables:
+        steady = levels_of(level + rest, [span // part or 1 for part in SPANS[3:0:-1]])[-1]
+        if np.std(steady - level) > misses_of(rest).mean():
+            again, left = fit_tables(values - steady)
+            if np.abs(left).mean() < WORTH * np.abs(rest).mean():
+                return steady, again, left
+    return level, tables, rest
 
 
 def _fit_tables(
@@ -190,11 +204,10 @@ class _Trial(NamedTuple):
         if name in _DENSE and gains[0].sum() > 0:  # or the kinds that gain would do so by chance
             kinds, count = np.zeros(days[-1] + 1, np.int64), KINDS_OF_DAY[name][0] + 1
             kinds[days] = keys // len(by_slot)
-            by_kind = np.bincount(kinds, gains[0], count) * (
-                np.bincount(kinds, votes[0], count) > 0
-            )
-            if by_kind.clip(0).sum() > few:
-                return by_kind.clip(0).sum(), medians[_BOTH] * (by_kind > 0).repeat(len(by_slot))
+            gained, voted = (np.bincount(kinds, own[0], count) for own in (gains, votes))
+            is_kept = (gained > 0) & (voted > 0)
+            if gained[is_kept].sum() > few:
+                return gained[is_kept].sum(), medians[_BOTH] * is_kept.repeat(len(by_slot))
         return few, medians[_BOTH] * is_clear
 
 
