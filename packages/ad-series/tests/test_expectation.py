@@ -13,6 +13,7 @@ from ad_series import AutoSeries, _base
 from ad_series._clock import Clock
 from ad_series._discords import _LAGS, _distances
 from ad_series._medians import cycle_medians, levels_of
+from ad_series._profile import _Trial
 from ad_series._tolerance import _longer_side
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
@@ -90,6 +91,13 @@ def test_faults_on_a_few_weekends_leave_no_holes_in_their_pattern(seed):
     values[852:881] -= 14
     values[1325:1415] = values[1325]
     assert [first for _, first, _ in events(values, QUARTER)] == [324, 852, 1325]
+
+
+def test_a_table_that_suits_most_days_leaves_none_out(random):
+    days, hours = np.divmod(np.arange(24 * 70), 24)
+    rest = np.array([-9, -6, -3, 3, 6, 0, 9])[days % 7] + random.randn(len(days))
+    _, table = _Trial.of(rest, days, hours, 24).table("weekday", days % 7 * 24 + hours)
+    assert table[: 7 * 24].all()
 
 
 def test_skewed_errors_are_measured_by_their_longer_side(random):

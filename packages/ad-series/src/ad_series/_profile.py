@@ -205,7 +205,8 @@ class _Trial(NamedTuple):
             kinds, count = np.zeros(days[-1] + 1, np.int64), KINDS_OF_DAY[name][0] + 1
             kinds[days] = keys // len(by_slot)
             gained, voted = (np.bincount(kinds, own[0], count) for own in (gains, votes))
-            is_kept = (gained > 0) & (voted > 0)
+            # If they all may stay, they do: leaving one out puts a step at its midnights.
+            is_kept = ((gained > 0) & (voted > 0)) | (voted.sum() > 0)
             if gained[is_kept].sum() > few:
                 return gained[is_kept].sum(), medians[_BOTH] * is_kept.repeat(len(by_slot))
         return few, medians[_BOTH] * is_clear
